@@ -1,3 +1,5 @@
+import { BrokerError } from "../amqp/broker-error.js";
+import type { QueueCounts } from "../amqp/channel.js";
 import { type Declaration, readDeclaration } from "../amqp/declaration.js";
 import { hasCode } from "../errors.js";
 import type { ManagementClient, QueueInfo } from "../management/client.js";
@@ -19,6 +21,7 @@ export class Inspector {
   readonly #session: Session;
   readonly #knowledge = new Map<string, Promise<QueueKnowledge>>();
   readonly #declarations = new Map<string, Promise<Declaration | undefined>>();
+  readonly #counts = new Map<string, Promise<QueueCounts | undefined>>();
   #management: ManagementClient | undefined;
 
   constructor(session: Session, management: ManagementClient | undefined) {
@@ -30,6 +33,18 @@ export class Inspector {
     const knowledge = this.#knowledge.get(name) ?? this.#inspect(name);
     this.#knowledge.set(name, knowledge);
     return knowledge;
+  }
+
+  /** A queue's depth and consumers when first asked. `undefined` where it is missing or closed to this user. */
+  counts(name: string): Promise<QueueCounts | undefined> {
+    const counts =
+      this.#counts.get(name) ??
+      this.#session.counts(name).catch((error: unknown) => {
+        if (error instanceof BrokerError) return undefined;
+        throw error;
+      });
+    this.#counts.set(name, counts);
+    return counts;
   }
 
   /** The sum of the delays of a queue's own wait queues, or 0 where they cannot be listed. */

@@ -58,6 +58,8 @@ describe.each(TYPES)("histories on %s queues", (_, type) => {
     const message = await expectInWork(v, managed(v), "order.created");
     expect(message.properties.headers).toMatchObject({ "lazaret-replay-count": "3", "lazaret-exchange": "shop" });
     expect(await v.depth("sibling")).toBe(0);
+    expect(await replayExchanges(v)).toEqual(["lazaret.replay.work"]);
+    await v.ch.deleteQueue("work");
     expect(await replayExchanges(v)).toEqual([]);
   });
 

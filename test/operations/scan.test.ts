@@ -143,7 +143,6 @@ describe("what is left in a quorum DLQ", () => {
         expect(fields.routingKey).toBe("order.created");
         expect(properties.headers["x-death"]).toMatchObject([{ queue: "work", reason: "rejected", exchange: "shop" }]);
       }
-      await expect((await v.channel()).checkExchange("lazaret.replay.dlq")).rejects.toThrow("NOT_FOUND");
     },
     180_000,
   );

@@ -82,7 +82,7 @@ export class ImportPass {
       if (hasCode(error, "UNREACHABLE")) lost = error.message;
       else if (!signal?.aborted || error !== signal.reason) throw error;
     } finally {
-      for (const target of this.#targets.values()) await target.close();
+      for (const target of this.#targets.values()) target.close();
       await source.close();
     }
     for (const line of this.#open.values()) this.left.add(line);

@@ -1,3 +1,4 @@
+import type { QueueCounts } from "../../amqp/channel.js";
 import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { deadLetterExchangeOf, suspectQueueOf } from "../../topology/names.js";
@@ -24,6 +25,8 @@ export interface Surroundings {
   source: string | null;
   to: ReplayTo;
   inspect(queue: string): Promise<QueueKnowledge>;
+  /** The queue's depth and consumers when first asked. `undefined` where the broker does not say. */
+  counts(queue: string): Promise<QueueCounts | undefined>;
 }
 
 /** Decides where a dead letter goes and with which key, or why it stays. `arrivalKey` is its key in the DLQ. */

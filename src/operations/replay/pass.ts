@@ -117,7 +117,7 @@ export class Pass {
     } finally {
       // Every send has to end before the source may close, also when one of them fails.
       await this.#sending;
-      for (const target of this.#targets.values()) await target.close();
+      for (const target of this.#targets.values()) target.close();
       await this.#source.close();
     }
     this.#run.session.checkConnected();
@@ -139,7 +139,12 @@ export class Pass {
   /** Gives what each target is to get, and leaves the rest. */
   async #sort(batch: readonly Letter[]): Promise<Map<Target, Parcel[]>> {
     const { select, limit, to, queue: source, onWouldSend, editBody } = this.#options;
-    const around = { source, to, inspect: (queue: string) => this.#inspector.queue(queue) };
+    const around = {
+      source,
+      to,
+      inspect: (queue: string) => this.#inspector.queue(queue),
+      counts: (queue: string) => this.#inspector.counts(queue),
+    };
     const loads = new Map<Target, Parcel[]>();
     for (const letter of batch) {
       this.#read++;

@@ -99,10 +99,9 @@ export class Target {
     for (const { letter } of waiting) this.#stay(letter, this.#givenUp ?? INTERRUPTED);
   }
 
-  /** Settles the originals that were kept back, and removes the route. */
-  async close(): Promise<void> {
+  /** Settles the originals that were kept back. */
+  close(): void {
     if (this.#pace) this.#follow(this.#pace.end());
-    await this.#route?.close();
   }
 
   #sendable(parcels: readonly Parcel[]): Parcel[] {

@@ -58,9 +58,7 @@ export class Tail {
     return failed;
   }
 
-  close(): Promise<void> {
-    return this.#route.close();
-  }
+  async close(): Promise<void> {}
 
   #open(): Promise<void> {
     this.#opening ??= this.#route.open();
