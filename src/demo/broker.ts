@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { LazaretError, messageOf } from "../errors.js";
-import { findOrInstall, type Installation } from "./broker/install.js";
+import { findOrInstall, type Installation, installationAt } from "./broker/install.js";
 import { freePorts, isListening } from "./broker/ports.js";
 import { type BrokerSettings, configFiles, environment, HOST, nodeName, type Ports } from "./broker/settings.js";
 import { DEFAULT_VERSION } from "./broker/source.js";
@@ -19,6 +19,8 @@ const LOGIN = "guest:guest";
 export interface BrokerOptions extends BrokerSettings {
   /** An exact version. Default: 4.2.5 from conda-forge, or whichever version the machine has. */
   version?: string | undefined;
+  /** Runs the RabbitMQ whose scripts are in this folder's `sbin`, on the Erlang on the path, and installs nothing. */
+  home?: string | undefined;
   /** Told about slow steps, such as the first install. */
   progress?: (line: string) => void;
   /** Gives up on the install or the first boot. It does not stop a broker that has started. */
@@ -54,7 +56,8 @@ export interface Broker {
 
 /** Starts a private broker, installing RabbitMQ first if need be. It keeps this process alive until `stop`. */
 export async function startBroker(options: BrokerOptions = {}): Promise<Broker> {
-  const installation = await findOrInstall(options.version ?? DEFAULT_VERSION, options);
+  const { home, version = DEFAULT_VERSION } = options;
+  const installation = home ? installationAt(home) : await findOrInstall(version, options);
   for (let attempt = 1; ; attempt++) {
     const folder = await mkdtemp(join(tmpdir(), "lazaret-broker-"));
     const supervisor = new Supervisor(folder);

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { type Broker, startBroker } from "../../src/demo/broker.js";
+import type { Broker } from "../../src/demo/broker.js";
 import { defineQueue, type Handler, PermanentError, type PublishError } from "../../src/index.js";
+import { startChosenBroker } from "../support/chosen-broker.js";
 import { aborted, client, fill, ids, latch, take } from "../support/client.js";
 import { ledger } from "../support/ledger.js";
 import { slowSuite } from "../support/slow.js";
@@ -12,8 +13,7 @@ const TYPES = ["quorum", "classic"] as const;
 // These tests change the whole broker, so they share one of their own, and each leaves it as it found it.
 let broker: Broker;
 beforeAll(async () => {
-  broker = await startBroker({
-    version: process.env.LAZARET_TEST_BROKER_VERSION || undefined,
+  broker = await startChosenBroker({
     // The broker looks for consumer timeouts at this tick, by default once a minute.
     advancedConfig: "[{rabbit, [{channel_tick_interval, 200}]}].\n",
   });

@@ -97,3 +97,7 @@ test("a broker that cannot boot says why", SLOW, async () => {
 test("a version that is not exact is refused", async () => {
   await expect(ownBroker({ version: "latest" })).rejects.toMatchObject({ code: "INVALID_INPUT" });
 });
+
+test("a folder that holds no RabbitMQ is refused", async () => {
+  await expect(ownBroker({ home: import.meta.dirname })).rejects.toThrow(/has no sbin\/rabbitmq-server/);
+});

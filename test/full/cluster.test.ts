@@ -4,10 +4,11 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import { type Broker, startBroker } from "../../src/demo/broker.js";
+import type { Broker } from "../../src/demo/broker.js";
 import { defineQueue, PermanentError } from "../../src/index.js";
 import { parked } from "../server/letters.js";
 import { caller, TOKENS } from "../server/service.js";
+import { startChosenBroker } from "../support/chosen-broker.js";
 import { type CliOptions, cli, startCli } from "../support/cli.js";
 import { client, fill, ids } from "../support/client.js";
 import { tempFolder } from "../support/folder.js";
@@ -28,8 +29,7 @@ const NEW_WORK = 30;
 
 const nodes: Broker[] = [];
 beforeAll(async () => {
-  const version = process.env.LAZARET_TEST_BROKER_VERSION || undefined;
-  while (nodes.length < 3) nodes.push(await startBroker({ version, joins: nodes[0] }));
+  while (nodes.length < 3) nodes.push(await startChosenBroker({ joins: nodes[0] }));
 });
 afterAll(() => Promise.all(nodes.map((node) => node.stop())));
 

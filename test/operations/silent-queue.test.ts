@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { type Broker, startBroker } from "../../src/demo/broker.js";
+import type { Broker } from "../../src/demo/broker.js";
 import { replay } from "../../src/operations/replay.js";
+import { startChosenBroker } from "../support/chosen-broker.js";
 import { slowSuite } from "../support/slow.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import { drainIds, ids, managed, park, publish, QUORUM } from "./fixtures.js";
@@ -14,7 +15,7 @@ const FAULTS = {
 slowSuite("a quorum queue that gives no counts", () => {
   let broker: Broker;
   beforeAll(async () => {
-    broker = await startBroker({ version: process.env.LAZARET_TEST_BROKER_VERSION || undefined });
+    broker = await startChosenBroker();
   });
   afterAll(() => broker?.stop());
 

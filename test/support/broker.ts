@@ -1,5 +1,6 @@
 import { inject, onTestFinished } from "vitest";
-import { type Broker, type BrokerOptions, startBroker } from "../../src/demo/broker.js";
+import type { Broker, BrokerOptions } from "../../src/demo/broker.js";
+import { startChosenBroker } from "./chosen-broker.js";
 
 /** The broker that all test files share. Work in a `vhost()`, and leave broker-wide state alone. */
 export function sharedBroker() {
@@ -8,7 +9,7 @@ export function sharedBroker() {
 
 /** A broker for this test alone, to kill, restart or configure. A boot takes seconds: raise the test's timeout. */
 export async function ownBroker(options: BrokerOptions = {}): Promise<Broker> {
-  const broker = await startBroker({ version: process.env.LAZARET_TEST_BROKER_VERSION || undefined, ...options });
+  const broker = await startChosenBroker(options);
   onTestFinished(() => broker.stop());
   return broker;
 }

@@ -3,7 +3,7 @@ import { copyFile, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { TestProject } from "vitest/node";
-import { startBroker } from "../../src/demo/broker.js";
+import { startChosenBroker } from "./chosen-broker.js";
 import { oncePerRun } from "./once-per-run.js";
 
 declare module "vitest" {
@@ -36,7 +36,7 @@ async function start(root: string) {
       (error) => console.error(error.stdout || error),
     );
   const [broker] = await Promise.all([
-    startBroker({ version: process.env.LAZARET_TEST_BROKER_VERSION || undefined, progress: console.error }),
+    startChosenBroker({ progress: console.error }),
     // tsc emits what it can. A file that does not compile fails only the tests that load it.
     build(tsc),
     build(vite),

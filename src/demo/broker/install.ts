@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
-import { delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { LazaretError, messageOf } from "../../errors.js";
 import { cacheFolder, findCached, installOnce } from "./cache.js";
@@ -50,6 +50,18 @@ export async function findOrInstall(
         }),
       );
   }
+}
+
+/** The RabbitMQ in `home`, such as an unpacked generic Unix release. Its Erlang has to be on the path. */
+export function installationAt(home: string): Installation {
+  const scripts = resolve(home, "sbin");
+  if (!existsSync(join(scripts, "rabbitmq-server"))) {
+    throw new LazaretError("INVALID_INPUT", `"${home}" is no RabbitMQ installation: it has no sbin/rabbitmq-server.`);
+  }
+  if (!which("epmd")) {
+    throw new LazaretError("INVALID_INPUT", `The RabbitMQ in "${home}" needs Erlang. Add its bin folder to PATH.`);
+  }
+  return { scripts, env: { PATH: pathWith() } };
 }
 
 function inCondaPrefix(prefix: string): Installation {
