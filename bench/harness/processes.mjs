@@ -15,7 +15,7 @@ export async function node(...args) {
     stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
   const [[code], stdout, stderr, usage] = await Promise.all([once(child, "exit"), ...child.stdio.slice(1).map(text)]);
-  if (code !== 0) throw new Error(`${args.slice(0, 3).join(" ")} ended with ${code}:\n${stdout}${stderr}`);
+  if (code !== 0) throw new Error(`${args.slice(0, 3).join(" ")} ended with ${code}:\n${stdout.slice(-2000)}${stderr}`);
   return { stdout, ms: performance.now() - start, ...JSON.parse(usage) };
 }
 

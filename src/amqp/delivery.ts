@@ -45,6 +45,13 @@ export class Delivery implements WireMessage {
     return this.#holder.holds(this.#tag);
   }
 
+  /** The same delivery with other content. Settling either one settles both. */
+  withContent(properties: Properties, content: Buffer): Delivery {
+    const { exchange, routingKey, redelivered } = this;
+    const fields = { deliveryTag: this.#tag, redelivered, exchange, routingKey };
+    return new Delivery({ fields, properties, content }, this.#holder);
+  }
+
   /** Its tag, if it came by `holder`. On any other channel, that number is another message. */
   tagOn(holder: Holder): number | undefined {
     return holder === this.#holder ? this.#tag : undefined;

@@ -6,10 +6,11 @@ import { newPass, type Pass, proveWrite, type Stored, storeLetters } from "../..
 import { LazaretError, messageOf } from "../../errors.js";
 import type { Inspector } from "../inspector.js";
 import { approach } from "../scan/approach.js";
+import { sizeOf } from "../scan/inbox.js";
 import { copyThreshold, returnsOf } from "../scan/returns.js";
 import { Tail } from "../scan/tail.js";
 import type { Session } from "../session.js";
-import { Feed, sizeOf } from "./feed.js";
+import { Feed } from "./feed.js";
 
 /** The archive, and not the broker, has failed. */
 export class ArchiveFailure extends LazaretError {
@@ -83,25 +84,35 @@ export class Drain {
 
   /** Stops consuming, and stores what had already arrived. */
   async finish(): Promise<Stored> {
-    this.#inHand = await this.#parts.feed.stop();
-    const stored = await this.#store();
+    const sum = { archived: 0, merged: 0 };
+    for await (const batch of this.#parts.feed.rest()) {
+      this.#inHand = batch;
+      const { archived, merged } = await this.#store();
+      sum.archived += archived;
+      sum.merged += merged;
+    }
     await this.#parts.channel.sync();
-    return stored;
+    return sum;
   }
 
   /** Gives back by tail copy what is still held. Call it in a `finally`. Never fails. */
   async close(): Promise<void> {
     const { feed, tail, channel } = this.#parts;
+    let failure: Error | undefined;
+    const giveBack = async (batch: readonly Delivery[]): Promise<void> => {
+      const [error] = (await tail.copy(batch.filter(({ held }) => held))).values();
+      failure ??= error;
+    };
     try {
       // The consumer ends first, or it would be sent the copies.
-      const held = [...this.#inHand, ...(await feed.stop())].filter((delivery) => delivery.held);
-      const [error] = (await tail.copy(held)).values();
-      if (error) throw error;
+      for await (const batch of feed.rest()) await giveBack([...this.#inHand.splice(0), ...batch]);
+      await giveBack(this.#inHand);
+      if (failure) throw failure;
     } catch (error) {
       const text = `Messages went back to "${this.#pass.queue}" uncopied, which uses up one of their deliveries.`;
       if (channel.heldCount > 0) this.#session.warnings.add(`${text} ${messageOf(error)}`);
     }
-    await channel.close();
+    await feed.close();
     await tail.close();
   }
 

@@ -1,20 +1,15 @@
 import type { Channel } from "../../amqp/channel.js";
 import type { Delivery } from "../../amqp/delivery.js";
 import { LazaretError } from "../../errors.js";
-import type { WireMessage } from "../../message/message.js";
 import { Condition, pause } from "../../waiting.js";
+import { BATCH_BYTES, Inbox, sizeOf } from "../scan/inbox.js";
 
 const FIRST_WINDOW = 16;
 /** A quorum queue gives one consumer no more. */
 const LARGEST_WINDOW = 2000;
-const BATCH_BYTES = 8 * 2 ** 20;
 /** How long a batch waits to fill, so that one commit serves many messages. */
 const LINGER_MS = 50;
 const SETTLE = { quietMs: 200, longestMs: 5000 };
-
-export function sizeOf(messages: readonly WireMessage[]): number {
-  return messages.reduce((sum, { body, properties }) => sum + body.length + properties.bytes.length, 0);
-}
 
 /**
  * How many messages to hold after this batch. It starts small, so that a process that keeps dying touches few of them,
@@ -33,10 +28,10 @@ export class Feed {
   readonly #queue: string;
   readonly #by: "consume" | "get";
   readonly #changed = new Condition();
-  readonly #inbox: Delivery[] = [];
+  readonly #inbox = new Inbox();
   #consumer: { tag: string; window: number } | undefined;
-  /** What the present consumer was sent, less some of what is settled. */
-  #sent: Delivery[] = [];
+  /** How many deliveries have arrived, in all and before the present consumer began. */
+  readonly #arrived = { inAll: 0, earlier: 0 };
   #window = FIRST_WINDOW;
   #error: LazaretError | undefined;
 
@@ -50,8 +45,8 @@ export class Feed {
       this.#changed.notify();
     };
     channel.on("delivery", (delivery) => {
-      this.#inbox.push(delivery);
-      this.#sent.push(delivery);
+      this.#inbox.add(delivery);
+      this.#arrived.inAll++;
       this.#changed.notify();
     });
     channel.on("close", fail);
@@ -65,40 +60,47 @@ export class Feed {
   /** The next batch, or none after `waitMs`. Settle it before asking for another. */
   async take(waitMs: number): Promise<Delivery[]> {
     if (this.#error) throw this.#error;
-    this.#sent = this.#sent.filter(({ held }) => held);
     const wanted = Math.ceil(this.#window / 2);
     await (this.#by === "get" ? this.#get(wanted, waitMs) : this.#consume(wanted, waitMs));
     if (this.#error) throw this.#error;
-    const batch = this.#inbox.splice(0, wanted);
+    const batch = this.#inbox.take(wanted);
     if (batch.length > 0) this.#window = nextWindow(this.#window, { count: batch.length, bytes: sizeOf(batch) });
     return batch;
   }
 
-  /** Ends the consumer, and gives what has arrived and was never taken. */
-  async stop(): Promise<Delivery[]> {
+  /** Ends the consumer, and gives what has arrived and was never taken, batch by batch. */
+  async *rest(): AsyncGenerator<Delivery[]> {
     await this.#cancel();
-    return this.#inbox.splice(0);
+    // The pause lets acks and heartbeats out.
+    for (; this.#inbox.length > 0; await pause(0)) yield this.#inbox.take();
+  }
+
+  /** Closes the channel, which returns all that is still held. Never fails. */
+  async close(): Promise<void> {
+    await this.#channel.close();
+    this.#inbox.clear();
   }
 
   async #consume(wanted: number, waitMs: number): Promise<void> {
+    // Sends the last batch's acks and the heartbeats, and reads what came while it was being stored.
+    await pause(0);
     if (this.#consumer?.window !== this.#window) {
       await this.#cancel();
       // A new consumer would bring a whole window on top of these.
-      if (this.#inbox.length >= wanted) return;
+      if (this.#inbox.hasBatch(wanted)) return;
+      this.#arrived.earlier = this.#arrived.inAll;
       this.#consumer = { tag: await this.#channel.consume(this.#queue, this.#window), window: this.#window };
     }
-    const has = (count: number) => (): boolean => this.#inbox.length >= count || this.#error !== undefined;
-    // Sends the last batch's acks, and reads what came while it was being stored.
-    await pause(0);
+    const has = (count: number) => (): boolean => this.#inbox.hasBatch(count) || this.#error !== undefined;
     if (await this.#changed.until(has(1), waitMs)) await this.#changed.until(has(wanted), LINGER_MS);
   }
 
   async #get(wanted: number, waitMs: number): Promise<void> {
-    for (let bytes = 0; this.#inbox.length < wanted && bytes < BATCH_BYTES; ) {
+    while (!this.#inbox.hasBatch(wanted)) {
       const delivery = await this.#channel.get(this.#queue);
       if (!delivery) break;
-      this.#inbox.push(delivery);
-      bytes += sizeOf([delivery]);
+      this.#inbox.add(delivery);
+      this.#arrived.inAll++;
     }
     if (this.#inbox.length === 0) await pause(waitMs);
   }
@@ -110,16 +112,16 @@ export class Feed {
     await this.#settle(consumer.window);
     await this.#channel.cancel(consumer.tag);
     await this.#channel.sync();
-    this.#sent = [];
   }
 
   /** Waits for a full window or a quiet queue. A quorum queue counts what is under way at a cancel as returned. */
   async #settle(window: number): Promise<void> {
-    this.#sent = this.#sent.filter(({ held }) => held);
+    // Messages are settled in the order of their arrival, so those still held are the latest.
+    const held = (): number => Math.min(this.#channel.heldCount, this.#arrived.inAll - this.#arrived.earlier);
+    const isOver = (): boolean => held() >= window || this.#error !== undefined;
     const deadline = performance.now() + SETTLE.longestMs;
-    const isOver = (): boolean => this.#sent.length >= window || this.#error !== undefined;
-    for (let heard = -1; heard < this.#sent.length && !isOver() && performance.now() < deadline; ) {
-      heard = this.#sent.length;
+    for (let heard = -1; heard < held() && !isOver() && performance.now() < deadline; ) {
+      heard = held();
       await this.#channel.sync();
       await this.#changed.until(isOver, SETTLE.quietMs);
     }

@@ -3,11 +3,11 @@ import type { Connection } from "../../amqp/connection.js";
 import type { Delivery } from "../../amqp/delivery.js";
 import type { LazaretError } from "../../errors.js";
 import { Condition, pause } from "../../waiting.js";
+import { BATCH_BYTES, Inbox, sizeOf } from "./inbox.js";
 
 const FIRST_BATCH = 4;
 /** Under the 2,000 deliveries at which a quorum queue stops a consumer. */
 const LARGEST_BATCH = 1000;
-const BATCH_BYTES = 16 * 2 ** 20;
 const BATCH_MS = 2000;
 const QUIET_MS = 200;
 const SILENT_MS = 10_000;
@@ -15,9 +15,9 @@ const RETURN_WAIT_MS = 3000;
 /** Leaves some channels for other work on a broker that allows only 128. */
 const MAX_CHANNELS = 110;
 
-/** The size of the next batch: it grows until a batch takes two seconds or 16 MiB. */
+/** How many messages to ask for next: it grows until they take two seconds or 16 MiB. */
 export function nextBatchSize(last: { count: number; bytes: number; ms: number }): number {
-  const growth = Math.min(4, BATCH_BYTES / Math.max(1, last.bytes), BATCH_MS / Math.max(1, last.ms));
+  const growth = Math.min(4, (2 * BATCH_BYTES) / Math.max(1, last.bytes), BATCH_MS / Math.max(1, last.ms));
   return Math.max(1, Math.min(LARGEST_BATCH, Math.floor(last.count * growth)));
 }
 
@@ -38,12 +38,12 @@ export class Batches {
   readonly #options: BatchOptions;
   readonly #changed = new Condition();
   readonly #channels: Channel[] = [];
-  #inbox: Delivery[] = [];
-  #bytes = 0;
+  readonly #inbox = new Inbox();
   #cancelled = false;
   /** How many consumers and gets there have been. A quorum queue counts each as a consumer while it holds a message. */
   #takers = 0;
   #error: LazaretError | undefined;
+  /** What the latest request brought, as far as it has been taken, and when it was made. */
   #last: { count: number; bytes: number; at: number } | undefined;
 
   constructor(connection: Connection, queue: string, options: BatchOptions) {
@@ -52,30 +52,34 @@ export class Batches {
     this.#options = options;
   }
 
-  /** Up to `most` messages. None where the queue is empty, or has given nothing for ten seconds. */
+  /** Up to `most` messages and `BATCH_BYTES`. None where the queue is empty, or has given nothing for ten seconds. */
   async take(most: number): Promise<Delivery[]> {
     if (this.#error) throw this.#error;
-    const at = performance.now();
-    const size = this.#last ? nextBatchSize({ ...this.#last, ms: at - this.#last.at }) : FIRST_BATCH;
-    const wanted = Math.min(most, size);
-    if (this.#inbox.length === 0) {
+    if (!this.#last || this.#inbox.length === 0) {
+      const at = performance.now();
+      const size = this.#last ? nextBatchSize({ ...this.#last, ms: at - this.#last.at }) : FIRST_BATCH;
+      const wanted = Math.min(most, size);
+      this.#last = { count: 0, bytes: 0, at };
       const channel = await this.#nextChannel();
       await (this.#options.by === "get" ? this.#get(channel, wanted) : this.#consume(channel, wanted));
+    } else {
+      // Working through all that waits without a turn of the event loop would miss heartbeats.
+      await pause(0);
     }
-    const batch = this.#inbox.splice(0, most);
-    this.#last = { count: batch.length, bytes: this.#bytes, at };
-    this.#bytes = 0;
+    const batch = this.#inbox.take(most);
+    this.#last.count += batch.length;
+    this.#last.bytes += sizeOf(batch);
     return batch;
   }
 
-  /** What arrived and was never taken, as after an error in the middle of a batch. */
+  /** One batch of what arrived and was never taken. Call it until it gives none. */
   rest(): Delivery[] {
-    return this.#inbox.splice(0);
+    return this.#inbox.take();
   }
 
   /** Returns now all that was taken and is still held, but for `kept`. */
   returnAllBut(kept: readonly Delivery[]): void {
-    for (const channel of this.#channels) channel.requeueAllBut([...kept, ...this.#inbox]);
+    for (const channel of this.#channels) channel.requeueAllBut([...kept, ...this.#inbox.waiting]);
   }
 
   /**
@@ -88,6 +92,7 @@ export class Batches {
       if (canWait && channel.heldCount > 0) canWait = await this.#closeAndAwait(channel).catch(() => false);
       await channel.close();
     }
+    this.#inbox.clear();
   }
 
   /** False where the depth does not show the return, as with another reader at work. */
@@ -136,17 +141,12 @@ export class Batches {
   }
 
   #receive(delivery: Delivery): void {
-    this.#inbox.push(delivery);
-    this.#bytes += delivery.body.length + delivery.properties.bytes.length;
+    this.#inbox.add(delivery);
     this.#changed.notify();
   }
 
-  #isFull(wanted: number): boolean {
-    return this.#inbox.length >= wanted || this.#bytes >= 2 * BATCH_BYTES;
-  }
-
   async #get(channel: Channel, wanted: number): Promise<void> {
-    while (!this.#isFull(wanted) && !this.#options.signal?.aborted) {
+    while (!this.#inbox.hasBatch(wanted) && !this.#options.signal?.aborted) {
       const delivery = await channel.get(this.#queue);
       if (!delivery) return;
       this.#takers++;
@@ -158,7 +158,10 @@ export class Batches {
     this.#cancelled = false;
     this.#takers++;
     const consumer = await channel.consume(this.#queue, wanted);
-    const over = (): boolean => this.#isFull(wanted) || this.#cancelled || !channel.isOpen;
+    // A quorum queue counts what is under way at a cancel as returned, so there we wait for all that was asked for.
+    const isFull = (): boolean =>
+      this.#options.isQuorum ? this.#inbox.length >= wanted : this.#inbox.hasBatch(wanted);
+    const over = (): boolean => isFull() || this.#cancelled || !channel.isOpen;
     try {
       let heard = { count: 0, at: performance.now() };
       let wasEmpty = false;
