@@ -1,9 +1,17 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 
 // No test may reach a broker or a database that it did not start.
 delete process.env.AMQP_URL;
 delete process.env.LAZARET_MANAGEMENT_URL;
 delete process.env.LAZARET_DB;
+
+// Nor may it touch the user's kept files.
+const state = mkdtempSync(join(tmpdir(), "lazaret-state-"));
+process.env.XDG_STATE_HOME = state;
+process.once("exit", () => rmSync(state, { recursive: true, force: true }));
 
 const UNIT = "test/**/*.unit.test.ts";
 const globalSetup = ["test/support/global-setup.ts"];

@@ -1,3 +1,4 @@
+import { isAtLeast } from "../topology/effective.js";
 import { BrokerError } from "./broker-error.js";
 import type { Connection } from "./connection.js";
 
@@ -5,11 +6,12 @@ import type { Connection } from "./connection.js";
 export interface Declaration {
   durable: boolean;
   autoDelete: boolean;
+  /** Without `x-queue-type`, it is a classic queue. */
   arguments: Record<string, string | number | boolean>;
 }
 
-/** No queue can be created with this value, and the broker compares it after every argument that matters here. */
-const TRIPWIRE = { name: "x-queue-leader-locator", value: "lazaret-is-only-asking" };
+/** No queue can be created with this as an argument's value. */
+const INVALID_VALUE = "lazaret-is-only-asking";
 const MAX_QUESTIONS = 24;
 const DIFFERENCE = /^PRECONDITION_FAILED - inequivalent arg '([^']+)' /;
 const CURRENT = / but current is (?:the value '(.*)' of type '\w+'|'(.*)'|none)$/s;
@@ -21,26 +23,35 @@ const TEXT_ARGUMENT = /^x-dead-letter-(exchange|routing-key)$/;
  * `undefined` without the configure permission, for a missing queue, and where long names cut the broker's text short.
  */
 export async function readDeclaration(connection: Connection, queue: string): Promise<Declaration | undefined> {
-  const found: Declaration = { durable: true, autoDelete: false, arguments: {} };
+  // The broker reports only a difference, and fills in the vhost's default type where we name none. So we ask for a
+  // quorum queue, and take it for another type only when the broker says so.
+  const found: Declaration = {
+    durable: true,
+    autoDelete: false,
+    arguments: { "x-queue-type": "quorum" },
+  };
+  // The invalid argument must be compared after all that matter here, or not at all. 4.3 puts delayed retry last.
+  const invalid = isAtLeast(connection.brokerVersion, 4, 3) ? "x-max-age" : "x-queue-leader-locator";
   for (let asked = 0; asked < MAX_QUESTIONS; asked++) {
     const { durable, autoDelete } = found;
-    const args = { ...found.arguments, [TRIPWIRE.name]: TRIPWIRE.value };
+    const args = { ...found.arguments, [invalid]: INVALID_VALUE };
     try {
       await connection.withChannel((channel) => channel.declareQueue(queue, args, { durable, autoDelete }));
       return found;
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
       const name = DIFFERENCE.exec(error.message)?.[1];
-      if (name === TRIPWIRE.name) return found;
+      if (name === invalid) return found;
       const current = CURRENT.exec(error.message);
       if (name === undefined || !current) return undefined;
       const text = current[1] ?? current[2];
       if (name === "durable") found.durable = text === "true";
       else if (name === "auto_delete") found.autoDelete = text === "true";
       else if (text !== undefined) found.arguments[name] = TEXT_ARGUMENT.test(name) ? text : typed(text);
-      // The broker fills in the vhost's default type for us, and a queue that has none is classic.
-      else if (name === "x-queue-type" && !(name in found.arguments)) found.arguments[name] = "classic";
-      else return undefined;
+      else if (name !== "x-queue-type") return undefined;
+      // A queue that has no type is classic. An old broker wants none named, and a newer one wants "classic".
+      else if (found.arguments[name] === "classic") delete found.arguments[name];
+      else found.arguments[name] = "classic";
     }
   }
   return undefined;

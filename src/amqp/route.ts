@@ -1,8 +1,11 @@
 import { directTo, type Route, replayExchangeOf } from "../message/message.js";
 import { BrokerError } from "./broker-error.js";
-import type { Connection } from "./connection.js";
+import type { Channel } from "./channel.js";
 
 const BIND_TRIES = 3;
+
+/** Runs requests on a channel that nothing else uses meanwhile, since the broker closes it over a refusal. */
+export type WithChannel = (requests: (channel: Channel) => Promise<void>) => Promise<void>;
 
 /**
  * The way to one queue alone: its replay exchange, which keeps a message's routing key, or the default exchange where
@@ -10,13 +13,13 @@ const BIND_TRIES = 3;
  * that delivered it, as Celery's retry does. It is auto-delete, so it goes with its queue.
  */
 export class QueueRoute {
-  readonly #connection: Connection;
+  readonly #withChannel: WithChannel;
   readonly #queue: string;
   readonly #exchange: string;
   #keepsKey = false;
 
-  constructor(connection: Connection, queue: string) {
-    this.#connection = connection;
+  constructor(withChannel: WithChannel, queue: string) {
+    this.#withChannel = withChannel;
     this.#queue = queue;
     this.#exchange = replayExchangeOf(queue);
   }
@@ -52,9 +55,9 @@ export class QueueRoute {
     this.#keepsKey = false;
   }
 
-  async #refusal(work: Parameters<Connection["withChannel"]>[0]): Promise<BrokerError | undefined> {
+  async #refusal(work: Parameters<WithChannel>[0]): Promise<BrokerError | undefined> {
     try {
-      await this.#connection.withChannel(work);
+      await this.#withChannel(work);
       return undefined;
     } catch (error) {
       if (error instanceof BrokerError) return error;

@@ -5,6 +5,7 @@ import { parseNodes, urlsOf } from "../amqp/nodes.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { ManagementClient } from "../management/client.js";
 import { clusterEndpoint } from "../management/endpoint.js";
+import { warn } from "./output.js";
 
 interface TlsFiles {
   ca?: Buffer;
@@ -24,6 +25,9 @@ export interface Context {
   tls: TlsFiles;
   /** Absent when no URL was given and none can be guessed. Present does not mean that it answers. */
   management: ManagementClient | undefined;
+  /** `false` with `--no-keep`. */
+  keep?: false;
+  onWarning(warning: string): void;
   json: boolean;
   /** Aborts on Ctrl-C. Stop at the next safe point and report what was done. */
   signal: AbortSignal;
@@ -32,6 +36,7 @@ export interface Context {
 interface CommonOptions {
   url: string;
   managementUrl?: string;
+  keep?: boolean;
   json?: boolean;
   ca?: string;
   cert?: string;
@@ -77,6 +82,8 @@ export function contextOf(command: Command, signal: AbortSignal): Context {
     urlSource: source === "cli" ? "option" : source === "env" ? "environment" : "default",
     tls,
     management: endpoint && new ManagementClient(endpoint, { tls, signal }),
+    keep: options.keep === false ? false : undefined,
+    onWarning: (warning) => warn([warning]),
     json: options.json === true,
     signal,
   };

@@ -17,8 +17,17 @@ export function note(text: string): void {
   process.stderr.write(`${printableLines(withoutPasswords(text))}\n`);
 }
 
+const warned = new Set<string>();
+
+/** Writes each warning to standard error, unless this command has given it already. */
 export function warn(warnings: readonly string[]): void {
-  for (const warning of warnings) note(`Warning: ${printable(warning)}`);
+  for (const warning of warnings) {
+    if (warned.has(warning)) continue;
+    warned.add(warning);
+    // Takes the line of a progress bar, which is then drawn again below it.
+    if (process.stderr.isTTY && process.stderr.cursorTo(0)) process.stderr.clearLine(1);
+    note(`Warning: ${printable(warning)}`);
+  }
 }
 
 /** Resolves when standard output can take more, or has gone away. */

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 
 export { compileSelection, type SelectionOptions } from "../operations/selection.js";
 
-/** The options that mean the same in every command that selects messages. */
+/** The options that mean the same in every command that reads a queue and selects messages. */
 export function addSelectionOptions(command: Command): Command {
   return command
     .option("--where <filter>", "a CEL filter over failure, headers, properties and body", both)
@@ -13,7 +13,8 @@ export function addSelectionOptions(command: Command): Command {
     )
     .option("--group <id>", "a failure group, as peek shows it; repeat it for several", several)
     .option("--since <when>", "failed within a duration such as 2h, or since a time such as 2026-01-31T08:00Z", once)
-    .option("--limit <count>", "select only the first so many messages", parseCount);
+    .option("--limit <count>", "select only the first so many messages", parseCount)
+    .option("--no-keep", "keep no copy on disk of messages that a queue may drop");
 }
 
 export function parseCount(text: string): number {

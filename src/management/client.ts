@@ -87,6 +87,24 @@ export class ManagementClient {
     };
   }
 
+  /**
+   * A queue's counts from the queue itself, and not from the statistics. A classic queue gives them as they are now,
+   * and a quorum queue as they were up to five seconds ago.
+   */
+  async totals(name: string): Promise<{ messages: number; ready: number } | undefined> {
+    const queues = `queues/${encodeURIComponent(this.#endpoint.vhost)}`;
+    const query = new URLSearchParams({ disable_stats: "true", enable_queue_totals: "true" });
+    const get = (path: string): Promise<unknown> => getJson(this.#endpoint, path, `queue "${name}"`, this.#options);
+    let answer = (await get(`${queues}/${encodeURIComponent(name)}?${query}`)) as QueueAnswer | undefined;
+    if (answer?.messages === undefined) {
+      // RabbitMQ 3.10 gives them only in a list.
+      const page = await get(`${queues}?${query}&page=1&page_size=500&name=${encodeURIComponent(name)}`);
+      answer = (page as { items: QueueAnswer[] }).items.find((queue) => queue.name === name);
+    }
+    const { messages, messages_ready: ready } = answer ?? {};
+    return messages === undefined || ready === undefined ? undefined : { messages, ready };
+  }
+
   /** The names of the first 500 queues that contain `text`. */
   async queuesNamed(text: string): Promise<string[]> {
     const query = new URLSearchParams({ page: "1", page_size: "500", name: text, columns: "name" });

@@ -116,7 +116,10 @@ function discardChosen(
   controls: SiftControls,
 ): Promise<DiscardReport> {
   return Session.run(broker, "lazaret discard", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, controls);
+    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
+      signal: controls.signal,
+      checksHeld: true,
+    });
     try {
       const report = await discardFrom(scan, { vhost: session.reader.address.vhost, queue }, choice, sink, controls);
       session.checkConnected();

@@ -1,6 +1,7 @@
 import { type Choice, type SiftControls, sift } from "./export/sift.js";
 import { ExportWriter, type Origin, type Sink } from "./export/writer.js";
 import { Inspector } from "./inspector.js";
+import { unknownIfHeld } from "./scan/unseen.js";
 import { Scan } from "./scan.js";
 import type { Selection } from "./selection.js";
 import { type BrokerAccess, Session } from "./session.js";
@@ -25,10 +26,15 @@ export function exportQueue(
   controls: SiftControls = {},
 ): Promise<ExportReport> {
   return Session.run(broker, "lazaret export", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, controls);
+    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
+      signal: controls.signal,
+      checksHeld: true,
+    });
     const report = await exportFrom(scan, { vhost: session.reader.address.vhost, queue }, selection, sink, controls);
     session.checkConnected();
     if (report.stopped === null) selection.assertDecided();
+    // Whoever exports and then purges has to know, even where nothing points to another reader.
+    if (scan.outOfReach === undefined) session.warnings.add(unknownIfHeld(queue));
     return { ...report, warnings: [...session.warnings, ...selection.warnings()] };
   });
 }
@@ -53,5 +59,5 @@ export async function exportFrom(
     await source.close();
   }
   await writer.end(stopped === null);
-  return { queue: origin.queue, total: source.total, exported: writer.written, stopped };
+  return { queue: origin.queue, total: source.total + (source.outOfReach ?? 0), exported: writer.written, stopped };
 }

@@ -4,7 +4,7 @@ import { Inspector } from "./inspector.js";
 import { Scan } from "./scan.js";
 import type { Selection } from "./selection.js";
 import { type BrokerAccess, Session } from "./session.js";
-import type { Source } from "./source.js";
+import { type Source, whyIncomplete } from "./source.js";
 
 export interface GroupCount extends Group {
   count: number;
@@ -47,7 +47,10 @@ export function peek(
   controls: PeekControls = {},
 ): Promise<PeekReport> {
   return Session.run(broker, "lazaret peek", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, controls);
+    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
+      signal: controls.signal,
+      checksHeld: true,
+    });
     const report = await peekAt(scan, queue, selection, controls);
     session.checkConnected();
     return { ...report, warnings: [...session.warnings, ...report.warnings] };
@@ -86,13 +89,17 @@ export async function peekAt(
   } finally {
     await source.close();
   }
-  const complete = selected >= limit || scanned >= total;
-  if (complete) selection.assertDecided();
+  const stopped = selected >= limit ? null : whyIncomplete(source, scanned);
+  if (stopped === null) selection.assertDecided();
   return {
-    ...{ queue, total, scanned, selected, undecided: selection.undecided },
+    queue,
+    total: total + (source.outOfReach ?? 0),
+    scanned,
+    selected,
+    undecided: selection.undecided,
     groups: [...groups.values()].sort((a, b) => b.count - a.count),
     ungrouped,
-    stopped: complete ? null : (source.shortfall ?? `Stopped after ${scanned} of ${total} messages.`),
+    stopped,
     warnings: selection.warnings(),
   };
 }

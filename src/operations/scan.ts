@@ -7,8 +7,10 @@ import { Census, fingerprint, type Roll } from "./census.js";
 import type { Inspector, QueueKnowledge } from "./inspector.js";
 import { type Approach, approach } from "./scan/approach.js";
 import { Batches } from "./scan/batches.js";
-import { copyThreshold, needsTailCopies, returnsOf } from "./scan/returns.js";
+import { isNearLimit } from "./scan/returns.js";
+import { SafeReturn } from "./scan/safe-return.js";
 import { Tail } from "./scan/tail.js";
+import { heldByOthers, Overtaking, unknownIfHeld } from "./scan/unseen.js";
 import type { Session } from "./session.js";
 import type { Letter, Source } from "./source.js";
 
@@ -20,11 +22,17 @@ export interface ScanOptions {
    * consumer timeout (30 minutes by default) never ends the scan. Default: 10 minutes. Give 0 for work known to be slow.
    */
   holdMs?: number;
+  /** Finds out whether other readers hold messages. On a quorum queue that has other consumers, that takes seconds. */
+  checksHeld?: boolean;
   /** Ends a wait for messages. The caller still has to close the scan. */
   signal?: AbortSignal;
 }
 
 const DEFAULT_HOLD_MS = 600_000;
+/** Copies with a high priority come round again ahead of the rest, and have to be held for the scan to get past them. */
+const SHORTEST_HOLD_MS = 1000;
+/** The time for which they are held, as a multiple of the time that it took to get past them. */
+const HOLD_PER_READ = 4;
 
 /**
  * One pass over the messages that a queue holds now, which harms none of those it leaves. They are held by tag and go
@@ -32,36 +40,49 @@ const DEFAULT_HOLD_MS = 600_000;
  */
 export class Scan implements Source {
   readonly total: number;
+  /** `undefined` where that is not known. */
+  readonly outOfReach: number | undefined;
   shortfall: string | undefined;
   readonly #session: Session;
   readonly #queue: string;
   readonly #knowledge: QueueKnowledge;
   readonly #batches: Batches;
-  readonly #tail: Tail;
+  readonly #safeReturn: SafeReturn;
+  readonly #overtaking: Overtaking;
   readonly #id: string;
   readonly #runId: string;
   readonly #signal: AbortSignal | undefined;
-  readonly #holdUntil: number;
+  readonly #holdMs: number;
   readonly #inHand = new Map<Letter, Delivery>();
-  readonly #held = new Census();
-  /** What was held until `holdMs` ran out, and so may come again. From then on, all are left by tail copy. */
-  #givenBack: Roll | undefined;
+  #held = new Census();
+  #holdTimer: NodeJS.Timeout | undefined;
+  /** What was returned because it had been held for too long, and so may come again. */
+  readonly #returned: Roll[] = [];
+  #copiesAll: boolean;
   #given = 0;
+  /** How many messages were met again since held ones were last returned. */
   #passedOver = 0;
+  /** How many of the scan's own copies are held, and so are not in the queue's depth. */
+  #ownHeld = 0;
 
   private constructor(session: Session, queue: string, options: ScanOptions, setUp: SetUp) {
+    const { knowledge } = setUp;
     this.#session = session;
     this.#queue = queue;
     this.#signal = options.signal;
-    this.#holdUntil = performance.now() + (options.holdMs ?? DEFAULT_HOLD_MS);
+    this.#holdMs = options.holdMs ?? DEFAULT_HOLD_MS;
+    // With delayed retry, what a scan returns would be out of the next reader's reach.
+    this.#copiesAll = this.#holdMs === 0 || knowledge.delaysReturns === true;
     this.total = setUp.total;
+    this.outOfReach = setUp.outOfReach;
     this.#id = setUp.id;
     this.#runId = options.runId ?? setUp.id;
-    this.#knowledge = setUp.knowledge;
-    this.#tail = setUp.tail;
+    this.#knowledge = knowledge;
+    this.#safeReturn = new SafeReturn(session, queue, setUp, setUp.tail);
+    this.#overtaking = new Overtaking(knowledge);
     this.#batches = new Batches(session.reader, queue, {
       by: setUp.by,
-      isQuorum: setUp.knowledge.settings.type === "quorum",
+      isQuorum: knowledge.settings.type === "quorum",
       counts: () => session.counts(queue),
       signal: options.signal,
     });
@@ -72,51 +93,75 @@ export class Scan implements Source {
     // Not the run's id: a later pass of the same run must not pass over this one's tail copies.
     const id = randomUUID();
     const tail = new Tail(session, queue, id);
-    return new Scan(session, queue, options, { ...(await approach(session, inspector, queue, tail)), id, tail });
+    const found = await approach(session, inspector, queue, tail);
+    if (!options.checksHeld) return new Scan(session, queue, options, { ...found, id, tail });
+    const outOfReach = await inspector.outOfReach(queue, options.signal);
+    if (outOfReach === undefined && (found.consumers > 0 || found.knowledge.delaysReturns)) {
+      session.warnings.add(unknownIfHeld(queue));
+    }
+    // Another reader may have returned messages while they were being counted.
+    const { ready: total } = await session.counts(queue);
+    const scan = new Scan(session, queue, options, { ...found, total, outOfReach, id, tail });
+    if (total === 0) await scan.#checkAllSeen();
+    return scan;
   }
 
   async next(most: number): Promise<Letter[]> {
     for (const [letter, delivery] of this.#inHand) if (!delivery.held) this.#inHand.delete(letter);
+    const startedAt = performance.now();
     while (this.#given < this.total && this.shortfall === undefined && !this.#signal?.aborted) {
-      if (!this.#givenBack && performance.now() >= this.#holdUntil) this.#stopHolding();
-      const batch = await this.#take(Math.min(most, this.total - this.#given));
-      for (const delivery of batch) this.#inHand.set(delivery, delivery);
-      const met = new Set(batch.filter((delivery) => this.#isMetAgain(delivery)));
+      const taken = await this.#take(Math.min(most, this.total - this.#given));
+      for (const delivery of taken) this.#inHand.set(delivery, delivery);
+      const met = new Set(taken.filter((delivery) => this.#isMetAgain(delivery)));
       await this.leave([...met]);
       this.#passedOver += met.size;
       // Each message can come again once as given back and once as a copy. More means that we chase our own copies.
-      if (this.#passedOver > 2 * this.total) this.#endShort("another reader took the rest, or they expired");
-      const fresh = batch.filter((delivery) => !met.has(delivery));
+      if (this.#passedOver > 2 * this.total) this.#endShort("another reader took the rest, or they expired.");
+      const fresh = await this.#withoutNearLimit(taken.filter((delivery) => !met.has(delivery)));
+      if (fresh.length === 0) continue;
       this.#given += fresh.length;
-      if (fresh.length > 0) return fresh;
+      for (const delivery of fresh) this.#overtaking.see(delivery);
+      if (this.#given === this.total) await this.#checkAllSeen();
+      const holdMs = Math.max(this.#holdMs, SHORTEST_HOLD_MS, HOLD_PER_READ * (performance.now() - startedAt));
+      this.#holdTimer ??= setTimeout(() => this.#returnHeld(), Math.min(holdMs, DEFAULT_HOLD_MS)).unref();
+      return fresh;
     }
     return [];
   }
 
   async leave(letters: readonly Letter[]): Promise<void> {
     const deliveries = letters.flatMap((letter) => this.#inHand.get(letter) ?? []).filter(({ held }) => held);
+    await this.#safeReturn.prepare(deliveries, (delivery) => this.#copiesAll && !this.#isOwn(delivery));
     for (const letter of letters) this.#inHand.delete(letter);
-    await this.#leave(deliveries);
+    for (const delivery of deliveries) {
+      if (delivery.held && !this.#isOwn(delivery)) this.#held.add(fingerprint(delivery));
+    }
   }
 
   async close(): Promise<void> {
+    clearTimeout(this.#holdTimer);
     try {
-      await this.leave([...this.#inHand.keys()]);
-      await this.#leave(this.#batches.rest().filter(({ held }) => held));
+      do {
+        await this.leave([...this.#inHand.keys()]);
+        for (const delivery of this.#batches.rest()) this.#inHand.set(delivery, delivery);
+      } while (this.#inHand.size > 0);
     } finally {
-      await this.#batches.close();
-      await this.#tail.close();
+      await this.#safeReturn.close(() => this.#batches.close());
     }
   }
 
   async #take(most: number): Promise<Delivery[]> {
     try {
       this.#session.checkConnected();
+      if (this.#safeReturn.obstacle !== undefined) {
+        this.#endShort(`reading on would use up their deliveries, because ${this.#safeReturn.obstacle}`);
+        return [];
+      }
       const batch = await this.#batches.take(most);
       if (batch.length > 0 || this.#signal?.aborted) return batch;
       const { ready, consumers } = await this.#session.counts(this.#queue);
       const reserved = ready > 0 && consumers > 0;
-      this.#endShort(reserved ? "it serves only another consumer" : "another reader took the rest, or they expired");
+      this.#endShort(reserved ? "it serves only another consumer." : "another reader took the rest, or they expired.");
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
       if (error.code === "ACCESS_REFUSED" && !/exclusive use/.test(error.message)) {
@@ -125,13 +170,39 @@ export class Scan implements Source {
           cause: error,
         });
       }
-      this.#endShort(error.code === "NOT_FOUND" ? "the queue was deleted" : `the broker said ${error.message}`);
+      this.#endShort(error.code === "NOT_FOUND" ? "the queue was deleted." : `the broker said ${error.message}.`);
     }
     return [];
   }
 
   #endShort(why: string): void {
-    this.shortfall = `Read only ${this.#given} of the ${this.total} messages in "${this.#queue}": ${why}.`;
+    this.shortfall = `Read only ${this.#given} of the ${this.total} messages in "${this.#queue}": ${why}`;
+  }
+
+  /** For when `total` messages have been given, which need not be all that the queue held. */
+  async #checkAllSeen(): Promise<void> {
+    const unseen = this.outOfReach ? [heldByOthers(this.#queue, this.outOfReach, this.#knowledge)] : [];
+    if (this.#overtaking.isPossible) {
+      const { ready } = await this.#session.counts(this.#queue);
+      const unread = ready - (this.#safeReturn.copied - this.#ownHeld);
+      const { text, hasEvidence } = this.#overtaking.verdict(this.#queue, unread);
+      if (hasEvidence) unseen.push(text);
+      else if (unread > 0) this.#session.warnings.add(text);
+    }
+    for (const text of unseen) this.#session.warnings.add(text);
+    if (unseen.length > 0) this.shortfall = unseen.join(" ");
+  }
+
+  /**
+   * Whatever ended earlier readers before they could copy these messages may end this one too. So they are copied
+   * first, with another scan's id, and given when they come again with a fresh count.
+   */
+  async #withoutNearLimit(deliveries: Delivery[]): Promise<Delivery[]> {
+    const near = deliveries.filter((delivery) => isNearLimit(delivery, this.#knowledge));
+    if (near.length === 0 || !this.#safeReturn.copiesFit(near)) return deliveries;
+    const tail = new Tail(this.#session, this.#queue, randomUUID());
+    await tail.copy(near).finally(() => tail.close());
+    return deliveries.filter(({ held }) => held);
   }
 
   #isOwn({ properties: { headers } }: Delivery): boolean {
@@ -139,40 +210,18 @@ export class Scan implements Source {
   }
 
   #isMetAgain(delivery: Delivery): boolean {
-    return this.#isOwn(delivery) || (this.#givenBack?.isEmpty === false && this.#givenBack.take(fingerprint(delivery)));
+    if (delivery.properties.headers.text(HEADER.scanId) === this.#id) this.#ownHeld++;
+    return this.#isOwn(delivery) || this.#returned.some((roll) => !roll.isEmpty && roll.take(fingerprint(delivery)));
   }
 
-  async #leave(deliveries: readonly Delivery[]): Promise<void> {
-    const threshold = copyThreshold(this.#knowledge);
-    const atRisk = (delivery: Delivery): boolean => returnsOf(delivery) >= threshold;
-    const toCopy = deliveries.filter((delivery) => atRisk(delivery) || (this.#givenBack && !this.#isOwn(delivery)));
-    const failed = await this.#tail.copy(toCopy);
-    const limit = this.#knowledge.settings.deliveryLimit;
-    if (failed.size > 0 && limit !== undefined && needsTailCopies(this.#knowledge) && this.#session.writer.isOpen) {
-      await this.#rescue([...failed.keys()].filter((delivery) => returnsOf(delivery) >= limit));
-      const [, error] = [...failed].find(([delivery]) => delivery.held) ?? [];
-      if (error) this.#session.warnings.add(notCopied(this.#queue, limit, error.message));
-    }
-    if (this.#givenBack) return;
-    for (const delivery of deliveries) if (delivery.held) this.#held.add(fingerprint(delivery));
-  }
-
-  /** One more return would destroy these, so a copy that gives up its largest headers is the lesser harm. */
-  async #rescue(deliveries: readonly Delivery[]): Promise<void> {
-    const failed = await this.#tail.copy(deliveries, "failure");
-    const subject = `A message in "${this.#queue}" was at its last delivery`;
-    if (failed.size > 0) {
-      this.#session.warnings.add(`${subject} and could not be copied: the broker drops or dead-letters it.`);
-    }
-    if (failed.size < deliveries.length) {
-      this.#session.warnings.add(
-        `${subject} and could not be copied whole. "${HEADER.removedHeaders}" names the headers that it lost.`,
-      );
-    }
-  }
-
-  #stopHolding(): void {
-    this.#givenBack = this.#held.roll();
+  #returnHeld(): void {
+    const roll = this.#held.roll();
+    if (!roll.isEmpty) this.#returned.push(roll);
+    this.#held = new Census();
+    this.#holdTimer = undefined;
+    this.#copiesAll = true;
+    this.#passedOver = 0;
+    this.#ownHeld = 0;
     this.#batches.returnAllBut([...this.#inHand.values()]);
   }
 }
@@ -180,11 +229,5 @@ export class Scan implements Source {
 interface SetUp extends Approach {
   id: string;
   tail: Tail;
-}
-
-function notCopied(queue: string, limit: number, why: string): string {
-  return (
-    `A message in "${queue}" could not be copied to the queue's end, so each look uses up one of its ${limit} ` +
-    `returns. Raise the queue's delivery-limit before looking again. ${why}`
-  );
+  outOfReach?: number;
 }

@@ -4,12 +4,32 @@ import { type Nodes, openAny, urlsOf } from "../amqp/nodes.js";
 import { Publisher } from "../amqp/publisher.js";
 import type { LazaretError } from "../errors.js";
 import type { ManagementClient } from "../management/client.js";
+import { Condition } from "../waiting.js";
+import type { CopyStore } from "./kept.js";
+import { keepInFile, removeOldKeptFiles } from "./kept-files.js";
+
+/** Each exchange that is published to takes a channel, and some brokers allow a connection only 128. */
+const MOST_EXCHANGES = 16;
 
 /** How to reach a broker. The CLI's `Context` is one. */
 export interface BrokerAccess extends Nodes {
   tls?: TlsOptions;
   /** Without it, or when it does not answer, policies cannot be checked. */
   management?: ManagementClient;
+  /** Where copies are kept of messages that a queue may drop. Default: in files. `false`: nowhere. */
+  keep?: CopyStore | false;
+  /** Told of each warning as it arises. The report has them too. */
+  onWarning?(warning: string): void;
+}
+
+/** What the person should know, each said once. */
+class Warnings extends Set<string> {
+  onNew: BrokerAccess["onWarning"];
+
+  override add(warning: string): this {
+    if (!this.has(warning)) this.onNew?.(warning);
+    return super.add(warning);
+  }
 }
 
 /** The connections of one operation. They do not come back after a loss: the operation ends, and can be run again. */
@@ -18,16 +38,23 @@ export class Session {
   readonly reader: Connection;
   readonly writer: Connection;
   readonly publisher: Publisher;
-  /** What the person should know, each said once. */
-  readonly warnings = new Set<string>();
+  readonly copyStore: CopyStore;
+  readonly warnings = new Warnings();
+  readonly #changed = new Condition();
+  #exchangesInUse = 0;
   #lost: LazaretError | undefined;
   #spare: Channel | undefined;
   #asking: Promise<unknown> = Promise.resolve();
 
-  private constructor(reader: Connection, writer: Connection) {
+  private constructor({ keep = keepInFile, onWarning }: BrokerAccess, reader: Connection, writer: Connection) {
+    this.copyStore = keep || (async () => undefined);
+    this.warnings.onNew = onWarning;
     this.reader = reader;
     this.writer = writer;
     this.publisher = new Publisher(async () => writer);
+    writer.on("blocked", (reason) => {
+      this.warnings.add(`The broker has a memory or disk alarm (${reason}), and takes no messages while that lasts.`);
+    });
     for (const connection of [reader, writer]) {
       connection.once("close", (error) => {
         this.#lost ??= error;
@@ -38,11 +65,12 @@ export class Session {
   /** Runs `work` on new connections, and closes them. `name` shows in the broker's list of connections. */
   static async run<T>(broker: BrokerAccess, name: string, work: (session: Session) => Promise<T>): Promise<T> {
     const { tls } = broker;
+    await removeOldKeptFiles();
     // Both go to one node, so that the writer finds every binding that the reader has just made.
     const { connection: reader, url } = await openAny(urlsOf(broker), { tls, name: `${name} (reading)` });
     let session: Session | undefined;
     try {
-      session = new Session(reader, await Connection.open(url, { tls, name: `${name} (publishing)` }));
+      session = new Session(broker, reader, await Connection.open(url, { tls, name: `${name} (publishing)` }));
       return await work(session);
     } finally {
       session?.publisher.close();
@@ -64,11 +92,27 @@ export class Session {
     if (this.#lost) throw this.#lost;
   }
 
-  /** A queue's depth, right now. One question at a time, since a missing queue closes the channel on all of them. */
+  /** Runs `publish`, which uses one exchange, when fewer than `MOST_EXCHANGES` others do. */
+  async publishing<T>(publish: () => Promise<T>): Promise<T> {
+    while (this.#exchangesInUse >= MOST_EXCHANGES)
+      await this.#changed.until(() => this.#exchangesInUse < MOST_EXCHANGES);
+    this.#exchangesInUse++;
+    return publish().finally(() => {
+      this.#exchangesInUse--;
+      this.#changed.notify();
+    });
+  }
+
+  /** A queue's depth, right now. */
   counts(queue: string): Promise<QueueCounts> {
+    return this.onSpareChannel((channel) => channel.counts(queue));
+  }
+
+  /** Makes requests one at a time on one channel, which is opened again after the broker has closed it over a refusal. */
+  onSpareChannel<T>(request: (channel: Channel) => Promise<T>): Promise<T> {
     const answer = this.#asking.then(async () => {
       if (!this.#spare?.isOpen) this.#spare = await this.reader.channel();
-      return this.#spare.counts(queue);
+      return request(this.#spare);
     });
     this.#asking = answer.catch(() => {});
     return answer;

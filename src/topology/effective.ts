@@ -75,6 +75,12 @@ export function effectiveSettings(facts: QueueFacts): EffectiveSettings {
   };
 }
 
+/** Whether a version such as "4.2.5" is of that release series or a later one. */
+export function isAtLeast(brokerVersion: string, major: number, minor: number): boolean {
+  const [itsMajor = 0, itsMinor = 0] = brokerVersion.split(".").map((part) => Number.parseInt(part, 10));
+  return itsMajor > major || (itsMajor === major && itsMinor >= minor);
+}
+
 function deliveryLimitOf(limits: number[], brokerVersion: string): number | undefined {
   // 3.x takes -1 as a number like any other, so a message is over the limit at its first return.
   if (Number.parseInt(brokerVersion, 10) < 4) return lowest(limits.map((limit) => Math.max(limit, 0)));

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { type Duration, parseDuration } from "../duration.js";
 
 // These names are a stored format: changing one strands the messages in the queues that users already have.
@@ -33,4 +34,10 @@ export function waitQueuesOf(definition: { name: string; retry: { delays: readon
     queue: waitQueueOf(definition.name, delay),
     ms: parseDuration(delay, "retry.delays"),
   }));
+}
+
+/** The name of something that Lazaret declares for a queue. Past the broker's 255 bytes, a hash stands for the queue. */
+export function helperNameOf(prefix: string, queue: string): string {
+  const name = prefix + queue;
+  return Buffer.byteLength(name) <= 255 ? name : prefix + createHash("sha256").update(queue).digest("hex");
 }

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { publish } from "../operations/fixtures.js";
 import { ownBroker } from "../support/broker.js";
 import { cli } from "../support/cli.js";
-import { fill, ids } from "../support/client.js";
+import { ids } from "../support/client.js";
 import { vhost } from "../support/vhost.js";
 
 test("a slow replay, with messages that it leaves behind, outlasts the consumer timeout", async () => {
@@ -9,11 +10,14 @@ test("a slow replay, with messages that it leaves behind, outlasts the consumer 
     config: ["consumer_timeout = 3000"],
     advancedConfig: "[{rabbit, [{channel_tick_interval, 300}]}].",
   });
-  for (const type of ["classic", "quorum"]) {
+  // With priorities, the copies of those that it leaves come round again ahead of the rest.
+  for (const [type, priority] of [["classic"], ["quorum"], ["classic", 9], ["quorum", 9]]) {
     const v = await vhost(broker);
-    await v.ch.assertQueue("dlq", { arguments: { "x-queue-type": type } });
+    await v.ch.assertQueue("dlq", {
+      arguments: { "x-queue-type": type, ...(priority && type === "classic" && { "x-max-priority": 9 }) },
+    });
     await v.ch.assertQueue("q");
-    await fill(v, "dlq", ids(40));
+    for (const id of ids(40)) await publish(v, "", "dlq", [id], { priority: Number(id) % 2 ? undefined : priority });
     const where = "int(properties.messageId) % 2 == 1";
     const { code, json } = await cli(
       ["replay", "dlq", "--to", "queue:q", "--where", where, "--rate", "2", "--yes", "--json"],

@@ -1,32 +1,26 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { cautiousStep, type Verdict, Watch } from "../../src/operations/replay/watch.js";
+import { cautiousStep, DropDetector } from "../../src/operations/replay/drop-detector.js";
 import { nextBatchSize } from "../../src/operations/scan/batches.js";
 import { copyThreshold } from "../../src/operations/scan/returns.js";
 import { effectiveSettings } from "../../src/topology/effective.js";
 
-/** Sends `count` messages to a model of a drop-head queue whose limit the watch does not know. */
+/** Sends `count` messages to a model of a drop-head queue whose limit the detector does not know. */
 function simulate({ limit, count, own, consumers }: Record<"limit" | "count" | "own" | "consumers", number>) {
   const queue = Array.from({ length: own }, () => -1);
-  const watch = new Watch<number>({ blind: true, shortTtlMs: undefined }, { ready: own, consumers }, 0);
-  const verdicts: Verdict<number>[] = [];
+  const detector = new DropDetector<number>({ ready: own, consumers }, 0);
+  const acked: number[] = [];
   let sent = 0;
-  for (let now = 0; sent < count && !verdicts.at(-1)?.loss; now += 100) {
-    for (let room = watch.allowance(now).count; room > 0 && sent < count; room--) {
+  for (let now = 0; sent < count && detector.dropped === 0; now += 100) {
+    for (let room = detector.allowance(now).count; room > 0 && sent < count; room--) {
       queue.push(sent);
-      watch.sent(sent++, 1, now);
+      detector.sent(sent++, 1, now);
     }
     queue.splice(0, Math.max(0, queue.length - limit));
-    verdicts.push(watch.observe({ ready: queue.length, consumers }, now));
+    acked.push(...detector.observe({ ready: queue.length, consumers }, now));
   }
-  verdicts.push(watch.end());
-  return {
-    sent,
-    queue,
-    acked: verdicts.flatMap(({ safe }) => safe),
-    kept: verdicts.flatMap(({ loss }) => loss?.kept ?? []),
-    reported: verdicts.reduce((sum, { loss }) => sum + (loss?.unguarded ?? 0), 0),
-  };
+  const { safe, unsafe: kept } = detector.end();
+  return { sent, queue, acked: [...acked, ...safe], kept, reported: detector.dropped - kept.length };
 }
 
 const sizes = { limit: fc.integer({ min: 1, max: 1500 }), count: fc.integer({ min: 1, max: 2000 }) };

@@ -1,8 +1,7 @@
-import { randomBytes } from "node:crypto";
 import { LazaretError } from "../../errors.js";
 import { shellWord } from "../../message/shell-word.js";
 import { type DiscardReport, discard, executeDiscard, planDiscard } from "../../operations/discard.js";
-import { ExportFile } from "../../operations/export/file.js";
+import { ExportFile, exportFileName } from "../../operations/export/file.js";
 import type { PeekReport } from "../../operations/peek.js";
 import type { Selection } from "../../operations/selection.js";
 import { type ArchiveOptions, addArchiveOptions, cliActor, shelfOf, withArchive } from "../archive.js";
@@ -46,7 +45,7 @@ export const command: CliCommand<Options> = {
   ],
 
   async run([queue = ""], options, context) {
-    const { out = defaultName(queue), dryRun, yes } = options;
+    const { out = exportFileName(queue, "discarded"), dryRun, yes } = options;
     const selection = await compileSelection(options, queue);
     if (out === "-" && !dryRun) {
       throw new LazaretError("INVALID_INPUT", "A discard needs a file: a pipe cannot say that the copy is on disk.");
@@ -74,13 +73,6 @@ export const command: CliCommand<Options> = {
     }
   },
 };
-
-/** The queue's name is untrusted, and must neither leave the folder nor look like an option. */
-function defaultName(queue: string): string {
-  const name = queue.replace(/[^\w.-]|^[.-]/g, "_").slice(0, 100);
-  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
-  return `${name}-discarded-${time}-${randomBytes(2).toString("hex")}.ndjson`;
-}
 
 function undoCommand(path: string, { urlSource }: Context): string {
   const file = shellWord(path.startsWith("-") ? `./${path}` : path);

@@ -92,7 +92,7 @@ async function converse(replayer: Replayer, { yes, dryRun, canary }: Options, co
     return EXIT.undone;
   }
   const report = await sending(context, (controls) => plan.execute(agreed.canary, controls));
-  return finish(report, context, undefined, planned.warnings);
+  return finish(report, context);
 }
 
 /** How the person wants the plan carried out, or `undefined` if they do not. */
@@ -138,9 +138,8 @@ function finish(
   report: ReplayReport,
   { json }: Context,
   isUndone = !report.dryRun && report.replayed < report.selected,
-  alreadySaid: readonly string[] = [],
 ): ExitCode {
-  warn(report.warnings.filter((warning) => !alreadySaid.includes(warning)));
+  warn(report.warnings);
   if (json) printJson(report);
   else
     print(

@@ -1,7 +1,15 @@
+import { randomBytes } from "node:crypto";
 import { type FileHandle, open, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { LazaretError, messageOf } from "../../errors.js";
 import type { Sink } from "./writer.js";
+
+/** A new name for a file of a queue's messages. The queue's name must neither leave the folder nor look like an option. */
+export function exportFileName(queue: string, kind: "discarded" | "kept"): string {
+  const name = queue.replace(/[^\w.-]|^[.-]/g, "_").slice(0, 100);
+  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
+  return `${name}-${kind}-${time}-${randomBytes(2).toString("hex")}.ndjson`;
+}
 
 /** A new file that only its owner can read. Each write is on the disk when it resolves. */
 export class ExportFile implements Sink {

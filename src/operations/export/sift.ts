@@ -1,4 +1,4 @@
-import type { Letter, Source } from "../source.js";
+import { type Letter, type Source, whyIncomplete } from "../source.js";
 
 export interface SiftControls {
   /** Stops at the next safe point. The report then says what was done. */
@@ -35,6 +35,5 @@ export async function sift(
     read += batch.length;
     onProgress?.({ done: read, total });
   }
-  if (wanted === 0 || read >= total) return null;
-  return source.shortfall ?? `Stopped after ${read} of ${total} messages.`;
+  return wanted === 0 ? null : whyIncomplete(source, read);
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { encodeLine } from "../../message/export/line.js";
-import { arrivalKeyOf } from "../../message/message.js";
+import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
 import type { Letter } from "../source.js";
 
 /** Where the lines of an export go. */
@@ -41,10 +41,16 @@ export class ExportWriter {
     return this.#write(this.#keptBack.splice(0), isFinished);
   }
 
-  async #write(letters: Letter[], last: boolean): Promise<Letter[]> {
+  /** Writes these messages as the whole export, at once. */
+  async writeAll(messages: readonly WireMessage[]): Promise<void> {
+    await this.#write([...messages], true);
+  }
+
+  async #write<Message extends WireMessage>(letters: Message[], isFinished: boolean): Promise<Message[]> {
     const lines = letters.map((letter, index) => {
       const { exchange, properties, body } = letter;
       const message = { exchange, routingKey: arrivalKeyOf(letter), properties, body };
+      const last = isFinished && index === letters.length - 1;
       const position = { ...this.#run, number: this.written + index + 1, last };
       return Buffer.from(`${encodeLine({ ...this.#origin, message, position })}\n`);
     });

@@ -1,6 +1,7 @@
 import type { Inspector } from "../inspector.js";
+import type { KeptCopies } from "../kept.js";
 import type { Session } from "../session.js";
-import type { Letter, Source } from "../source.js";
+import { type Letter, type Source, whyIncomplete } from "../source.js";
 import type { Brake } from "./brake.js";
 import type { Destination, ReplayTo } from "./destination.js";
 import { type Parcel, parcelOf } from "./parcel.js";
@@ -40,6 +41,7 @@ export interface PassOptions {
   isResumable?: boolean;
   /** Reads the next batch while one is on its way, unless something has to wait. */
   readsAhead?: boolean;
+  kept?: KeptCopies;
   brake?: Brake;
   roomTimeoutMs: number;
   allowKeyChange: boolean;
@@ -74,9 +76,16 @@ export class Pass {
     this.#tally = tally;
     this.#options = options;
     this.#before = { ...tally.counts };
-    const { id, signal, roomTimeoutMs, allowKeyChange, marksFor, isResumable } = options;
+    const { id, signal, roomTimeoutMs, allowKeyChange, marksFor, isResumable, kept } = options;
     this.#run = {
-      ...{ id, session, signal, roomTimeoutMs, allowKeyChange, marksFor, isResumable },
+      id,
+      session,
+      signal,
+      roomTimeoutMs,
+      allowKeyChange,
+      marksFor,
+      isResumable,
+      kept,
       replayed: (destination, letter) => {
         tally.replayed(destination);
         options.onReplayed?.(letter);
@@ -124,8 +133,8 @@ export class Pass {
     const unsettled = this.#selected - this.#settled;
     if (unsettled > 0 && !isResumable) this.#tally.stayed(INTERRUPTED, undefined, unsettled);
     this.#showProgress();
-    if (this.#selected >= limit || this.#read >= total || isExhausted) return null;
-    return braked ?? this.#source.shortfall ?? `Stopped after ${this.#read} of ${total} messages.`;
+    if (this.#selected >= limit || isExhausted) return null;
+    return braked ?? whyIncomplete(this.#source, this.#read);
   }
 
   get #settled(): number {

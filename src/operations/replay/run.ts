@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hasCode, LazaretError } from "../../errors.js";
 import { Inspector } from "../inspector.js";
+import { KeptCopies } from "../kept.js";
 import { Scan } from "../scan.js";
 import { type BrokerAccess, Session } from "../session.js";
 import type { Source } from "../source.js";
@@ -39,6 +40,7 @@ export class ReplayRun {
   readonly request: ReplayRequest;
   readonly controls: ReplayControls;
   readonly canaries: CanaryReport[] = [];
+  readonly #kept: KeptCopies;
   readonly #dryRun: boolean;
   readonly #id: string;
   readonly #isResumable: boolean;
@@ -57,6 +59,7 @@ export class ReplayRun {
     this.request = request;
     this.controls = controls;
     this.#dryRun = dryRun;
+    this.#kept = new KeptCopies(session, request.queue, "replay");
   }
 
   /** Connects, lets `work` make its passes, and gives the report. */
@@ -69,10 +72,12 @@ export class ReplayRun {
     checkRequest(request);
     return Session.run(broker, "lazaret replay", async (session) => {
       const run = new ReplayRun(session, broker, options);
-      await work(run).catch((error: unknown) => {
-        if (resumable || !hasCode(error, "UNREACHABLE")) throw error;
-        throw cutOff(error, `"${request.queue}"`, run.tally.counts.replayed);
-      });
+      await work(run)
+        .catch((error: unknown) => {
+          if (resumable || !hasCode(error, "UNREACHABLE")) throw error;
+          throw cutOff(error, `"${request.queue}"`, run.tally.counts.replayed);
+        })
+        .finally(() => run.#kept.close());
       return run.#report();
     });
   }
@@ -93,10 +98,16 @@ export class ReplayRun {
     const brake = isBraked ? new Brake({ rate, maxDeaths }, this.returns, id, earlier) : undefined;
     // A slow replay holds nothing that it leaves, so it can outlast the broker's consumer timeout.
     const source =
-      mode.source ?? (await Scan.open(this.session, this.inspector, queue, { runId: id, signal, holdMs: brake && 0 }));
+      mode.source ??
+      (await Scan.open(this.session, this.inspector, queue, {
+        runId: id,
+        signal,
+        holdMs: brake && 0,
+        checksHeld: true,
+      }));
     this.#total ??= source.total;
     const options = { ...mode, id, queue, to, allowKeyChange, editBody, roomTimeoutMs, brake, signal, onProgress };
-    const manner = { isResumable, readsAhead: mode.source === undefined };
+    const manner = { isResumable, readsAhead: !mode.source, kept: mode.source ? undefined : this.#kept };
     this.#stopped = await new Pass(this.session, this.inspector, source, this.tally, { ...options, ...manner }).run();
   }
 

@@ -1,17 +1,20 @@
 import { BrokerError } from "../../amqp/broker-error.js";
+import type { EffectiveSettings } from "../../topology/effective.js";
 import type { Inspector, QueueKnowledge } from "../inspector.js";
 import type { Session } from "../session.js";
+import { dropsHead, hasLimits, mayDrop } from "./capacity.js";
 import type { Destination } from "./destination.js";
 import { Pace } from "./pace.js";
 import type { Stay } from "./report.js";
-import { hasLimits } from "./room.js";
 
 /** What a look at a destination shows, before anything is sent. */
 export interface Survey {
   /** Why nothing can go there. */
   obstacle?: Stay;
   pace?: Pace;
-  maxBytes?: number;
+  settings?: EffectiveSettings;
+  /** Whether a message that it has confirmed can vanish without being dead-lettered, for all that is known. */
+  mayDrop?: boolean;
 }
 
 /** Looks at a destination without changing it, and warns of what could not be checked. */
@@ -29,24 +32,34 @@ export async function survey(
         "Only the limits of the queue that it failed in are respected.",
     );
   }
-  if (queue === null) return {};
+  if (queue === null) return { mayDrop: true };
   const counts = await session.counts(queue).catch(brokerError);
-  if (counts instanceof BrokerError) return exchange === null ? unreachable(`Queue "${queue}"`, counts) : {};
+  if (counts instanceof BrokerError)
+    return exchange === null ? unreachable(`Queue "${queue}"`, counts) : { mayDrop: true };
   const knowledge = await inspector.queue(queue);
+  const { settings, delaysReturns } = knowledge;
+  if (delaysReturns && dropsHead(settings) && settings.deadLetterExchange === undefined) {
+    const detail =
+      `"${queue}" drops its oldest messages when it is full, and its depth leaves out those that its delayed retry ` +
+      'holds back, so its free room cannot be told. Give it "overflow: reject-publish" with a policy, and try again.';
+    return { obstacle: { reason: "no-room", detail } };
+  }
   const warning = warningAbout(queue, knowledge);
   if (warning) session.warnings.add(warning);
-  return { pace: Pace.of(session, queue, knowledge, counts), maxBytes: knowledge.settings.maxBytes };
+  return { pace: Pace.of(session, queue, knowledge, counts), settings, mayDrop: mayDrop(knowledge) };
 }
 
-function warningAbout(queue: string, { known, settings }: QueueKnowledge): string | undefined {
+function warningAbout(queue: string, { known, settings, notUnderstood }: QueueKnowledge): string | undefined {
   if (known === "everything") {
     return hasLimits(settings)
       ? `"${queue}" has a length limit or a TTL, so it gets messages as it has room.`
       : undefined;
   }
+  const caution = "Lazaret watches its depth, and stops if it drops messages.";
+  if (notUnderstood) return `It is not known what ${notUnderstood} does to messages in "${queue}". ${caution}`;
   return (
     `The ${known === "nothing" ? "arguments and policies" : "policies"} of "${queue}" could not be checked without ` +
-    "the management API. Lazaret watches its depth, and stops if it drops messages. Give --management-url to be sure."
+    `the management API. ${caution} Give --management-url to be sure.`
   );
 }
 

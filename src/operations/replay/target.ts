@@ -6,16 +6,17 @@ import { hasCode, LazaretError, type PublishError } from "../../errors.js";
 import { type Copy, replayCopy } from "../../message/copy.js";
 import { type Route, replayExchangeOf } from "../../message/message.js";
 import { mapInSlices, pause } from "../../waiting.js";
-import { failureOf, isNack } from "../publish-failure.js";
+import type { KeptCopies } from "../kept.js";
+import { affectsQueue, failureOf, isNack } from "../publish-failure.js";
 import type { Session } from "../session.js";
 import type { Letter } from "../source.js";
+import { sizeIn, UNLIMITED } from "./capacity.js";
 import type { Destination } from "./destination.js";
-import type { Pace } from "./pace.js";
+import type { Pace, Verdict } from "./pace.js";
 import type { Parcel } from "./parcel.js";
 import type { Stay } from "./report.js";
-import { UNLIMITED } from "./room.js";
 import type { Survey } from "./survey.js";
-import type { Verdict } from "./watch.js";
+import { LONGEST_WAIT_MS, withTargetLock } from "./target-lock.js";
 
 /** What the targets of one replay share. */
 export interface Run {
@@ -26,6 +27,8 @@ export interface Run {
   allowKeyChange: boolean;
   /** It will be taken up again, so a broker that blocks or gives no answer ends it as a lost connection does. */
   isResumable?: boolean;
+  /** Where the originals leave a live queue: copies of those that go to a target that may drop them. */
+  kept?: KeptCopies;
   marksFor?(letter: Letter): Record<string, string | undefined>;
   /** Makes the copy that is sent. Default: a replay's, which starts the message afresh. */
   copyOf?(letter: Letter, route: Route): Copy;
@@ -59,7 +62,7 @@ export class Target {
     this.#survey = survey;
     this.#pace = survey.pace;
     this.#givenUp = survey.obstacle;
-    if (exchange === null) this.#route = new QueueRoute(run.session.reader, queue);
+    if (exchange === null) this.#route = new QueueRoute((requests) => run.session.onSpareChannel(requests), queue);
   }
 
   /** Whether messages for it may have to wait. */
@@ -69,20 +72,47 @@ export class Target {
 
   /** Why this message cannot go, as far as that is known without sending it. */
   obstacleFor({ letter }: Parcel): Stay | undefined {
-    const { maxBytes = Number.POSITIVE_INFINITY } = this.#survey;
-    if (this.#givenUp || letter.body.length <= maxBytes) return this.#givenUp;
-    return { reason: "no-room", detail: `It is larger than the ${maxBytes} bytes that ${this.#name} may hold.` };
+    const { settings } = this.#survey;
+    const maxBytes = settings?.maxBytes ?? Number.POSITIVE_INFINITY;
+    if (this.#givenUp || !settings || sizeIn(settings, letter) <= maxBytes) return this.#givenUp;
+    return { reason: "no-room", detail: `It may not fit in the ${maxBytes} bytes that ${this.#name} may hold.` };
   }
 
   /** Each parcel ends as replayed or as staying: by the time this resolves, or for a watched queue by `close`. */
   async send(parcels: readonly Parcel[]): Promise<void> {
     if (!this.#isRouted && !this.#givenUp) await this.#route?.open();
     this.#isRouted = true;
-    let waiting = this.#sendable(parcels);
+    const sendable = this.#sendable(parcels);
+    if (sendable.length === 0) return;
+    if (!this.#pace) return this.#sendAsRoomComes(sendable);
+    const { session, signal } = this.#run;
+    const onWait = (): void => this.#run.waiting(this.#destination);
+    const send = (): Promise<void> => this.#sendAsRoomComes(sendable);
+    if (await withTargetLock(session, this.#pace.queue, { signal, onWait }, send)) return;
+    if (!signal?.aborted) this.#givenUp ??= this.#noRoom("another replay or import is filling it", LONGEST_WAIT_MS);
+    for (const { letter } of sendable) this.#stay(letter, this.#givenUp ?? INTERRUPTED);
+  }
+
+  /** Settles the originals that were kept back. */
+  close(): void {
+    if (this.#pace) this.#follow(this.#pace.end());
+  }
+
+  async #sendAsRoomComes(parcels: readonly Parcel[]): Promise<void> {
+    let waiting = [...parcels];
+    let isKept = !this.#survey.mayDrop;
     let progressAt = performance.now();
+    this.#pace?.resume();
     await this.#look();
     while ((waiting.length > 0 || this.#pace?.awaitsDrain) && !this.#givenUp && !this.#run.signal?.aborted) {
       const { count, limit } = this.#pace?.allowance(waiting.map(({ letter }) => letter)) ?? UNLIMITED;
+      if (count > 0 && !isKept) {
+        await this.#keep(waiting);
+        isKept = true;
+        // The depth is as old as the disk was slow.
+        await this.#look();
+        continue;
+      }
       const round = waiting.splice(0, this.#wasNacked ? Math.min(count, 1) : count);
       const again = round.length > 0 ? await this.#publish(round) : [];
       waiting = [...this.#sendable(again), ...waiting];
@@ -99,9 +129,10 @@ export class Target {
     for (const { letter } of waiting) this.#stay(letter, this.#givenUp ?? INTERRUPTED);
   }
 
-  /** Settles the originals that were kept back. */
-  close(): void {
-    if (this.#pace) this.#follow(this.#pace.end());
+  async #keep(parcels: readonly Parcel[]): Promise<void> {
+    const { kept } = this.#run;
+    if (!(await kept?.add(parcels.map(({ letter }) => letter)))) return;
+    kept?.warn("The replay goes to a queue that may drop messages without dead-lettering them.");
   }
 
   #sendable(parcels: readonly Parcel[]): Parcel[] {
@@ -132,7 +163,7 @@ export class Target {
     const sentAt = performance.now();
     const at = new Date().toISOString();
     const isDeferred = this.#pace?.defersAcks === true;
-    const errors = await mapInSlices(round, (parcel) => this.#move(parcel, at, isDeferred));
+    const errors = await session.publishing(() => mapInSlices(round, (parcel) => this.#move(parcel, at, isDeferred)));
     const failed: [Parcel, PublishError][] = [];
     round.forEach((parcel, index) => {
       const error = errors[index];
@@ -176,8 +207,9 @@ export class Target {
   }
 
   #affectsAll(error: PublishError): boolean {
-    if (error.outcome === "unknown" || isNack(error) || this.#run.session.writer.blocked !== undefined) return true;
-    return this.#route !== undefined && (error.outcome === "unroutable" || hasCode(error.cause, "ACCESS_REFUSED"));
+    // An exchange can route, or allow, one key and not another.
+    const isAboutKey = !this.#route && (error.outcome === "unroutable" || hasCode(error.cause, "ACCESS_REFUSED"));
+    return !isAboutKey && affectsQueue(error, this.#run.session.writer);
   }
 
   async #look(): Promise<void> {
@@ -188,11 +220,11 @@ export class Target {
       if (!(error instanceof BrokerError)) throw error;
       this.#givenUp = { reason: "unreachable", detail: `${this.#name} went away meanwhile: ${error.message}.` };
       const { safe, loss } = this.#pace.end();
-      for (const letter of [...safe, ...(loss?.kept ?? [])]) this.#stay(letter, this.#givenUp);
+      for (const letter of [...safe, ...(loss?.stay ?? [])]) this.#stay(letter, this.#givenUp);
     }
   }
 
-  #follow({ safe, loss }: Verdict<Letter>): void {
+  #follow({ safe, loss }: Verdict): void {
     for (const letter of safe) {
       letter.ack();
       this.#run.replayed(this.#destination, letter);
@@ -204,16 +236,16 @@ export class Target {
         : `Copies were not seen to leave ${this.#name} before they could expire. Speed its consumers up and run again.`;
     this.#givenUp =
       this.#run.signal?.aborted && loss.cause === "expired" ? INTERRUPTED : { reason: "dropping", detail };
-    for (const letter of loss.kept) this.#stay(letter, this.#givenUp);
-    if (loss.unguarded === 0) return;
+    for (const letter of loss.stay) this.#stay(letter, this.#givenUp);
+    if (loss.others === 0) return;
     this.#run.session.warnings.add(
-      `${this.#name} pushed out ${loss.unguarded} of its older messages before that showed. ` +
+      `${this.#name} pushed out ${loss.others} of its older messages before that showed. ` +
         "They went to its dead-letter exchange, or are lost if it has none.",
     );
   }
 
-  #noRoom(limit: string): Stay {
-    const waited = formatDuration(this.#run.roomTimeoutMs);
+  #noRoom(limit: string, waitedMs: number = this.#run.roomTimeoutMs): Stay {
+    const waited = formatDuration(waitedMs);
     const advice = "Start or speed up its consumers, and try again.";
     return { reason: "no-room", detail: `No room came in ${this.#name} for ${waited}: ${limit}. ${advice}` };
   }

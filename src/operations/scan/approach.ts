@@ -1,13 +1,15 @@
 import { hasCode, LazaretError } from "../../errors.js";
 import type { Inspector, QueueKnowledge } from "../inspector.js";
 import type { Session } from "../session.js";
-import { needsTailCopies } from "./returns.js";
+import { HOW_TO_MAKE_ROOM, hasRoomForCopies, needsTailCopies } from "./returns.js";
+import { StopMark } from "./stop-mark.js";
 import type { Tail } from "./tail.js";
 
 /** What a reader must know before it takes a queue's first message. */
 export interface Approach {
   /** How many messages are ready. */
   total: number;
+  consumers: number;
   knowledge: QueueKnowledge;
   /** `get` for a queue that the end of a consumer might delete. */
   by: "consume" | "get";
@@ -15,7 +17,7 @@ export interface Approach {
 
 /**
  * Touches no message. Fails with NOT_FOUND, or with UNSAFE where reading would use up deliveries for good.
- * `evenIfEmpty` is for a reader that goes on to wait for messages.
+ * `evenIfEmpty` is for the archiver, which goes on to wait for messages, and takes all that it reads.
  */
 export async function approach(
   session: Session,
@@ -24,7 +26,7 @@ export async function approach(
   tail: Tail,
   { evenIfEmpty = false } = {},
 ): Promise<Approach> {
-  const { ready: total } = await session.counts(queue).catch((error: unknown) => {
+  const { ready: total, consumers } = await session.counts(queue).catch((error: unknown) => {
     if (!hasCode(error, "NOT_FOUND")) throw error;
     const where = `vhost "${session.reader.address.vhost}"`;
     throw new LazaretError("NOT_FOUND", `There is no queue "${queue}" in ${where}. Check the name and the URL.`);
@@ -34,17 +36,31 @@ export async function approach(
     const advice = "Dead-letter into a quorum or classic queue.";
     throw new LazaretError("INVALID_INPUT", `"${queue}" is a stream, from which nothing can be taken. ${advice}`);
   }
-  const obstacle = (total > 0 || evenIfEmpty) && needsTailCopies(knowledge) ? await tail.obstacle() : undefined;
-  if (obstacle) throw unsafeToRead(queue, knowledge, obstacle);
-  return { total, knowledge, by: (await inspector.outlivesConsumers(queue)) ? "consume" : "get" };
+  // Settings that could not be read refuse nothing. A scan keeps a copy of what it cannot give back safely.
+  if (needsTailCopies(knowledge) && knowledge.known !== "nothing") {
+    const obstacle =
+      (await lackOfRoom(new StopMark(session, queue), knowledge, evenIfEmpty ? 0 : total)) ??
+      (total > 0 || evenIfEmpty ? await tail.obstacle() : undefined);
+    if (obstacle) throw unsafeToRead(queue, knowledge, obstacle);
+  }
+  return { total, consumers, knowledge, by: (await inspector.outlivesConsumers(queue)) ? "consume" : "get" };
+}
+
+/** A queue that may have no room for copies is read only until a reader has found that its messages need them. */
+async function lackOfRoom(mark: StopMark, knowledge: QueueKnowledge, depth: number): Promise<string | undefined> {
+  const { maxLength, maxBytes, deliveryLimit } = knowledge.settings;
+  if (maxLength === undefined && maxBytes === undefined) return undefined;
+  const hasRoom = hasRoomForCopies(knowledge, depth);
+  if (hasRoom) return void (await mark.clear());
+  const cannotWait = hasRoom === false && (deliveryLimit === 0 || !(await mark.canBeSet()));
+  return cannotWait || (await mark.isSet()) ? `the queue is too full to take a copy. ${HOW_TO_MAKE_ROOM}` : undefined;
 }
 
 function unsafeToRead(queue: string, { known, settings }: QueueKnowledge, obstacle: string): LazaretError {
-  const kind = known === "nothing" ? "may be a quorum queue, which by default drops" : "is a quorum queue that drops";
   const advice = known === "everything" ? "" : " If the queue has no such limit, give --management-url to show that.";
   return new LazaretError(
     "UNSAFE",
-    `Nothing was read: "${queue}" ${kind} a message after ${settings.deliveryLimit} returns, and every look is a ` +
-      `return. Copying a message to the queue's end prevents that, but ${obstacle}${advice}`,
+    `Nothing was read: "${queue}" is a quorum queue that drops a message after ${settings.deliveryLimit} returns, and ` +
+      `every look is a return. Copying a message to the queue's end prevents that, but ${obstacle}${advice}`,
   );
 }

@@ -1,3 +1,4 @@
+import type { Delivery } from "../../amqp/delivery.js";
 import { readCount } from "../../message/headers.js";
 import type { WireMessage } from "../../message/message.js";
 import type { QueueKnowledge } from "../inspector.js";
@@ -8,6 +9,9 @@ const TINY_LIMIT = 5;
 const COPY_AT_WHEN_UNKNOWN = 2;
 /** No number of looks by people comes near a limit above this. */
 const REACHABLE_LIMIT = 1000;
+const COPY_MARKS_BYTES = 128;
+/** The marks, and the deaths that the broker had kept beside the message without counting them. */
+const COPY_GROWTH_BYTES = 512;
 
 /** How often a quorum queue has had this message back. It can overstate, which only brings a tail copy forward. */
 export function returnsOf(message: WireMessage): number {
@@ -25,4 +29,33 @@ export function copyThreshold({ known, settings: { type, deliveryLimit } }: Queu
 /** Whether looking at this queue again and again would destroy messages if no tail copy could be made. */
 export function needsTailCopies({ settings: { deliveryLimit } }: QueueKnowledge): boolean {
   return deliveryLimit !== undefined && deliveryLimit <= REACHABLE_LIMIT;
+}
+
+/** Whether earlier readers have ended without copying this message, so often that its last deliveries are near. */
+export function isNearLimit(delivery: Delivery, knowledge: QueueKnowledge): boolean {
+  const limit = knowledge.settings.deliveryLimit ?? 0;
+  const returns = returnsOf(delivery);
+  // A count above the limit was brought along from another queue.
+  const isNear = delivery.redelivered && returns >= 0.75 * limit && returns <= limit;
+  return isNear && limit >= TINY_LIMIT && needsTailCopies(knowledge);
+}
+
+export const HOW_TO_MAKE_ROOM =
+  'Raise its length limit or lift its delivery limit with a policy, or move its messages out with "lazaret archive".';
+
+/** At least the bytes that a quorum queue counts for a tail copy, whose deaths and marks have become headers. */
+export function sizeOfCopy({ body, properties }: WireMessage): number {
+  return body.length + properties.bytes.length + COPY_MARKS_BYTES;
+}
+
+/**
+ * Whether a queue of this depth has room for a tail copy of each message, as far as its settings and the management
+ * API's count of bytes tell. `undefined` where it has a byte limit and its bytes are not known.
+ */
+export function hasRoomForCopies({ settings, backlog }: QueueKnowledge, depth: number): boolean | undefined {
+  const { maxLength = Number.POSITIVE_INFINITY, maxBytes, overflow } = settings;
+  // A quorum queue refuses publishers from one message past its limit, but dead-lettering can take it further.
+  if (overflow !== "drop-head" && depth > maxLength + 1) return false;
+  if (maxBytes === undefined || depth === 0) return true;
+  return backlog?.count === depth ? backlog.bytes + depth * COPY_GROWTH_BYTES <= maxBytes : undefined;
 }

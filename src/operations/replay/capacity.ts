@@ -20,55 +20,79 @@ export const UNLIMITED: Allowance = {
   limit: "it refuses messages, as a full queue does",
 };
 
-export function hasLimits({ maxLength, maxBytes, messageTtlMs }: EffectiveSettings): boolean {
-  return maxLength !== undefined || maxBytes !== undefined || messageTtlMs !== undefined;
+export function least(...allowances: Allowance[]): Allowance {
+  return allowances.reduce((a, b) => (b.count < a.count ? b : a));
+}
+
+export function hasLimits({ maxLength, maxBytes, messageTtlMs, expiresMs }: EffectiveSettings): boolean {
+  return (maxLength ?? maxBytes ?? messageTtlMs) !== undefined || (expiresMs ?? LONG_TTL_MS) < LONG_TTL_MS;
+}
+
+/** Whether a message that the queue has confirmed can vanish before a consumer gets it, without being dead-lettered. */
+export function mayDrop({ known, settings }: QueueKnowledge): boolean {
+  if (known !== "everything" || settings.expiresMs !== undefined) return true;
+  const { type, deadLetterExchange, messageTtlMs } = settings;
+  return type !== "stream" && deadLetterExchange === undefined && (dropsHead(settings) || messageTtlMs !== undefined);
+}
+
+/** Whether a full queue makes room by pushing its oldest messages out. */
+export function dropsHead({ maxLength, maxBytes, overflow }: EffectiveSettings): boolean {
+  return overflow === "drop-head" && (maxLength ?? maxBytes) !== undefined;
+}
+
+/** The size that a queue's byte limit counts: the body, and in a quorum queue also the rest. */
+export function sizeIn({ type }: EffectiveSettings, { body, properties }: WireMessage): number {
+  return body.length + (type === "quorum" ? properties.bytes.length + OVERHEAD_BYTES : 0);
 }
 
 /** Works out how much a queue can take within the limits that it is known to have. Tell it every depth and send. */
-export class Room {
+export class Capacity {
   readonly #settings: EffectiveSettings;
   #counts: QueueCounts;
   #unseen = 0;
-  /** An upper bound on the ready bytes, good for as long as the depth is within `count`. */
-  #content: { count: number; bytes: number } | undefined;
-  /** How many messages left the queue, and when, over the last half of a TTL. */
+  /** An upper bound on the ready bytes, where there is one. */
+  #bytes: number | undefined;
+  /** How many messages left the queue, and when, over the last quarter of a TTL. */
   #drained: { at: number; count: number }[] = [];
+  /** For how long the queue has not been seen empty since it was sent a message. */
+  #backlog: { since: number; ms: number } | undefined;
 
   constructor({ settings, backlog }: QueueKnowledge, counts: QueueCounts) {
     this.#settings = settings;
     this.#counts = counts;
     // The management API's figure is old, and holds only for a queue that stands still.
-    if (counts.ready === 0) this.#content = { count: 0, bytes: 0 };
-    else if (counts.consumers === 0 && backlog?.count === counts.ready) this.#content = { ...backlog };
+    if (counts.ready === 0) this.#bytes = 0;
+    else if (counts.consumers === 0 && backlog?.count === counts.ready) this.#bytes = backlog.bytes;
   }
 
-  /** The size that the queue's byte limit counts: the body, and in a quorum queue also the rest. */
-  sizeOf({ body, properties }: WireMessage): number {
-    return body.length + (this.#settings.type === "quorum" ? properties.bytes.length + OVERHEAD_BYTES : 0);
-  }
-
-  sent(message: WireMessage): void {
+  sent(message: WireMessage, now: number): void {
     this.#unseen++;
-    if (!this.#content) return;
-    this.#content.count++;
-    this.#content.bytes += this.sizeOf(message);
+    this.#backlog ??= { since: now, ms: 0 };
+    if (this.#bytes !== undefined) this.#bytes += sizeIn(this.#settings, message);
+  }
+
+  /** Another sender may have used the queue since the last look, and consumers can hide that from the depth. */
+  resume(): void {
+    if (this.#counts.consumers > 0) this.#bytes = undefined;
   }
 
   observe(counts: QueueCounts, now: number): void {
     const left = this.#counts.ready + this.#unseen - counts.ready;
     this.#counts = counts;
     this.#unseen = 0;
-    if (counts.ready === 0) this.#content = { count: 0, bytes: 0 };
-    else if (left < 0) this.#content = undefined;
+    if (counts.ready === 0) this.#bytes = 0;
+    else if (left < 0) this.#bytes = undefined;
+    if (counts.ready === 0) this.#backlog = undefined;
+    else if (this.#backlog) this.#backlog.ms = now - this.#backlog.since;
     const ttl = this.#settings.messageTtlMs;
     if (ttl === undefined) return;
     if (left > 0) this.#drained.push({ at: now, count: left });
-    this.#drained = this.#drained.filter(({ at }) => now - at <= ttl / 2).slice(-1000);
+    this.#drained = this.#drained.filter(({ at }) => now - at <= ttl / 4).slice(-1000);
   }
 
   /** How many of `next`, from the first on, fit now. */
   allowance(next: readonly WireMessage[]): Allowance {
-    return [this.#byLength(), this.#byBytes(next), this.#byTtl()].reduce((a, b) => (b.count < a.count ? b : a));
+    return least(this.#byLength(), this.#byBytes(next), this.#byTtl(), this.#byExpiry());
   }
 
   /** What consumers give back counts against a limit again, so a tenth of it is kept for them. */
@@ -87,13 +111,13 @@ export class Room {
     const { maxBytes, overflow } = this.#settings;
     if (maxBytes === undefined) return UNLIMITED;
     const limit = `its limit is ${maxBytes} bytes`;
-    if (!this.#content) {
+    if (this.#bytes === undefined) {
       if (overflow === "reject-publish") return { count: 1, limit };
       return { count: 0, limit: `${limit}, and how many it holds is known only once it is empty` };
     }
-    let free = this.#usable(maxBytes) - this.#content.bytes;
+    let free = this.#usable(maxBytes) - this.#bytes;
     const tooMany = next.findIndex((message) => {
-      free -= this.sizeOf(message);
+      free -= sizeIn(this.#settings, message);
       return free < 0;
     });
     return { count: tooMany < 0 ? next.length : Math.max(tooMany, this.#counts.ready === 0 ? 1 : 0), limit };
@@ -106,9 +130,17 @@ export class Room {
     const expiryIsSafe = ttl >= LONG_TTL_MS && deadLetterExchange !== undefined;
     if (this.#counts.consumers === 0)
       return expiryIsSafe ? UNLIMITED : { count: 0, limit: `${limit} and it has no consumer` };
+    // With priorities, later copies can keep one waiting however short the backlog is. So it has to run empty in time.
+    if (!expiryIsSafe && (this.#backlog?.ms ?? 0) > ttl / 4) return { count: 0, limit };
     // Other publishers hide how fast a queue drains, so where expiry does no harm, one a second is taken on trust.
     const trusted = expiryIsSafe ? Math.floor(ttl / 1000) : 1;
     const drained = this.#drained.reduce((sum, { count }) => sum + count, 0);
     return { count: Math.max(0, Math.max(trusted, drained) - this.#counts.ready), limit };
+  }
+
+  #byExpiry(): Allowance {
+    const { expiresMs = LONG_TTL_MS } = this.#settings;
+    if (expiresMs >= LONG_TTL_MS || this.#counts.consumers > 0) return UNLIMITED;
+    return { count: 0, limit: `it has no consumer, and is deleted after ${formatDuration(expiresMs)} without one` };
   }
 }
