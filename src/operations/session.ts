@@ -4,6 +4,8 @@ import { type Nodes, openAny, urlsOf } from "../amqp/nodes.js";
 import { Publisher } from "../amqp/publisher.js";
 import type { LazaretError } from "../errors.js";
 import type { ManagementClient } from "../management/client.js";
+import { conversionWarning } from "../message/conversion.js";
+import type { WireMessage } from "../message/message.js";
 import { Condition } from "../waiting.js";
 import type { CopyStore } from "./kept.js";
 import { keepInFile, removeOldKeptFiles } from "./kept-files.js";
@@ -90,6 +92,12 @@ export class Session {
   /** Throws UNREACHABLE once either connection is lost. */
   checkConnected(): void {
     if (this.#lost) throw this.#lost;
+  }
+
+  /** Call it for each message that is copied. */
+  warnIfConverted(message: WireMessage): void {
+    const warning = conversionWarning(message);
+    if (warning !== undefined) this.warnings.add(warning);
   }
 
   /** Runs `publish`, which uses one exchange, when fewer than `MOST_EXCHANGES` others do. */

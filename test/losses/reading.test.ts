@@ -4,6 +4,7 @@ import { peek } from "../../src/operations/peek.js";
 import { replay } from "../../src/operations/replay.js";
 import { compileSelection } from "../../src/operations/selection.js";
 import type { BrokerAccess } from "../../src/operations/session.js";
+import { isAtLeast } from "../../src/topology/effective.js";
 import {
   consume,
   drainIds,
@@ -28,6 +29,8 @@ import { keptIds } from "./run.js";
 
 /** What 4.x gives by default, for the brokers that have no default. */
 const LIMITED = { ...QUORUM, "x-delivery-limit": 20 };
+/** From 4.3 any delivery may be a dead letter's last, so a queue without room for copies is refused at once. */
+const IS_4_3 = isAtLeast(sharedBroker().version, 4, 3);
 
 async function look(broker: BrokerAccess, options = {}) {
   return peek(broker, "dlq", await compileSelection(options, "dlq"));
@@ -63,28 +66,28 @@ test.skipIf(sharedBroker().version.startsWith("3.10."))(
 );
 
 describe("a quorum DLQ that is too full to take a tail copy", () => {
-  const FULL = { "x-max-length": 20, "x-overflow": "reject-publish" };
+  const FULL = { "x-max-length": 10, "x-overflow": "reject-publish" };
 
   test.each(["with", "without"])("is refused before its last deliveries, %s the management API", async (api) => {
-    const v = await deadLettered({ ...LIMITED, ...FULL }, 120);
+    const v = await deadLettered({ ...LIMITED, ...FULL }, 40);
     const broker = api === "with" ? managed(v) : { url: v.url };
     const outcomes = [];
     for (let run = 0; run < 23; run++) outcomes.push(await look(broker).catch((error) => error));
-    expect(outcomes[0]).toMatchObject({ scanned: 120, stopped: null });
-    expect(outcomes.filter(({ stopped }) => stopped)).toMatchObject([{ scanned: 4 }]);
+    expect(outcomes[0]).toMatchObject(IS_4_3 ? { code: "UNSAFE" } : { scanned: 40, stopped: null });
+    expect(outcomes.filter(({ stopped }) => stopped)).toMatchObject(IS_4_3 ? [] : [{ scanned: 4 }]);
     expect(outcomes.at(-1)).toMatchObject({ code: "UNSAFE", message: expect.stringContaining("lazaret archive") });
 
-    expect((await cli(["archive", "dlq", "--db", `${tempFolder()}/a.db`, "--json"], v)).json.archived).toBe(120);
+    expect((await cli(["archive", "dlq", "--db", `${tempFolder()}/a.db`, "--json"], v)).json.archived).toBe(40);
     await park(v, ["later"]);
     expect((await look(broker)).scanned).toBe(1);
   });
 
-  test("can be emptied by a replay", async () => {
-    const v = await deadLettered({ ...LIMITED, ...FULL }, 120);
-    expect(await replay(managed(v), { queue: "dlq" })).toMatchObject({ replayed: 120, stopped: null });
+  test.skipIf(IS_4_3)("can be emptied by a replay", async () => {
+    const v = await deadLettered({ ...LIMITED, ...FULL }, 40);
+    expect(await replay(managed(v), { queue: "dlq" })).toMatchObject({ replayed: 40, stopped: null });
   });
 
-  test("outlives a canary's searches while dead letters trickle in", async () => {
+  test.skipIf(IS_4_3)("outlives a canary's searches while dead letters trickle in", async () => {
     const v = await deadLettered({ ...QUORUM, "x-delivery-limit": 5, ...FULL }, 60);
     await consume(v, "work");
     await v.ch.assertQueue("other", { messageTtl: 0, deadLetterExchange: "", deadLetterRoutingKey: "dlq" });

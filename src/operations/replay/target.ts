@@ -188,6 +188,7 @@ export class Target {
   async #move(parcel: Parcel, at: string, isDeferred: boolean): Promise<PublishError | undefined> {
     const { letter, fresh, failure, routingKey, destination } = parcel;
     const { session, id } = this.#run;
+    session.warnIfConverted(letter);
     const route = this.#route?.to(routingKey) ?? { exchange: destination.exchange ?? "", routingKey };
     const copy =
       this.#run.copyOf?.(letter, route) ??

@@ -1,4 +1,5 @@
 import { hasCode, LazaretError } from "../../errors.js";
+import { isAtLeast } from "../../topology/effective.js";
 import type { Inspector, QueueKnowledge } from "../inspector.js";
 import type { Session } from "../session.js";
 import { HOW_TO_MAKE_ROOM, hasRoomForCopies, needsTailCopies } from "./returns.js";
@@ -39,7 +40,7 @@ export async function approach(
   // Settings that could not be read refuse nothing. A scan keeps a copy of what it cannot give back safely.
   if (needsTailCopies(knowledge) && knowledge.known !== "nothing") {
     const obstacle =
-      (await lackOfRoom(new StopMark(session, queue), knowledge, evenIfEmpty ? 0 : total)) ??
+      (await lackOfRoom(session, queue, knowledge, evenIfEmpty ? 0 : total)) ??
       (total > 0 || evenIfEmpty ? await tail.obstacle() : undefined);
     if (obstacle) throw unsafeToRead(queue, knowledge, obstacle);
   }
@@ -47,12 +48,20 @@ export async function approach(
 }
 
 /** A queue that may have no room for copies is read only until a reader has found that its messages need them. */
-async function lackOfRoom(mark: StopMark, knowledge: QueueKnowledge, depth: number): Promise<string | undefined> {
+async function lackOfRoom(
+  session: Session,
+  queue: string,
+  knowledge: QueueKnowledge,
+  depth: number,
+): Promise<string | undefined> {
   const { maxLength, maxBytes, deliveryLimit } = knowledge.settings;
   if (maxLength === undefined && maxBytes === undefined) return undefined;
+  const mark = new StopMark(session, queue);
   const hasRoom = hasRoomForCopies(knowledge, depth);
   if (hasRoom) return void (await mark.clear());
-  const cannotWait = hasRoom === false && (deliveryLimit === 0 || !(await mark.canBeSet()));
+  // From 4.3 a dead letter brings its delivery count along, so any delivery may be its last.
+  const mayBeLast = deliveryLimit === 0 || isAtLeast(session.reader.brokerVersion, 4, 3);
+  const cannotWait = hasRoom === false && (mayBeLast || !(await mark.canBeSet()));
   return cannotWait || (await mark.isSet()) ? `the queue is too full to take a copy. ${HOW_TO_MAKE_ROOM}` : undefined;
 }
 

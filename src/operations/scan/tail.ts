@@ -97,6 +97,7 @@ export class Tail {
     const outcomes = await this.#publishing((publisher) =>
       Promise.all(
         deliveries.map(async (delivery) => {
+          this.#session.warnIfConverted(delivery);
           const key = arrivalKeyOf(delivery);
           const route = this.#route.to(key);
           const marks = {
