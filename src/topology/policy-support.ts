@@ -1,3 +1,5 @@
+import { isAtLeast } from "./broker-version.js";
+
 // From `capabilities()` of each queue type in RabbitMQ's source, 3.10.8 to 4.3.5.
 
 const MIRRORING = ["ha-mode", "ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "ha-promote-on-failure"];
@@ -16,9 +18,8 @@ const NOT_FOR_STREAMS = [
 
 /** The keys that make a broker of this version skip a whole policy for a queue of this type. */
 export function unsupportedPolicyKeys(type: string, brokerVersion: string): string[] {
-  const [major = 0, minor = 0] = brokerVersion.split(".").map((part) => Number.parseInt(part, 10));
   // These lists grew in a patch release of 3.12, which this takes for the whole line.
-  const since312 = major > 3 || minor >= 12;
+  const since312 = isAtLeast(brokerVersion, 3, 12);
   const groupSize = since312 ? ["target-group-size"] : [];
   switch (type) {
     case "classic":
@@ -27,7 +28,7 @@ export function unsupportedPolicyKeys(type: string, brokerVersion: string): stri
         ...STREAM_ONLY,
         ...groupSize,
         ...(since312 ? IN_MEMORY : []),
-        ...(major < 4 ? ["queue-leader-locator"] : []),
+        ...(isAtLeast(brokerVersion, 4) ? [] : ["queue-leader-locator"]),
       ];
     case "quorum":
       return [...CLASSIC_ONLY, ...STREAM_ONLY];

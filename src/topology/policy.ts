@@ -99,14 +99,18 @@ export class PolicyIndex {
   }
 }
 
+/** These set a least value, so the higher is the stricter. */
+const MINIMUMS = ["target-group-size", "delayed-retry-min"];
+
 /** The effective policy of a queue: where the user's and the operator's both set a number, the stricter wins. */
 export function mergePolicies(user: Policy | undefined, operator: Policy | undefined): Settings {
   const merged: Record<string, unknown> = { ...user?.definition };
   for (const [key, operators] of Object.entries(operator?.definition ?? {})) {
     const users = merged[key];
+    if (typeof users !== "number" || typeof operators !== "number") merged[key] = operators;
     // A negative number stands for "no limit".
-    const stricter = typeof users === "number" && typeof operators === "number" && users >= 0;
-    merged[key] = stricter && (users < operators || operators < 0) ? users : operators;
+    else if (MINIMUMS.includes(key) || users < 0 || operators < 0) merged[key] = Math.max(users, operators);
+    else merged[key] = Math.min(users, operators);
   }
   return merged;
 }

@@ -79,7 +79,7 @@ export interface Scene {
 }
 
 /** Turns scenes into what the rules get, by way of the watcher's own composition. */
-export function camera(vhost = "/") {
+export function camera(vhost = "/", brokerVersion = "4.2.5") {
   const trails = new Trails(300_000);
   let model: Model | undefined;
   return ({ queues = {}, drained = {}, archived = {}, newGroups = [], down = [] }: Scene, at: number) => {
@@ -90,7 +90,7 @@ export function camera(vhost = "/") {
     const kind = { type: "quorum", durable: true, autoDelete: false, exclusive: false, arguments: {} };
     if (reach("management").ok) {
       model = new Model({
-        ...{ source: "broker", vhost, brokerVersion: "4.2.5" },
+        ...{ source: "broker", vhost, brokerVersion },
         queues: Object.entries(queues).map(([name, counts]) => ({ name, ...kind, counts })),
         ...{ exchanges: [], bindings: [], policies: [], operatorPolicies: [], notes: [] },
       });

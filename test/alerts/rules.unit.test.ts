@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { alertsSchema } from "../../src/alerts/config.js";
+import { requeueStorm } from "../../src/alerts/rules/requeue-storm.js";
 import { Tracker } from "../../src/alerts/tracker.js";
 import { alertOf, camera, configOf, FAILURE, manyDlqs, type Scene } from "./fixtures.js";
 
@@ -119,6 +120,15 @@ describe("the other rules", () => {
     expect(see(work(bad), 600)).toEqual([`+${rule} orders`]);
     expect([...see({ down: ["management"] }, 600), ...see({ queues: { orders: {} } }, 600)]).toEqual([]);
     expect(see(work(good), 70)).toEqual([`-${rule} orders`]);
+  });
+
+  test.each([
+    ["4.2.5", "A delivery limit also ends the loop."],
+    ["4.3.0", "but not one of basic.nack."],
+  ])("on %s, the advice on a requeue storm says whether a delivery limit ends it", (version, advice) => {
+    const evidence = camera("/", version)({ queues: { orders: { messages: 9, redeliverRate: 500 } } }, 0);
+    const findings = requeueStorm.find(evidence, configOf().rules.requeueStorm);
+    expect(findings).toMatchObject([{ advice: expect.stringContaining(advice) }]);
   });
 
   test("a DLQ that is being read is neither a requeue storm nor a queue without a consumer", () => {

@@ -29,6 +29,18 @@ test("where an argument stands in the way, the fix gives the arguments to declar
   expect(fix).not.toContain("policies");
 });
 
+test.each([
+  ["4.2.5", /always requeued, or/, /management UI/],
+  ["4.3.0", /no limit ends a loop of basic\.nack/, /basic\.reject, closes its channel.*first look/],
+])("on %s, the findings about delivery limits say which returns count", (version, ofWork, ofDlq) => {
+  const quorum = { "x-queue-type": "quorum" };
+  const queues = [queue("q", { ...quorum, ...to("", "q.dlq"), "x-delivery-limit": -1 }), queue("q.dlq", quorum)];
+  const { findings } = audit(modelsOf({ rabbit_version: version, queues }));
+  const messageOf = (name: string) => findings.find(({ rule }) => rule === name)?.message;
+  expect(messageOf("no-delivery-limit")).toMatch(ofWork);
+  expect(messageOf("dlq-delivery-limit")).toMatch(ofDlq);
+});
+
 const OPTIONS = [
   {},
   { retry: { delays: [] } },
@@ -52,7 +64,7 @@ const OPTIONS = [
 test.each(OPTIONS)("our own topology raises no alarm, with %j", (options) => {
   for (const type of ["quorum", "classic"]) {
     const plan = planTopology(defineQueue({ name: "orders", type, ...options }));
-    for (const version of ["3.10.8", "3.13.7", "4.2.5"]) {
+    for (const version of ["3.10.8", "3.13.7", "4.2.5", "4.3.5"]) {
       const models = modelsOf({
         rabbit_version: version,
         queues: plan.queues,

@@ -37,6 +37,13 @@ test("the stricter of the user's and the operator's limits applies", () => {
   expect(mergePolicies(users, operators)).toEqual({ "max-length": 1, "message-ttl": 5, "delivery-limit": 5 });
 });
 
+test("of the user's and the operator's least delay or group size, the higher wins", () => {
+  const users = policy({ "delayed-retry-min": 900, "delayed-retry-max": 5000, "target-group-size": 5 });
+  const operators = policy({ "delayed-retry-min": 100, "delayed-retry-max": 2000, "target-group-size": 3 });
+  const merged = { "delayed-retry-min": 900, "delayed-retry-max": 2000, "target-group-size": 5 };
+  expect([mergePolicies(users, operators), mergePolicies(operators, users)]).toEqual([merged, merged]);
+});
+
 test("a tie or an unreadable pattern is a doubt, until the broker names the winner", () => {
   const [a, b, c] = [policy({}, { name: "a" }), policy({}, { name: "b" }), policy({}, { name: "c", pattern: "q++" })];
   expect(choose([c, a, b])).toMatchObject({ winner: a, tied: [b], unreadable: [c] });

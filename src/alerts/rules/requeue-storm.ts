@@ -1,20 +1,30 @@
+import { countsEveryReturn } from "../../topology/broker-version.js";
 import type { RulesConfig } from "../config.js";
 import { currentModel } from "../watcher/picture.js";
 import { inQueue, isDeletedOr, type Rule } from "./rule.js";
 
+const ADVICE = "A consumer requeues what it cannot handle. Make it reject without requeue, once the queue has a DLQ.";
+
 /** Redeliveries far above acks. Only work queues count: looking at a DLQ redelivers all that it holds. */
 export const requeueStorm: Rule<RulesConfig["requeueStorm"]> = {
   about: "queues in a requeue storm",
-  advice: "A consumer requeues what it cannot handle. Make it reject without requeue, or set a delivery limit.",
-  find: ({ picture }, { perSecond, timesAcks }) =>
-    (currentModel(picture)?.withRole("work") ?? []).flatMap(({ name, counts }) => {
+  advice: ADVICE,
+  find({ picture }, { perSecond, timesAcks }) {
+    const model = currentModel(picture);
+    if (!model) return [];
+    const limit = countsEveryReturn(model.snapshot.brokerVersion)
+      ? "A delivery limit also ends the loop."
+      : "From RabbitMQ 4.3 on, a delivery limit ends a loop of basic.reject, but not one of basic.nack.";
+    return model.withRole("work").flatMap(({ name, type, counts }) => {
       const { redeliverRate = 0, ackRate = 0 } = counts;
       if (redeliverRate < perSecond || redeliverRate < ackRate * timesAcks) return [];
       const [redelivered, acked] = [redeliverRate, ackRate].map((rate) =>
         Number(rate.toFixed(1)).toLocaleString("en-US"),
       );
-      return inQueue(picture, name, `redelivers ${redelivered} messages a second, and ${acked} are acked`);
-    }),
+      const finding = inQueue(picture, name, `redelivers ${redelivered} messages a second, and ${acked} are acked`);
+      return { ...finding, advice: type === "quorum" ? `${ADVICE} ${limit}` : ADVICE };
+    });
+  },
   // A queue with no recent traffic has counts and no rates.
   sees: ({ picture }, subject) => isDeletedOr(picture, subject, ({ counts }) => counts.messages !== undefined),
 };

@@ -1,3 +1,4 @@
+import { countsEveryReturn } from "../../topology/broker-version.js";
 import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
 import { fateOf } from "../../topology/model/fate.js";
 import type { Rule } from "../rule.js";
@@ -15,11 +16,15 @@ export const dlqDeliveryLimit: Rule = {
     if (limit === undefined || limit >= OUT_OF_REACH) return undefined;
     const stated = "x-delivery-limit" in queue.arguments || "delivery-limit" in queue.policy;
     const end = fateOf(model, queue.name, "delivery_limit").verdict === "lost" ? "drops" : "dead-letters";
+    const how = countsEveryReturn(model.snapshot.brokerVersion)
+      ? "as by the management UI or a reader that crashes."
+      : "as by a reader that uses basic.reject, closes its channel or crashes. From RabbitMQ 4.3 on, a dead letter brings " +
+        "its count from the queue where it died, so the first look of any kind can be its last.";
     return {
       message:
         `Looking empties DLQ "${queue.name}": its delivery limit is ${limit}${stated ? "" : ", the broker's default"}, ` +
         `so it ${end} a message that has been fetched and returned ${limit === 0 ? "once" : `${limit + 1} times`}, ` +
-        "as by the management UI or a reader that crashes.",
+        how,
       remedy: { settings: { queue, changes: { "delivery-limit": HIGHEST_DELIVERY_LIMIT } } },
     };
   },

@@ -1,3 +1,4 @@
+import { countsEveryReturn } from "../../topology/broker-version.js";
 import { BROKER_DEFAULT_DELIVERY_LIMIT } from "../../topology/effective.js";
 import { fateOf } from "../../topology/model/fate.js";
 import type { Rule } from "../rule.js";
@@ -10,8 +11,12 @@ export const noDeliveryLimit: Rule = {
   check(queue, model) {
     if (queue.type !== "quorum" || queue.settings.deliveryLimit !== undefined) return undefined;
     const safe = fateOf(model, queue.name, "delivery_limit").verdict === "kept";
+    const harm = countsEveryReturn(model.snapshot.brokerVersion)
+      ? "a message that is always requeued, or that kills its consumer, comes back for ever."
+      : "a message that kills its consumer, or that is always requeued with basic.reject, comes back for ever. " +
+        "From RabbitMQ 4.3 on, no limit ends a loop of basic.nack or of consumer timeouts: only the consumer can.";
     return {
-      message: `"${queue.name}" has no delivery limit, so a message that is always requeued, or that kills its consumer, comes back for ever.`,
+      message: `"${queue.name}" has no delivery limit, so ${harm}`,
       remedy: safe
         ? { settings: { queue, changes: { "delivery-limit": BROKER_DEFAULT_DELIVERY_LIMIT } } }
         : { advice: "First make its dead letters reach a DLQ, or a limit could drop messages. Then audit again." },
