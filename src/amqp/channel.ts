@@ -22,9 +22,12 @@ export function isBlank({ ready, consumers }: QueueCounts): boolean {
 interface ChannelEvents {
   /** Every delivery of every consumer on this channel, also one that was under way when it was cancelled. */
   delivery: [delivery: Delivery];
-  /** The broker ended a consumer, as it does when the queue is deleted. */
+  /**
+   * The broker ended a consumer, as it does when the queue is deleted. From RabbitMQ 4.3 on, a quorum queue also does so
+   * at its consumer timeout, and has then taken back the overdue deliveries, although they still seem held.
+   */
   cancel: [consumerTag: string];
-  /** The error is `undefined` after our own `close`. All that it held is back in the queues. */
+  /** The error is `undefined` after our own `close` without a cause. All that it held is back in the queues. */
   close: [error: LazaretError | undefined];
 }
 
@@ -79,7 +82,10 @@ export class Channel extends EventEmitter<ChannelEvents> implements Holder {
     return this.isOpen ? this.#held.size : 0;
   }
 
-  /** Fails with `NOT_FOUND` where the queue does not exist. */
+  /**
+   * Fails with `NOT_FOUND` where the queue does not exist. From RabbitMQ 4.2.6 on it takes a permission on the queue, and
+   * fails with `ACCESS_REFUSED` without one, whether the queue exists or not.
+   */
   async checkQueue(queue: string): Promise<void> {
     await this.#ask(() => this.#raw.checkQueue(queue));
   }
@@ -116,7 +122,7 @@ export class Channel extends EventEmitter<ChannelEvents> implements Holder {
     await this.#ask(() => this.#raw.deleteQueue(queue));
   }
 
-  /** Fails with `NOT_FOUND` where the exchange does not exist. */
+  /** Fails as `checkQueue` does. */
   async checkExchange(exchange: string): Promise<void> {
     await this.#ask(() => this.#raw.checkExchange(exchange));
   }
@@ -195,14 +201,18 @@ export class Channel extends EventEmitter<ChannelEvents> implements Holder {
     await this.#roundTrip();
   }
 
-  /** Sends the last acks and closes, which returns all that is still held. Never fails. */
-  async close(): Promise<void> {
+  /**
+   * Sends the last acks and closes, which returns all that is still held. Never fails. With a `cause`, listeners are told
+   * of it as of a loss.
+   */
+  async close(cause?: LazaretError): Promise<void> {
     if (!this.isOpen) return;
     this.#sendAcks();
     if (this.#isInBurst()) await this.sync().catch(() => {});
     if (!this.isOpen) return;
     this.#sendAcks();
     this.#state = "closing";
+    this.#error ??= cause;
     await this.#raw.close().catch(() => {});
   }
 

@@ -23,6 +23,13 @@ export function refusalToAccess(
   return refusalOf(connection, (channel) => channel.unbind(names.write, names.read, `lazaret-${randomUUID()}`));
 }
 
+/** What to grant a user to whom the broker will not say whether a queue or an exchange exists. */
+export function permissionToLookUp({ brokerVersion }: Connection): string {
+  return /^4\.(2\.6|3\.0)\b/.test(brokerVersion)
+    ? `the configure permission on it, which RabbitMQ ${brokerVersion} demands (4.2.7 and 4.3.1 take read or write too)`
+    : "the read or write permission on it";
+}
+
 async function refusalOf(
   connection: Connection,
   ask: (channel: Channel) => Promise<void>,

@@ -91,7 +91,8 @@ export function decideArrival(policy: Policy, history: History, excused: boolean
  */
 export function decideGiveBack(policy: Policy, history: History): "requeue" | "tail" {
   if (!history.counted) return policy.suspectQueue === undefined ? "requeue" : "tail";
-  return history.marks + history.returns < spareReturns(policy) ? "requeue" : "tail";
+  const used = Math.max(history.marks + history.returns, history.deliveryCount);
+  return used < spareReturns(policy) ? "requeue" : "tail";
 }
 
 /** How many returns a healthy message can take before they could count against it. */

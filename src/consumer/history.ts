@@ -27,6 +27,8 @@ export interface History {
   readonly returns: number;
   /** Whether `returns` is the broker's count. */
   readonly counted: boolean;
+  /** The broker's count, with what the message brought from other queues. From RabbitMQ 4.3 on, that uses up the limit. */
+  readonly deliveryCount: number;
   readonly crashes: number;
 }
 
@@ -42,7 +44,8 @@ export function readHistory(arrival: Arrival, policy: Policy): History {
   const route = rejection ? { exchange: rejection.exchange, routingKey: rejection.routingKeys?.[0] } : arrival;
   const exchange = cameBack || replayed ? headers.text(HEADER.exchange) : route.exchange;
   const dueAt = timeOrNull(headers.text(HEADER.dueAt));
-  const count = policy.counted ? readCount(all.get("x-delivery-count")) : 0;
+  // From RabbitMQ 4.3 on, `x-delivery-count` leaves out our own requeues and consumer timeouts.
+  const count = policy.counted ? readCount(all.get("x-acquired-count") ?? all.get("x-delivery-count")) : 0;
 
   return {
     headers,
@@ -54,6 +57,7 @@ export function readHistory(arrival: Arrival, policy: Policy): History {
     marks: readCount(headers.text(HEADER.interruptions)),
     returns: arrival.redelivered ? returnsOf(count, deaths) : 0,
     counted: count > 0 || (policy.counted && !arrival.redelivered),
+    deliveryCount: arrival.redelivered ? readCount(all.get("x-delivery-count")) : 0,
     crashes: readCount(headers.text(HEADER.crashes)),
   };
 }
@@ -66,7 +70,7 @@ function believable(headers: FieldTable, queue: string, cameBack: boolean): Fiel
   return headers.without((name) => isFailureHeader(name) || name === HEADER.exchange || name === HEADER.routingKey);
 }
 
-/** On RabbitMQ 4.2 a message arrives as redelivered, with a count, for each time it was rejected on its way here. */
+/** From RabbitMQ 4.2 on a message arrives as redelivered, with a count, for each time it was rejected on its way here. */
 function returnsOf(count: number, deaths: readonly Death[]): number {
   if (count === 0) return 1;
   const rejections = deaths.reduce((sum, death) => sum + (death.reason === "rejected" ? readCount(death.count) : 0), 0);

@@ -42,48 +42,69 @@ export function queuesOf({ deadLetterQueue, suspectQueue, loop, waits }: Policy)
   return [...new Set(queues.filter((queue) => queue !== undefined))];
 }
 
+/** `hidden`: the broker will not tell this user whether the queue exists. */
+export type Presence = "exists" | "missing" | "hidden";
+
 /**
  * The policy of a queue that somebody else declared, given which of its queues exist, and the protections that it
- * lacks. Throws where a failure would have no safe place to go.
+ * lacks. Throws where a failure would have no safe place to go. `permission` says what would make a hidden queue visible.
  */
 export function existingPolicy(
   definition: QueueDefinition,
-  exists: (queue: string) => boolean,
+  presenceOf: (queue: string) => Presence,
+  permission: string,
 ): { policy: Policy; protectionsOff: string[] } {
   const wanted = policyOf(definition);
   const { queue, deadLetterQueue, suspectQueue, loop } = wanted;
-  const missing = (what: string, name: string): LazaretError =>
-    new LazaretError(
-      "NOT_FOUND",
-      `Queue "${queue}": ${what} "${name}" does not exist, and topology: "existing" declares nothing. ` +
-        "Declare it first, or correct the name.",
-    );
-  if (!exists(queue)) throw missing("the queue", queue);
+  const exists = (name: string): boolean => presenceOf(name) === "exists";
+  const hidden = (name: string | undefined): name is string => name !== undefined && presenceOf(name) === "hidden";
+  const cannotSee = (name: string): string => `the broker will not say whether "${name}" exists without ${permission}`;
+  const unusable = (what: string, name: string): LazaretError =>
+    hidden(name)
+      ? new LazaretError(
+          "ACCESS_REFUSED",
+          `Queue "${queue}" needs ${what}, and ${cannotSee(name)}. Grant it to the user.`,
+        )
+      : new LazaretError(
+          "NOT_FOUND",
+          `Queue "${queue}": ${what} "${name}" does not exist, and topology: "existing" declares nothing. ` +
+            "Declare it first, or correct the name.",
+        );
+  // If it is hidden, consuming it will tell.
+  if (presenceOf(queue) === "missing") throw unusable("the queue", queue);
 
   const isolates = suspectQueue !== undefined && exists(suspectQueue);
   // A `Q.dlq` alone could be anyone's. With `Q.suspect` beside it, it is the topology that `lazaret apply` makes.
   const applied = isolates && deadLetterQueue !== undefined && exists(deadLetterQueue);
   if (deadLetterQueue !== undefined && definition.deadLetter.queue === undefined && !applied) {
+    if (hidden(deadLetterQueue)) throw unusable("a DLQ", deadLetterQueue);
+    if (hidden(suspectQueue) && exists(deadLetterQueue)) throw unusable("its suspect queue", suspectQueue);
     throw new LazaretError(
       "INVALID_INPUT",
       `Queue "${queue}" has topology: "existing" and names no DLQ, so a failed message could be lost. Set ` +
         "deadLetter: { queue }, or deadLetter: { trustExchange: true } if its own dead-letter exchange leads to one.",
     );
   }
-  if (deadLetterQueue !== undefined && !exists(deadLetterQueue)) throw missing("its DLQ", deadLetterQueue);
-  if (loop && !exists(loop.waitQueue)) throw missing("its wait queue", loop.waitQueue);
-
-  const absent = wanted.waits.filter((wait) => !exists(wait.queue));
-  const byDefault = definition.retry.delays.join() === defineQueue({ name: "any" }).retry.delays.join();
-  if (absent[0] && !(byDefault && absent.length === wanted.waits.length)) {
-    throw missing("its wait queue", absent[0].queue);
+  // A hidden DLQ that the definition names is used: parking is confirmed, and failures have nowhere else to go.
+  if (deadLetterQueue !== undefined && presenceOf(deadLetterQueue) === "missing") {
+    throw unusable("its DLQ", deadLetterQueue);
   }
+  if (loop && !exists(loop.waitQueue)) throw unusable("its wait queue", loop.waitQueue);
 
+  const absent = wanted.waits.map((wait) => wait.queue).filter((name) => !exists(name));
+  const byDefault = definition.retry.delays.join() === defineQueue({ name: "any" }).retry.delays.join();
+  if (absent[0] && !(byDefault && absent.length === wanted.waits.length)) throw unusable("its wait queue", absent[0]);
+
+  const hiddenWait = absent.find(hidden);
+  const noWaits = hiddenWait ? cannotSee(hiddenWait) : "there is no wait queue";
+  const noSuspects = hidden(suspectQueue) ? cannotSee(suspectQueue) : `there is no "${suspectQueue}"`;
   const protectionsOff = [
-    absent.length > 0 && "retries (there is no wait queue, so the first failure is parked)",
+    absent.length > 0 && `retries (${noWaits}, so the first failure is parked)`,
     !isolates &&
       definition.crashIsolation &&
-      `crash isolation (there is no "${suspectQueue}", so a message that kills the process can take others with it)`,
+      `crash isolation (${noSuspects}, so a message that kills the process can take others with it)`,
+    hidden(deadLetterQueue) &&
+      `the check of its DLQ (${cannotSee(deadLetterQueue)}, so if it is missing, failures are held and reported)`,
     deadLetterQueue === undefined &&
       "confirmed parking (a failure is rejected without its error, and is lost if the dead-letter exchange leads nowhere)",
     loop && "confirmed retries (the loop's own routing is trusted, and RetryAfterError waits only for its TTL)",

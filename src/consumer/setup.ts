@@ -1,9 +1,10 @@
 import type { Connection } from "../amqp/connection.js";
 import { declareTopology } from "../amqp/declare.js";
+import { permissionToLookUp } from "../amqp/permissions.js";
 import { hasCode, LazaretError } from "../errors.js";
 import type { QueueDefinition } from "../topology/definition.js";
 import { planTopology } from "../topology/plan.js";
-import { existingPolicy, type Policy, policyOf, queuesOf } from "./policy.js";
+import { existingPolicy, type Policy, type Presence, policyOf, queuesOf } from "./policy.js";
 
 /** Makes or checks a consumer's queues: at start, after every kind of loss, and when a move finds one gone. */
 export class Setup {
@@ -11,9 +12,12 @@ export class Setup {
   /** What the consumer cannot promise on this topology. */
   readonly protectionsOff: readonly string[];
   readonly #definition: QueueDefinition;
+  /** The queues that the broker hid at start. Each further question would be an error in its log. */
+  readonly #hidden: readonly string[];
   #repair: Promise<void> | undefined;
 
-  private constructor(definition: QueueDefinition, policy: Policy, protectionsOff: string[]) {
+  private constructor(definition: QueueDefinition, policy: Policy, protectionsOff: string[], hidden: string[]) {
+    this.#hidden = hidden;
     this.#definition = definition;
     this.policy = policy;
     this.protectionsOff = protectionsOff;
@@ -26,11 +30,14 @@ export class Setup {
   ): Promise<Setup> {
     if (mode === "declare") {
       await declareTopology(connection, planTopology(definition));
-      return new Setup(definition, policyOf(definition), []);
+      return new Setup(definition, policyOf(definition), [], []);
     }
-    const missing = await missingQueues(connection, [definition.name, ...queuesOf(policyOf(definition))]);
-    const { policy, protectionsOff } = existingPolicy(definition, (queue) => !missing.includes(queue));
-    return new Setup(definition, policy, protectionsOff);
+    const queues = [definition.name, ...queuesOf(policyOf(definition))];
+    const found = await lookUp(connection, queues);
+    const presenceOf = (queue: string): Presence => found.get(queue) ?? "missing";
+    const { policy, protectionsOff } = existingPolicy(definition, presenceOf, permissionToLookUp(connection));
+    const hidden = queues.filter((queue) => presenceOf(queue) === "hidden");
+    return new Setup(definition, policy, protectionsOff, hidden);
   }
 
   /** Declares again what is missing, where we may. Calls that overlap share one run. */
@@ -47,7 +54,9 @@ export class Setup {
    * a missing DLQ while the broker dead-letters into nothing.
    */
   async patrol(connection: Connection): Promise<LazaretError | undefined> {
-    const [gone] = await missingQueues(connection, queuesOf(this.policy));
+    const visible = queuesOf(this.policy).filter((queue) => !this.#hidden.includes(queue));
+    const found = await lookUp(connection, visible);
+    const gone = visible.find((queue) => found.get(queue) === "missing");
     if (gone === undefined) return undefined;
     await this.repair(connection);
     const outcome = this.policy.declared
@@ -60,16 +69,17 @@ export class Setup {
   }
 }
 
-async function missingQueues(connection: Connection, queues: readonly string[]): Promise<string[]> {
-  const missing: string[] = [];
+async function lookUp(connection: Connection, queues: readonly string[]): Promise<Map<string, Presence>> {
+  const found = new Map<string, Presence>();
   for (const queue of queues) {
     try {
       await connection.withChannel((channel) => channel.checkQueue(queue));
+      found.set(queue, "exists");
     } catch (error) {
-      // Newer brokers refuse the check to a user with no permission on the queue, who can still publish to it.
-      if (hasCode(error, "NOT_FOUND")) missing.push(queue);
-      else if (!hasCode(error, "ACCESS_REFUSED")) throw error;
+      if (hasCode(error, "NOT_FOUND")) found.set(queue, "missing");
+      else if (hasCode(error, "ACCESS_REFUSED")) found.set(queue, "hidden");
+      else throw error;
     }
   }
-  return missing;
+  return found;
 }

@@ -4,6 +4,7 @@ import type { Connection } from "../amqp/connection.js";
 import type { Delivery } from "../amqp/delivery.js";
 import type { Link } from "../amqp/link.js";
 import { LazaretError } from "../errors.js";
+import { isAtLeast } from "../topology/broker-version.js";
 import { backoff, Condition, pause } from "../waiting.js";
 import { gate } from "./gate.js";
 
@@ -121,12 +122,7 @@ export class Subscription {
     this.#channel = channel;
     this.#channels.add(channel);
     channel.on("delivery", (delivery) => this.#subscriber.deliver(delivery));
-    channel.on("cancel", () => {
-      if (this.#channel !== channel) return;
-      this.#retire();
-      const text = `The broker cancelled the consumer of "${this.#queue}", as it does when the queue is deleted.`;
-      this.#report(new LazaretError("BROKER_ERROR", `${text} Consuming resumes as soon as it can.`));
-    });
+    channel.once("cancel", (tag) => void this.#cancelled(connection, channel, tag));
     channel.once("close", (error) => {
       this.#channels.delete(channel);
       if (this.#channel === channel) this.#forget();
@@ -134,6 +130,30 @@ export class Subscription {
       this.#subscriber.lost(error);
       this.#report(error);
     });
+  }
+
+  /** Handles a cancel by the broker, which does not say why. */
+  async #cancelled(connection: Connection, channel: Channel, tag: string): Promise<void> {
+    const timedOut = channel.heldCount > 0 && (await this.#hasTimedOut(connection));
+    if (timedOut) {
+      // Some of its deliveries are back in the queue, and the broker does not say which. So all go back.
+      const cause = new LazaretError("BROKER_ERROR", "a delivery's acknowledgement timed out");
+      return channel.close(cause);
+    }
+    // A consumer that did time out would be sent more messages once its deliveries are settled.
+    await channel.cancel(tag).catch(() => {});
+    if (this.#channel !== channel) return;
+    this.#retire();
+    const when = `the queue is deleted${cancelsAtTimeout(connection) ? ", and at a consumer timeout" : ""}`;
+    const text = `The broker cancelled the consumer of "${this.#queue}", as it does when ${when}.`;
+    this.#report(new LazaretError("BROKER_ERROR", `${text} Consuming resumes as soon as it can.`));
+  }
+
+  /** A queue still counts a consumer that has timed out. One that was deleted and declared again has none yet. */
+  async #hasTimedOut(connection: Connection): Promise<boolean> {
+    if (!cancelsAtTimeout(connection)) return false;
+    const counts = await connection.withChannel((channel) => channel.counts(this.#queue)).catch(() => undefined);
+    return counts !== undefined && counts.consumers > 0;
   }
 
   async #adjust(): Promise<void> {
@@ -183,4 +203,9 @@ export class Subscription {
     // The client reports a lost connection once, for all its consumers.
     if (cause.code !== "UNREACHABLE" || cause instanceof QueueUnavailable) this.#subscriber.problem(this.problem);
   }
+}
+
+/** Older brokers close the channel instead. */
+function cancelsAtTimeout({ brokerVersion }: Connection): boolean {
+  return isAtLeast(brokerVersion, 4, 3);
 }

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import type { Broker } from "../../src/demo/broker.js";
 import { defineQueue, type Handler, PermanentError, type PublishError } from "../../src/index.js";
+import { isAtLeast } from "../../src/topology/broker-version.js";
 import { startChosenBroker } from "../support/chosen-broker.js";
 import { aborted, client, fill, ids, latch, take } from "../support/client.js";
 import { ledger } from "../support/ledger.js";
@@ -29,29 +30,65 @@ slowSuite("the broker's consumer timeout", () => {
   beforeAll(() => setTimeoutTo(2000));
   afterAll(() => setTimeoutTo(1_800_000));
 
-  test.each(TYPES)("is reported, aborts the handler, uses no attempt, and consuming resumes (%s)", async (type) => {
+  test.for(TYPES)(
+    "is reported, aborts the handler, uses no attempt, and consuming resumes (%s)",
+    async (type, { skip }) => {
+      skip(type === "classic" && isAtLeast(broker.version, 4, 3), "A classic queue has no consumer timeout");
+      const v = await vhost(broker);
+      const c = await client(v.url);
+      const runs: unknown[] = [];
+      const consumer = await c.consume(defineQueue({ name: "q", type }), async (message, { signal, attempt }) => {
+        if (runs.push([idOf(message), attempt]) === 1) await aborted(signal);
+      });
+      await fill(v, "q", ["slow"]);
+      await until(() => consumer.stats().handled === 1);
+      await fill(v, "q", ["next"]);
+      await until(() => consumer.stats().handled === 2 && c.health().status === "green");
+
+      expect(runs).toEqual([
+        ["slow", 1],
+        ["slow", 1],
+        ["next", 1],
+      ]);
+      expect(c.seen.error).toMatchObject([
+        {
+          code: "BROKER_ERROR",
+          message: expect.stringMatching(/"q".*timed out.*below the broker's consumer_timeout/s),
+        },
+      ]);
+      expect(consumer.stats()).toMatchObject({ retried: 0, parked: 0, timedOut: 0, stuck: 0 });
+      await c.close();
+      expect(await v.depth("q")).toBe(0);
+    },
+  );
+
+  test("parks a message whose handler always outlasts it, although RabbitMQ 4.3 counts no delivery for that", async () => {
     const v = await vhost(broker);
     const c = await client(v.url);
-    const runs: unknown[] = [];
-    const consumer = await c.consume(defineQueue({ name: "q", type }), async (message, { signal, attempt }) => {
-      if (runs.push([idOf(message), attempt]) === 1) await aborted(signal);
-    });
+    await c.consume(defineQueue({ name: "q" }), (_, { signal }) => aborted(signal));
     await fill(v, "q", ["slow"]);
-    await until(() => consumer.stats().handled === 1);
-    await fill(v, "q", ["next"]);
-    await until(() => consumer.stats().handled === 2 && c.health().status === "green");
+    const parked = await take(v, "q.dlq", 1);
+    expect(parked).toMatchObject([{ properties: { messageId: "slow", headers: { "lazaret-reason": "crash" } } }]);
+  });
 
-    expect(runs).toEqual([
-      ["slow", 1],
-      ["slow", 1],
-      ["next", 1],
-    ]);
-    expect(c.seen.error).toMatchObject([
-      { code: "BROKER_ERROR", message: expect.stringMatching(/"q".*timed out.*below the broker's consumer_timeout/s) },
-    ]);
-    expect(consumer.stats()).toMatchObject({ retried: 0, parked: 0, timedOut: 0, stuck: 0 });
-    await c.close();
-    expect(await v.depth("q")).toBe(0);
+  test("leaves one consumer and loses nothing, also for a user who may only read the queue", async () => {
+    const v = await vhost(broker);
+    for (const queue of ["q", "dead"]) await v.ch.assertQueue(queue, { arguments: { "x-queue-type": "quorum" } });
+    const c = await client(await v.user({ configure: "^$", write: "^amq\\.default$", read: "^q$" }));
+    const book = ledger(["slow", "next"]);
+    const again = latch();
+    let runs = 0;
+    const handler: Handler = async (message) => {
+      if (++runs === 1) return again.opened;
+      again.open();
+      book.seen(idOf(message));
+    };
+    await c.consume(defineQueue({ name: "q", deadLetter: { queue: "dead" } }), handler, { topology: "existing" });
+    await fill(v, "q", ["slow"]);
+    await again.opened;
+    await fill(v, "q", ["next"]);
+    await until(async () => book.lost().length === 0 && (await v.ch.checkQueue("q")).consumerCount === 1);
+    expect(c.seen.error).toMatchObject([{ message: expect.stringMatching(/consumer.timeout/) }]);
   });
 
   test.each(TYPES)(
@@ -77,10 +114,10 @@ slowSuite("the broker's consumer timeout", () => {
       }
       // A channel that does hold a message shows when the timeout has passed.
       const witness = await v.channel();
-      await witness.assertQueue("witness");
+      await witness.assertQueue("witness", { arguments: { "x-queue-type": "quorum" } });
       await fill(v, "witness", ["held"]);
       const timedOut = new Promise<Error>((resolve) => witness.once("error", resolve));
-      await witness.consume("witness", () => {});
+      await witness.get("witness");
       expect((await timedOut).message).toContain("timed out");
       expect(await v.depth("q")).toBe(15);
 

@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { defineQueue, PermanentError } from "../../src/index.js";
 import { client, fill, ids, latch, take } from "../support/client.js";
+import { ledger } from "../support/ledger.js";
 import { until } from "../support/until.js";
+import { configureToCheck, permissionToCheck } from "../support/versions.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 
 const existing = { topology: "existing" } as const;
@@ -29,7 +31,9 @@ describe.each(["quorum", "classic"])("in a hand-built loop on a %s queue", (type
   test("rounds are counted in x-death, and the last is published to the DLQ", async () => {
     const v = await vhost();
     const queue = await handBuiltLoop(v, type);
-    const c = await client(await v.user({ configure: "^$" }));
+    const c = await client(
+      await v.user({ configure: configureToCheck(v.version, "^(q(\\.(dlq|suspect|retry.*))?|work|wait|dead)$") }),
+    );
     const seen: unknown[] = [];
     const consumer = await c.consume(
       queue,
@@ -117,7 +121,9 @@ test("on a topology that another user applied, it retries and isolates without t
   const v = await vhost();
   const queue = defineQueue({ name: "q", retry: { delays: ["50ms"] } });
   await (await (await client(v.url)).consume(queue, () => {})).close();
-  const c = await client(await v.user({ configure: "^$" }));
+  const c = await client(
+    await v.user({ configure: configureToCheck(v.version, "^(q(\\.(dlq|suspect|retry.*))?|work|wait|dead)$") }),
+  );
   await expect(c.consume(queue, fail)).rejects.toThrow('topology: "existing"');
 
   const handler = (_: unknown, { attempt = 0 }) => (attempt === 1 ? fail() : Promise.reject(new PermanentError("no")));
@@ -138,4 +144,49 @@ test("a deleted queue is reported, and consumed again when its owner brings it b
   await v.ch.assertQueue("q");
   await fill(v, "q", ["a"]);
   await until(() => consumer.stats().handled === 1 && c.health().ready);
+});
+
+test("a user with no permission on the wait and suspect queues, which do not exist, parks its failures", async () => {
+  const v = await vhost();
+  for (const queue of ["q", "dead"]) await v.ch.assertQueue(queue);
+  const c = await client(await v.user({ configure: "^$", write: "^amq\\.default$", read: "^q$" }));
+  const consumer = await c.consume(defineQueue({ name: "q", deadLetter: { queue: "dead" } }), fail, existing);
+  expect(consumer.protectionsOff.join()).toMatch(/^retries.*crash isolation/);
+  await fill(v, "q", ids(3));
+  expect((await take(v, "dead", 3)).map(({ properties }) => properties.messageId).sort()).toEqual(ids(3));
+
+  const withRetries = defineQueue({ name: "q", deadLetter: { queue: "dead" }, retry: { delays: ["1s"] } });
+  await expect(c.consume(withRetries, fail, existing)).rejects.toMatchObject({
+    code: permissionToCheck(v.version) === "none" ? "NOT_FOUND" : "ACCESS_REFUSED",
+    message: expect.stringContaining('"q.retry.1s"'),
+  });
+});
+
+test("a pause does not drop a message that other consumers have rejected more often than the delivery limit", async () => {
+  const v = await vhost();
+  const loop = { "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "q" };
+  await v.ch.assertQueue("q", { arguments: { "x-queue-type": "quorum", "x-delivery-limit": 1, ...loop } });
+  await v.ch.assertQueue("dead");
+  await fill(v, "q", ["rejected"]);
+  for (const _ of ids(2)) v.ch.reject(await until(() => v.ch.get("q")), false);
+  const holder = await v.channel();
+  const held = await until(() => holder.get("q"));
+  await fill(v, "q", ["blocker"]);
+  holder.reject(held, false);
+  await until(async () => (await v.depth("q")) === 2);
+
+  const c = await client(v.url);
+  const blocker = latch();
+  const book = ledger(["blocker", "rejected"]);
+  const consumer = await c.consume(
+    defineQueue({ name: "q", deadLetter: { queue: "dead" }, crashIsolation: false }),
+    ({ properties }) => blocker.opened.then(() => book.seen(properties.messageId)),
+    { ...existing, concurrency: 1 },
+  );
+  await until(() => consumer.stats().received === 2);
+  await consumer.pause();
+  await until(async () => (await v.depth("q")) === 1, "the message to be back");
+  blocker.open();
+  await consumer.resume();
+  await until(() => book.lost().length === 0);
 });

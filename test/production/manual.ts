@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { permissionToCheck } from "../support/versions.js";
 
 const PAGE = readFileSync(new URL("../../docs/production.md", import.meta.url), "utf8");
 
@@ -18,9 +19,10 @@ export interface Grant {
   tags: string[];
 }
 
-/** What the page's rabbitmqctl commands give each user. */
-export function grants(): Record<string, Grant> {
-  const script = shellBlocks("Broker permissions").join("").replaceAll("\\\n", "");
+/** What the page's rabbitmqctl commands give each user on a broker of this version. */
+export function grants(version: string): Record<string, Grant> {
+  const wider = permissionToCheck(version) === "configure" ? shellBlocks("RabbitMQ 4.2.6 and 4.3.0") : [];
+  const script = [...shellBlocks("Broker permissions"), ...wider].join("").replaceAll("\\\n", "");
   const lines = script.matchAll(/^rabbitmqctl set_permissions -p prod (\w+) +'(\S+)' +'(\S+)' +'(\S+)'$/gm);
   return Object.fromEntries(
     [...lines].map(([, user, configure, write, read]) => {

@@ -5,15 +5,17 @@ import { expect, test } from "vitest";
 import { defineQueue, PermanentError } from "../../src/index.js";
 import { parked } from "../server/letters.js";
 import { service } from "../server/service.js";
+import { sharedBroker } from "../support/broker.js";
 import { cli } from "../support/cli.js";
 import { client, fill, ids, take } from "../support/client.js";
 import { tempFolder } from "../support/folder.js";
 import { ledger } from "../support/ledger.js";
 import { until } from "../support/until.js";
+import { permissionToCheck } from "../support/versions.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import { grants } from "./manual.js";
 
-const GRANTS = grants();
+const GRANTS = grants(sharedBroker().version);
 const ORDERS = { name: "orders", bindings: [{ exchange: "shop", routingKey: "order.*" }], retry: { delays: ["50ms"] } };
 
 /** Runs commands as one of the manual's users. Each must succeed without a warning, which is how a fallback shows. */
@@ -140,6 +142,7 @@ test("no user reads or deletes a neighbour's queue, and only owner could delete 
   const v = await vhost();
   for (const queue of ["orders", "orders-eu", "payments.dlq"]) await v.ch.assertQueue(queue);
   await fill(v, "payments.dlq", ["theirs"]);
+  const mayDelete = permissionToCheck(v.version) === "configure" ? ["owner", "consumer", "service"] : ["owner"];
   const tries = Object.entries(GRANTS).map(async ([user, grant]) => {
     const connection = await connect(await v.user(grant), { noDelay: true });
     const open = async () => (await connection.createChannel()).on("error", () => {});
@@ -147,7 +150,9 @@ test("no user reads or deletes a neighbour's queue, and only owner could delete 
       await expect((await open()).get(queue), user).rejects.toThrow(/ACCESS.REFUSED/);
       await expect((await open()).deleteQueue(queue), user).rejects.toThrow(/ACCESS.REFUSED/);
     }
-    if (user !== "owner") await expect((await open()).deleteQueue("orders"), user).rejects.toThrow(/ACCESS.REFUSED/);
+    if (!mayDelete.includes(user)) {
+      await expect((await open()).deleteQueue("orders"), user).rejects.toThrow(/ACCESS.REFUSED/);
+    }
     await connection.close();
   });
   await Promise.all(tries);
