@@ -51,7 +51,7 @@ describe("a target's free room is shared", () => {
     await v.ch.waitForConfirms();
     const { seen } = await consume(v, "work", { ms: 3 });
     // This user may not declare the lock, which leaves the order within the process.
-    const broker = managed(v, await v.user({ configure: "^lazaret\\.replay\\.|^dlq|^work$" }));
+    const broker = managed(v, await v.user({ configure: "^dlq|^work$" }));
     const run = async (queue: string) =>
       where === "one process" ? replay(broker, { queue }) : (await cli(["replay", queue, "--yes", "--json"], v)).json;
     expect(await Promise.all(["dlq", "dlq2"].map(run))).toMatchObject([{ replayed: 300 }, { replayed: 300 }]);

@@ -1,4 +1,5 @@
 import { BrokerError } from "../../amqp/broker-error.js";
+import { REPLAY_EXCHANGE_PREFIX } from "../../message/message.js";
 import { helperNameOf } from "../../topology/names.js";
 import { Condition, pause } from "../../waiting.js";
 import type { Session } from "../session.js";
@@ -25,7 +26,8 @@ export async function withTargetLock(
   send: () => Promise<void>,
 ): Promise<boolean> {
   const key = JSON.stringify([session.reader.address.vhost, queue]);
-  const name = helperNameOf("lazaret.lock.", queue);
+  // Permissions go by name alone, so whoever may declare the replay exchange may declare this queue.
+  const name = helperNameOf(REPLAY_EXCHANGE_PREFIX, queue);
   const me = Symbol();
   const line = (senders.get(key) ?? new Set()).add(me);
   senders.set(key, line);
