@@ -46,7 +46,7 @@ export async function checkInput(input: Input, options: CheckOptions = {}): Prom
       if (!last && number === (unfinished.get(id)?.number ?? 0) + 1) unfinished.set(id, { number, line });
       else unfinished.delete(id);
     }
-    onProgress?.({ done: entry.offset, total: input.size });
+    onProgress?.(input.progress ?? { done: 0, total: 0 });
   }
   for (const { line } of [...unfinished.values()].slice(0, MAX_WARNINGS)) {
     warnings.push(

@@ -2,38 +2,50 @@ import { randomUUID } from "node:crypto";
 import { type FileHandle, open, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { addAbortSignal, Readable } from "node:stream";
-import { hasCode, LazaretError, messageOf } from "../../errors.js";
+import { addAbortSignal, type Readable } from "node:stream";
+import { LazaretError, messageOf } from "../../errors.js";
 import { isGzip, unpacked } from "./gzip.js";
 
 /** The bytes of an export. They are read twice: once to check them all, and once to send them. */
 export interface Input {
   /** For errors, such as `"orders.ndjson"` with its quotes. */
   readonly name: string;
-  readonly size: number;
+  /** Whether it came as gzip. Its lines are those of what was inside. */
+  readonly wasPacked?: boolean;
+  /** How far the latest `read` has come, in bytes of the file as it is stored. `total` is 0 while it is not known. */
+  readonly progress?: { done: number; total: number };
   /** From the start, and the same each time. */
   read(): AsyncIterable<Buffer>;
+}
+
+/** A stream that can be read only once. */
+interface Pipe {
+  stream: Readable;
+  chunks: AsyncIterator<Buffer>;
+  signal: AbortSignal | undefined;
 }
 
 const CHUNK_BYTES = 2 ** 20;
 
 /**
- * An open file. What can be read only once, such as a pipe, is first copied to a private file that has no name.
- * Gzip is unpacked into one, so a cut or damaged file is INVALID_INPUT before any of its lines is used.
+ * An open file. What can be read only once, such as a pipe, is copied to a private file that has no name as it is
+ * first read. Gzip is unpacked anew for each reading and never stored, so a reader that stops at a wrong line has
+ * unpacked no more than that. Reading a cut or damaged gzip file ends in INVALID_INPUT.
  */
 export class InputFile implements Input {
   readonly name: string;
-  readonly size: number;
-  /** Whether it came as gzip. Its size and its lines are those of what was inside. */
   wasPacked = false;
   readonly #handle: FileHandle;
-  readonly #modifiedMs: number;
+  #stored: { size: number; mtimeMs: number };
+  #position = 0;
+  /** Until all of it has been copied. */
+  #pipe: Pipe | undefined;
 
-  private constructor(name: string, handle: FileHandle, { size, mtimeMs }: { size: number; mtimeMs: number }) {
+  private constructor(name: string, handle: FileHandle, stored: { size: number; mtimeMs: number }, pipe?: Pipe) {
     this.name = name;
-    this.size = size;
     this.#handle = handle;
-    this.#modifiedMs = mtimeMs;
+    this.#stored = stored;
+    this.#pipe = pipe;
   }
 
   static async open(path: string, signal?: AbortSignal): Promise<InputFile> {
@@ -42,63 +54,73 @@ export class InputFile implements Input {
     const stats = await handle.stat();
     if (!stats.isFile()) return InputFile.of(name, handle.createReadStream(), signal);
     // A download that was cut this short no longer shows what it is.
-    return new InputFile(name, handle, stats).#unpack(signal, stats.size < 2 && /\.gz$/i.test(path));
+    return new InputFile(name, handle, stats).#detectGzip(stats.size < 2 && /\.gz$/i.test(path));
   }
 
   static async of(name: string, stream: Readable, signal?: AbortSignal): Promise<InputFile> {
-    return (await InputFile.#copyOf(name, stream, signal)).#unpack(signal);
-  }
-
-  static async #copyOf(name: string, stream: Readable, signal?: AbortSignal): Promise<InputFile> {
     const path = join(tmpdir(), `lazaret-import-${randomUUID()}`);
-    let handle: FileHandle | undefined;
-    try {
-      handle = await open(path, "wx+", 0o600);
-      await rm(path);
-      for await (const chunk of signal ? addAbortSignal(signal, stream) : stream) await handle.appendFile(chunk);
-      return new InputFile(name, handle, await handle.stat());
-    } catch (cause) {
-      await handle?.close();
-      signal?.throwIfAborted();
-      if (hasCode(cause, "INVALID_INPUT")) throw cause;
-      return unreadable(name, cause);
-    }
+    const handle = await open(path, "wx+", 0o600).catch((cause: unknown) => unreadable(name, cause));
+    await rm(path);
+    const stats = await handle.stat();
+    const chunks = (signal ? addAbortSignal(signal, stream) : stream)[Symbol.asyncIterator]();
+    return new InputFile(name, handle, stats, { stream, chunks, signal }).#detectGzip();
   }
 
-  async *read(): AsyncGenerator<Buffer> {
-    for (let position = 0; position < this.size; ) {
-      const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, this.size - position));
+  get progress(): { done: number; total: number } {
+    return { done: this.#position, total: this.#pipe ? 0 : this.#stored.size };
+  }
+
+  read(): AsyncGenerator<Buffer> {
+    return this.wasPacked ? unpacked(this.name, this.#stored.size, this.#readStored()) : this.#readStored();
+  }
+
+  close(): Promise<void> {
+    this.#pipe?.stream.destroy();
+    return this.#handle.close();
+  }
+
+  async *#readStored(): AsyncGenerator<Buffer> {
+    for (let position = 0; await this.#holds(position + 1); ) {
+      const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, this.#stored.size - position));
       const { bytesRead } = await this.#handle
         .read(chunk, 0, chunk.length, position)
         .catch((cause: unknown) => unreadable(this.name, cause));
       const { size, mtimeMs } = await this.#handle.stat();
-      if (bytesRead === 0 || size !== this.size || mtimeMs !== this.#modifiedMs) {
+      if (bytesRead === 0 || size !== this.#stored.size || mtimeMs !== this.#stored.mtimeMs) {
         throw new LazaretError("INVALID_INPUT", `${this.name} changed while it was in use. Let its writer finish.`);
       }
       position += bytesRead;
+      this.#position = position;
       yield chunk.subarray(0, bytesRead);
     }
   }
 
-  close(): Promise<void> {
-    return this.#handle.close();
+  /** Whether the file has this many bytes, once as much of the pipe is copied as that takes. */
+  async #holds(bytes: number): Promise<boolean> {
+    while (this.#pipe && this.#stored.size < bytes) {
+      const { chunks, signal } = this.#pipe;
+      try {
+        const { done, value } = await chunks.next();
+        if (done) this.#pipe = undefined;
+        else await this.#handle.appendFile(value);
+        this.#stored = await this.#handle.stat();
+      } catch (cause) {
+        signal?.throwIfAborted();
+        unreadable(this.name, cause);
+      }
+    }
+    return this.#stored.size >= bytes;
   }
 
-  /** Gives this file, or closes it and gives what it packs. */
-  async #unpack(signal: AbortSignal | undefined, isKnownGzip = false): Promise<InputFile> {
-    let isPlain = false;
+  async #detectGzip(isKnownGzip = false): Promise<InputFile> {
     try {
-      isPlain = !isKnownGzip && !(await isGzip(this.read()));
-      if (isPlain) return this;
-      const inner = await InputFile.#copyOf(
-        this.name,
-        Readable.from(unpacked(this.name, this.size, this.read())),
-        signal,
-      );
-      inner.wasPacked = true;
-      return inner;
-    } finally {
-      if (!isPlain) await this.close();
+      this.wasPacked = isKnownGzip || ((await this.#holds(2)) && (await isGzip(this.#readStored())));
+      // Only its whole size shows whether all of a gzip file was unpacked.
+      if (this.wasPacked) await this.#holds(Number.POSITIVE_INFINITY);
+      return this;
+    } catch (error) {
+      await this.close();
+      throw error;
     }
   }
 }

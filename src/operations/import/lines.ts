@@ -7,9 +7,16 @@ import type { Input } from "./input.js";
 /** A message and the line that it is on, counted from 1 as editors and sed do. */
 export interface Entry extends Imported {
   line: number;
-  /** How many bytes of the input are read, with this line. */
-  offset: number;
 }
+
+/**
+ * The longest line in a gzip file, where a thousand bytes can stand for a million. It has room for a body of 128 MiB in
+ * base64, which is the most that RabbitMQ 3 takes by default. A line in a plain file need only fit in a string.
+ */
+const MAX_PACKED_LINE_BYTES = 192 * 2 ** 20;
+/** How much is read without any sign of a message: of blank lines, or of one line that does not start as one. */
+const MAX_FILLER_BYTES = 64 * 2 ** 10;
+const MESSAGE_START = /^\s*\{/;
 
 /** It drops a byte order mark from the start of each line, where joining files can put one. */
 const UTF8 = new TextDecoder("utf-8", { fatal: true });
@@ -19,16 +26,21 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
  * With `onCutEnd`, an unfinished last line is reported there and is no error.
  */
 export async function* entriesOf(input: Input, onCutEnd?: (line: number) => void): AsyncGenerator<Entry> {
-  for await (const { line, offset, bytes, isEnded } of linesOf(input)) {
-    let json: Json;
+  let [messageBytes, blankBytes] = [0, 0];
+  for await (const { line, bytes, isEnded } of linesOf(input)) {
+    let json: Json | undefined;
     try {
       const text = UTF8.decode(bytes);
-      if (text.trim() === "") continue;
-      json = JSON.parse(text);
+      json = text.trim() === "" ? undefined : JSON.parse(text);
     } catch (cause) {
       const isCut = !isEnded && /^\ufeff?\{/.test(bytes.toString("utf8", 0, 4));
       if (isCut && onCutEnd) return onCutEnd(line);
       throw wrongLine(input, line, isCut ? cutOff(cause) : notJson(cause));
+    }
+    if (json === undefined) {
+      blankBytes += bytes.length;
+      if (blankBytes <= MAX_FILLER_BYTES + messageBytes) continue;
+      throw wrongLine(input, line, "The blank lines up to here take over 64 KiB more than the messages. Remove them.");
     }
     let imported: Imported;
     try {
@@ -36,12 +48,15 @@ export async function* entriesOf(input: Input, onCutEnd?: (line: number) => void
     } catch (cause) {
       throw wrongLine(input, line, messageOf(cause));
     }
-    yield { ...imported, line, offset };
+    messageBytes += bytes.length;
+    yield { ...imported, line };
   }
 }
 
-export function wrongLine({ name }: Input, line: number, problem: string): LazaretError {
-  return new LazaretError("INVALID_INPUT", `Cannot import line ${line} of ${name}: ${problem}`);
+export function wrongLine({ name, wasPacked }: Input, line: number, problem: string): LazaretError {
+  // Damage can spoil a line long before the checksum at the end of the file reveals it.
+  const advice = wasPacked ? ' If "gzip -t" finds the file damaged, get a whole copy.' : "";
+  return new LazaretError("INVALID_INPUT", `Cannot import line ${line} of ${name}: ${problem}${advice}`);
 }
 
 function cutOff(cause: unknown): string {
@@ -61,24 +76,39 @@ function reasonOf(cause: unknown): string {
   return messageOf(cause).replace(/\s+/g, " ");
 }
 
-async function* linesOf(
-  input: Input,
-): AsyncGenerator<{ line: number; offset: number; bytes: Buffer; isEnded: boolean }> {
+async function* linesOf(input: Input): AsyncGenerator<{ line: number; bytes: Buffer; isEnded: boolean }> {
   let parts: Buffer[] = [];
-  let [line, offset, start] = [1, 0, 0];
+  let [line, length] = [1, 0];
   for await (const chunk of input.read()) {
     for (let at = 0; at < chunk.length; ) {
       const found = chunk.indexOf("\n", at);
       const end = found < 0 ? chunk.length : found + 1;
+      const wasShort = length <= MAX_FILLER_BYTES;
       parts.push(chunk.subarray(at, end));
-      offset += end - at;
+      length += end - at;
       at = end;
-      if (offset - start > constants.MAX_STRING_LENGTH) throw wrongLine(input, line, "It is longer than any message.");
+      if (wasShort && length > MAX_FILLER_BYTES) checkStart(input, line, Buffer.concat(parts, MAX_FILLER_BYTES));
+      checkLength(input, line, length);
       if (found < 0) break;
-      yield { line: line++, offset, bytes: Buffer.concat(parts), isEnded: true };
+      yield { line: line++, bytes: Buffer.concat(parts), isEnded: true };
       parts = [];
-      start = offset;
+      length = 0;
     }
   }
-  if (parts.length > 0) yield { line, offset, bytes: Buffer.concat(parts), isEnded: false };
+  if (parts.length > 0) yield { line, bytes: Buffer.concat(parts), isEnded: false };
+}
+
+function checkStart(input: Input, line: number, start: Buffer): void {
+  if (MESSAGE_START.test(start.toString())) return;
+  const problem = 'It is over 64 KiB long, and does not start with "{". An export has one JSON object on each line.';
+  throw wrongLine(input, line, problem);
+}
+
+function checkLength(input: Input, line: number, length: number): void {
+  if (length > constants.MAX_STRING_LENGTH) throw wrongLine(input, line, "It is longer than any message.");
+  if (!input.wasPacked || length <= MAX_PACKED_LINE_BYTES) return;
+  const problem =
+    "It unpacks to over 192 MiB, the limit for a line in a gzip file. If a message really is that large, unpack the " +
+    "file first.";
+  throw wrongLine(input, line, problem);
 }
