@@ -2,7 +2,7 @@ import { hasCode } from "../errors.js";
 import type { Settings } from "../topology/effective.js";
 import type { Snapshot, SnapshotQueue } from "../topology/model/snapshot.js";
 import type { Policy } from "../topology/policy.js";
-import { countAutoAck } from "./auto-ack.js";
+import { withConsumers } from "./consumers.js";
 import type { VhostReader } from "./request.js";
 
 export interface QueueAnswer {
@@ -21,7 +21,7 @@ export interface QueueAnswer {
   messages_dlx?: number;
   message_bytes_ready?: number;
   consumers?: number;
-  message_stats?: Partial<Record<"ack_details" | "redeliver_details", { rate?: number }>>;
+  message_stats?: Partial<Record<"ack_details" | "redeliver_details", { rate?: number }>> & { deliver_get?: number };
 }
 
 interface ExchangeAnswer {
@@ -63,6 +63,7 @@ const COLUMNS = [
   "messages_unacknowledged",
   "messages_dlx",
   "consumers",
+  "message_stats.deliver_get",
   "message_stats.ack_details.rate",
   "message_stats.redeliver_details.rate",
 ] satisfies (keyof QueueAnswer | `message_stats.${string}`)[];
@@ -95,12 +96,11 @@ export async function readSnapshot(
     }
   }
 
-  const autoAck = ackModes && !collectorOff ? await countAutoAck(read, [...queues.values()]) : undefined;
-  return {
+  const snapshot: Snapshot = {
     source: "broker",
     vhost,
     brokerVersion: version,
-    queues: [...queues.values()].map((queue) => queueOf(queue, autoAck?.get(queue.name))),
+    queues: [...queues.values()].map(queueOf),
     exchanges: exchanges.map(({ name, type, arguments: args, policy }) => ({
       name,
       type,
@@ -121,8 +121,10 @@ export async function readSnapshot(
       })),
     policies,
     operatorPolicies,
+    consumersHidden: collectorOff,
     notes: collectorOff ? [COLLECTOR_OFF] : [],
   };
+  return collectorOff ? snapshot : withConsumers(read, snapshot, ackModes);
 }
 
 async function readQueues(read: VhostReader): Promise<Map<string, QueueAnswer>> {
@@ -143,7 +145,7 @@ async function readQueues(read: VhostReader): Promise<Map<string, QueueAnswer>> 
   return queues;
 }
 
-function queueOf(answer: QueueAnswer, autoAckConsumers: number | undefined): SnapshotQueue {
+function queueOf(answer: QueueAnswer): SnapshotQueue {
   const count = (value: unknown): number | undefined => (typeof value === "number" ? value : undefined);
   const reported = { policy: answer.policy || null, operatorPolicy: answer.operator_policy || null };
   return {
@@ -160,7 +162,7 @@ function queueOf(answer: QueueAnswer, autoAckConsumers: number | undefined): Sna
       unacked: count(answer.messages_unacknowledged),
       held: count(answer.messages_dlx),
       consumers: count(answer.consumers),
-      autoAckConsumers,
+      delivered: count(answer.message_stats?.deliver_get),
       ackRate: count(answer.message_stats?.ack_details?.rate),
       redeliverRate: count(answer.message_stats?.redeliver_details?.rate),
     },

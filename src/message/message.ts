@@ -30,3 +30,6 @@ export const REPLAY_EXCHANGE_PREFIX = "lazaret.replay.";
 export function replayExchangeOf(queue: string): string {
   return REPLAY_EXCHANGE_PREFIX + queue;
 }
+
+/** Starts the consumer tags of Lazaret's scans and archiver, and not those of the consumer library, which does work. */
+export const READER_TAG_PREFIX = "lazaret-reader-";

@@ -1,6 +1,8 @@
 import type { QueueCounts } from "../../amqp/channel.js";
 import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
+import { shellWord } from "../../message/shell-word.js";
+import { namedAsWait, namedForFailures, namesakeOf } from "../../topology/model/naming.js";
 import { deadLetterExchangeOf, suspectQueueOf } from "../../topology/names.js";
 import type { QueueKnowledge } from "../inspector.js";
 import type { Stay } from "./report.js";
@@ -39,6 +41,9 @@ export async function courseOf(
   const failure = await trueFailure(headers, decoded, around);
   const { failedQueue, originalExchange, originalRoutingKey } = failure;
   const { to, source } = around;
+  if (typeof to !== "object" && failedQueue && (await mayBeDelayed(headers, failedQueue, around))) {
+    return { reason: "no-destination", detail: delayedDetail(failedQueue) };
+  }
   let queue = typeof to === "object" ? to.queue : failedQueue;
   if (to === "original") {
     if (originalExchange === null || originalRoutingKey === null) {
@@ -67,6 +72,28 @@ export async function courseOf(
   // Where a policy may be at work unseen, the key with which the message reached the DLQ is the better witness.
   const diesByKey = !hasFixedKey && (known === "everything" || lastKey === null ? hasExchange : lastKey === arrivalKey);
   return { destination: { exchange: null, queue }, routingKey, failure, diesByKey };
+}
+
+/**
+ * Whether the message may be a healthy job that has only waited in `queue`, a delay queue, for its own `expiration`.
+ * A copy has no expiration, so it would never leave that queue again. The same history is a failure where `queue` is
+ * a work queue, which shows in its consumers or, while they are away, in the name of the queue that it expired into.
+ */
+async function mayBeDelayed(headers: HeaderValues, queue: string, { source, counts }: Surroundings): Promise<boolean> {
+  const death = failingDeath(readDeaths(headers), headers);
+  if (death?.queue !== queue || death.reason !== "expired" || death.originalExpiration === null) return false;
+  if (queue === source || Buffer.byteLength(queue) > 255) return false;
+  const isInDlq = source !== null && (namedForFailures(source) || namesakeOf(source) === queue);
+  if (isInDlq && !namedAsWait(queue)) return false;
+  return !(await counts(queue))?.consumers;
+}
+
+function delayedDetail(queue: string): string {
+  return (
+    `Its own expiration ended its wait in "${queue}", where no consumer was found. If that is a delay queue, the ` +
+    "message has not failed, and a copy would be stranded there. If it is a work queue, start its consumer or use " +
+    `--to ${shellWord(`queue:${queue}`)}.`
+  );
 }
 
 /** The failure, with a death in a suspect queue or a wait queue laid at the work queue that it serves. */

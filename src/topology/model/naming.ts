@@ -3,6 +3,9 @@ import { DIALECTS } from "../../message/dialects/list.js";
 // What a queue's name says about its job, by the habits of frameworks and of people.
 
 const DLQ_WORD = /(?:^|[^a-z0-9])(?:dlq|dlx|dead(?:[-_. ]?letter(?:s|ed)?)?|parking[-_. ]?lot|poison)(?:$|[^a-z0-9])/i;
+const FAILURE_WORD = /(?:^|[^a-z0-9])(?:dlq|dlx|dead[-_. ]?letter(?:s|ed)?|parking[-_. ]?lot)(?:$|[^a-z0-9])/i;
+const FAILURE_ENDING =
+  /(?:^|[^a-z0-9])(?:dead|poison|errors?|fail(?:ed|ures?)|reject(?:s|ed)|parked|quarantine|skipped|xq)(?:[-_. ]?queue)?$/i;
 const WAIT_WORD = /(?:^|[^a-z0-9])(?:retry|retries|wait|waiting|delay|delayed|backoff)(?:$|[^a-z])/i;
 const REPLY_WORD = /(?:^|[^a-z0-9])(?:reply|replies)(?:$|[^a-z0-9])/i;
 const GENERATED =
@@ -12,9 +15,22 @@ const DLQ_SUFFIX =
   /[-_.:](?:dlq|dlx|dead(?:[-_.]?letters?)?(?:[-_.]?queue)?|parking[-_.]?lot|poison|error|skipped|failed|xq)$/i;
 const DLQ_PREFIX = /^(?:dlq|dlx|dead(?:[-_.]?letters?)?)[-_.:]/i;
 
-/** The name says "dead letters" in so many words. */
+/** The name has a word for dead letters in it. So has that of a work queue such as "dead-links". */
 export function namedAsDlq(name: string): boolean {
   return DLQ_WORD.test(spaced(name));
+}
+
+/** The name ends in "dlq", or is a framework's and says "dead letters" too. No work queue is called that. */
+export function namedAsDlqBeyondDoubt(name: string): boolean {
+  return namedAsDlq(name) && (/dlq$/i.test(name) || frameworksNaming(name).length > 0);
+}
+
+/**
+ * Whether a queue that gets another's dead letters is named for holding failures, as "orders.dead" and "rejected" are.
+ * If not, it may be a work queue behind a delay queue. Such a name alone makes no queue a DLQ.
+ */
+export function namedForFailures(name: string): boolean {
+  return FAILURE_WORD.test(spaced(name)) || FAILURE_ENDING.test(spaced(name));
 }
 
 /** The dialects that give their error queues such a name. A work queue can have one by chance. */

@@ -14,6 +14,8 @@ export interface Snapshot {
   bindings: SnapshotBinding[];
   policies: Policy[];
   operatorPolicies: Policy[];
+  /** The broker's metrics collector is off, so any queue may have consumers that are not reported. */
+  consumersHidden?: boolean;
   /** What the source could not tell, in sentences. */
   notes: string[];
 }
@@ -40,7 +42,11 @@ export interface Counts {
   /** Dead letters that at-least-once dead-lettering has not delivered yet: the API's `messages_dlx`. */
   held?: number;
   consumers?: number;
+  /** The consumers other than Lazaret's own scans and archiver. Where it is absent, all of `consumers` count. */
+  otherConsumers?: number;
   autoAckConsumers?: number;
+  /** Deliveries to any client, since the broker's statistics began. Absent also where there were none. */
+  delivered?: number;
   /** Messages a second. Absent also for a queue with no recent traffic. */
   ackRate?: number;
   redeliverRate?: number;

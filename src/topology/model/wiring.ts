@@ -1,3 +1,4 @@
+import { replayExchangeOf } from "../../message/message.js";
 import { PolicyIndex } from "../policy.js";
 import { ANY_KEY, exactKey, type Key, topicKey } from "./key.js";
 import { type ModelQueue, resolveQueue } from "./queue.js";
@@ -37,12 +38,15 @@ export class Wiring {
       snapshot.queues.map((queue) => [queue.name, resolveQueue(queue, users, operators, brokerVersion)]),
     );
     for (const binding of snapshot.bindings) {
-      if (binding.destinationType === "queue") append(this.#inbound, binding.destination, binding);
+      const { source, destination, destinationType } = binding;
+      if (destinationType === "queue" && source !== replayExchangeOf(destination)) {
+        append(this.#inbound, destination, binding);
+      }
     }
     this.#connect();
   }
 
-  /** The bindings to a queue. */
+  /** The bindings to a queue. Its replay exchange is left out, since that only brings back what the queue had before. */
   inbound(queue: string): readonly SnapshotBinding[] {
     return this.#inbound.get(queue) ?? [];
   }
