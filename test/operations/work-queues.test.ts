@@ -4,7 +4,9 @@ import { listDlqs, readModels } from "../../src/operations/list.js";
 import { replay } from "../../src/operations/replay.js";
 import { managementOf } from "../audit/fixtures.js";
 import { service } from "../server/service.js";
+import { ownBroker } from "../support/broker.js";
 import { cli } from "../support/cli.js";
+import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import { consume, drainIds, filled, ids, idsOf, managed, park, publish, QUORUM, shop } from "./fixtures.js";
@@ -44,6 +46,14 @@ test("a consumed DLQ stays listed while the consumer of its work queue is away",
   await worker.stop();
   await until(async () => (await v.api("GET", `/queues/${v.name}/orders`)).consumers === 0);
   expect(await listed(v, ["bin"])).toEqual(["bin"]);
+});
+
+slowTest("with the metrics collector off, dead-links is still no DLQ", { timeout: 180_000 }, async () => {
+  const v = await vhost(await ownBroker({ config: ["management_agent.disable_metrics_collector = true"] }));
+  for (const queue of ["dead-links", "orders.dead"]) await v.ch.assertQueue(queue);
+  await v.ch.assertQueue("dead-pixels", { arguments: QUORUM });
+  for (const queue of ["dead-links", "dead-pixels"]) await stalledConsumer(v, queue);
+  expect(await listed(v, [])).toEqual(["orders.dead"]);
 });
 
 test("through the service, a viewer cannot read dead-links and an operator cannot empty it", async () => {

@@ -85,6 +85,11 @@ test("a consumed DLQ stays one while the consumer of its work queue is away", ()
   expect(dlqsOf(throughDlx, { bin: CONSUMED })).toEqual(["bin"]);
 });
 
+test("the lock that a sender takes on a DLQ is no DLQ", () => {
+  const lock = queue("lazaret.replay.orders.dlq", {}, { exclusive: true, durable: false });
+  expect(dlqsOf({ queues: [queue("orders.dlq"), lock] })).toEqual(["orders.dlq"]);
+});
+
 const KEPT_KEYS = {
   queues: [queue("orders", to("x")), queue("by-name", to("x")), queue("bin", to("amq.fanout")), queue("pay.failed")],
   exchanges: [exchange("x", "direct")],

@@ -1,3 +1,4 @@
+import { REPLAY_EXCHANGE_PREFIX } from "../../message/message.js";
 import { deadLetterExchangeOf, suspectQueueOf, waitQueueOf } from "../names.js";
 import {
   frameworksNaming,
@@ -67,6 +68,8 @@ export function assignRoles(wiring: Wiring): Map<string, Role> {
   function roleOf(queue: ModelQueue): Role {
     const { name, type, durable, autoDelete, exclusive } = queue;
     if (suspectedFor(wiring, queue) !== undefined) return "suspect";
+    // The lock that a replay takes on its target is named after that queue, which can be a DLQ.
+    if (exclusive && name.startsWith(REPLAY_EXCHANGE_PREFIX)) return "temporary";
     if (plannedAsWork(queue)) return "work";
     if (waits.has(queue)) return "wait";
     if (takesDeadLetters(queue)) return "dead-letter";
