@@ -1,6 +1,7 @@
 import { isTable } from "./deaths.js";
 import type { Decoded } from "./decoded.js";
 import type { Examined } from "./examined.js";
+import { isJson } from "./readable-body.js";
 import { cutToBytes } from "./sendable.js";
 
 /** A body as text, so that no reader rounds its numbers. */
@@ -30,6 +31,8 @@ export interface Shown extends Decoded {
 export function show(examined: Examined, maxBodyBytes: number): Shown {
   const { message, view, body } = examined;
   const cut = body.bytes.length > maxBodyBytes;
+  // A whole text is called JSON only if a reader that rounds no number can parse it.
+  const holdsJson = cut ? isJson(body) : examined.json !== undefined;
   return {
     group: examined.group.id,
     messageId: view.properties.messageId ?? null,
@@ -39,7 +42,7 @@ export function show(examined: Examined, maxBodyBytes: number): Shown {
     properties: plainTable({ ...view.properties }),
     headers: plainTable(view.headers),
     body: {
-      kind: body.text === null ? "binary" : examined.json === undefined ? "text" : "json",
+      kind: body.text === null ? "binary" : holdsJson ? "json" : "text",
       text: body.text === null ? body.bytes.toString("base64", 0, maxBodyBytes) : cutToBytes(body.text, maxBodyBytes),
       bytes: message.body.length,
       gzip: body.gzip,
