@@ -20,12 +20,12 @@ const postgresSetup = ["test/support/postgres-setup.ts"];
 /** The conformance suite: these run on SQLite like any other test, and once more on PostgreSQL. */
 const ON_BOTH = {
   unit: [
-    "test/archive/{ingest,store}.unit.test.ts",
+    "test/archive/{attempts,ingest,store}.unit.test.ts",
     "test/alerts/{outbox,samples}.unit.test.ts",
     "test/server/{access,messages}.unit.test.ts",
     "test/cold/{s3,search}.unit.test.ts",
   ],
-  broker: ["test/jobs/jobs.test.ts"],
+  broker: ["test/jobs/jobs.test.ts", ...(process.env.LAZARET_TEST_FULL ? ["test/archive/attempts.test.ts"] : [])],
 };
 const POSTGRES_ONLY = { unit: "test/postgres/*.unit.test.ts", all: "test/postgres/*.test.ts" };
 

@@ -70,6 +70,12 @@ groups:
         annotations:
           summary: "{{ $labels.queue }} in vhost {{ $labels.vhost }} is not being archived"
 
+      - alert: LazaretReadingStopped
+        expr: lazaret_reading_stops > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Failed attempts have stopped the reading of a DLQ in vhost {{ $labels.vhost }}. Resume it in the console
+
       - alert: LazaretAlertsUndelivered
         expr: >-
           min_over_time(lazaret_alert_deliveries_pending[10m]) > 0

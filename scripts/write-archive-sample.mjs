@@ -3,6 +3,7 @@
 import { chmodSync, rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { sql } from "kysely";
+import { beginAttempt, readAttempts, stopReading } from "../dist/archive/attempts.js";
 import { openArchive } from "../dist/archive/database.js";
 import { discardLetters } from "../dist/archive/discard.js";
 import { editLetter } from "../dist/archive/edit.js";
@@ -32,6 +33,9 @@ await discardLetters(archive, ["3"], { actor: "ann", ...place });
 await archive.write((trx) => changeState(trx, ["4"], { from: "open", to: "replayed" }));
 await archive.write((trx) => changeState(trx, ["5"], { from: "open", to: "replaying" }));
 await store([message("replayed", { "lazaret-archive-id": (await getLetter(archive, "4")).mark })]);
+const reader = { ...place, reader: "archiver" };
+await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "killed");
+await stopReading(archive, reader, await readAttempts(archive.db, reader));
 await sql`vacuum`.execute(archive.db);
 await archive.close();
 chmodSync(path, 0o644);

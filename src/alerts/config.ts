@@ -60,6 +60,7 @@ const rulesSchema = z.strictObject({
   stuck: rule({ on: false, for: "5m", severity: "error" }, scope),
   brokerUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
   archiveUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
+  readingStopped: rule({ on: true, for: "0s", severity: "critical" }, {}),
 });
 
 export const RULE_NAMES = rulesSchema.keyof().options;

@@ -153,12 +153,13 @@ export class Desk {
     return news;
   }
 
-  /** Only for an alert that is about to be sent, and never at a queue that somebody else is reading. */
+  /** Only for an alert that is about to be sent, and never at a queue that somebody else reads or has failed to read. */
   async #look(alert: Alert, picture: Picture): Promise<void> {
     const { config, watcher, masking, logger } = this.#options;
     const wanted = config.look && config.channels.length > 0 && alert.kind === "single" && alert.endedAt === null;
     const dlq = wanted && alert.failure === null ? dlqOf(picture, alert) : undefined;
     if (!dlq?.inBroker || dlq.archived || dlq.consumers !== 0) return;
+    if (picture.stops.some(({ queue }) => queue === dlq.name)) return;
     try {
       alert.failure = await watcher.look(dlq.vhost, dlq.name, masking);
     } catch (error) {

@@ -81,7 +81,7 @@ export class Watcher extends EventEmitter<{ picture: [picture: Picture] }> {
   async look(vhost: string, queue: string, masking: Masking): Promise<TopFailure | null> {
     const watched = this.#vhosts.get(vhost);
     if (!watched) return null;
-    const failure = await lookAt(watched.reader.access, queue, masking, this.#closing.signal);
+    const failure = await lookAt(this.#options.archive, watched.reader.access, queue, masking, this.#closing.signal);
     if (failure) watched.trails.noteFailure(queue, failure);
     return failure;
   }

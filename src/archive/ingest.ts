@@ -17,12 +17,16 @@ export interface Stored {
 
 const PROOF_BYTES = { least: 64 * 1024, most: 64 * 2 ** 20 };
 
-/** Stores at most 10,000 messages in one transaction. Once it resolves they are on disk, and may be acked. */
+/**
+ * Stores at most 10,000 messages in one transaction, of which `alongside` is part. Once it resolves they are on disk,
+ * and may be acked.
+ */
 export async function storeLetters(
   archive: Archive,
   pass: Pass,
   messages: readonly Incoming[],
   now: number = Date.now(),
+  alongside?: (trx: Writing) => Promise<void>,
 ): Promise<Stored> {
   if (messages.length === 0) return { archived: 0, merged: 0 };
   const arrivals = messages.map((message) => arrivalOf(pass, message, now));
@@ -30,6 +34,7 @@ export async function storeLetters(
     const fresh = await withoutStored(trx, pass, arrivals);
     await insert(archive, trx, pass, fresh, now);
     if (fresh.length > 0) await countIn(archive, trx, pass, fresh, now);
+    await alongside?.(trx);
     return { archived: fresh.length, merged: messages.length - fresh.length };
   });
 }

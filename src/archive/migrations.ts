@@ -1,6 +1,7 @@
 import type { Kysely, Migration } from "kysely";
 import * as actions from "./schema/actions.js";
 import * as alerts from "./schema/alerts.js";
+import * as attempts from "./schema/attempts.js";
 import * as cold from "./schema/cold.js";
 import * as counts from "./schema/counts.js";
 import * as jobs from "./schema/jobs.js";
@@ -19,6 +20,7 @@ export type Tables =
   & tokens.TokenTables
   & sessions.SessionTables
   & cold.ColdTables
+  & attempts.AttemptTables
   & actions.ActionTables;
 
 /** One entry for each format. Users' databases have run these, so a change of format is a new entry. */
@@ -41,6 +43,7 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
       await alerts.indexUnfinished(db);
     },
   },
+  "0004": { up: attempts.create },
 };
 
 /** The table that names the migrations that have run. It also marks a database as ours. */

@@ -21,6 +21,7 @@ const KEYS = {
   depth_samples: ["step", "vhost", "queue", "at"],
   tokens: ["name"],
   cold_receipts: ["letter_id", "store"],
+  read_attempts: ["vhost", "queue", "reader"],
   sessions: null,
   write_proofs: null,
 } satisfies { [Table in keyof Tables]: (keyof Tables[Table])[] | null };

@@ -1,5 +1,5 @@
 import { userInfo } from "node:os";
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseAddress } from "../amqp/address.js";
 import type { Archive, OpenOptions } from "../archive/database.js";
 import { LETTER_STATES } from "../archive/letter.js";
@@ -17,6 +17,16 @@ export function dbOption(): Option {
   return new Option("--db <db>", "the archive: a SQLite file or a postgres:// URL")
     .env("LAZARET_DB")
     .default("lazaret.db");
+}
+
+/** `--resume`, which can be given more than once. */
+export function resumeOption(): Option {
+  const add = (id: string, earlier: string[] = []): string[] => {
+    if (!/^\d{1,15}$/.test(id)) throw new InvalidArgumentError("Give the number that the stop's message names.");
+    return [...earlier, id];
+  };
+  const text = "after failed attempts have stopped the reading of a queue: try again, with the id that the stop names";
+  return new Option("--resume <id>", text).argParser(add);
 }
 
 /** `--archived` and `--db`, and `--state` for a command that only reads. */

@@ -2,6 +2,7 @@ import { BrokerError } from "../amqp/broker-error.js";
 import type { Archive } from "../archive/database.js";
 import type { Stored } from "../archive/ingest.js";
 import { hasCode, LazaretError } from "../errors.js";
+import { AttemptCounter, describeStop, FAILED_AFTER_MS } from "./archive/attempts.js";
 import { Drain, proveArchive } from "./archive/drain.js";
 import type { SiftControls } from "./export/sift.js";
 import { Inspector } from "./inspector.js";
@@ -29,7 +30,8 @@ export async function archiveQueue(
 ): Promise<ArchiveReport> {
   await proveArchive(archive, queue);
   return Session.run(broker, "lazaret archive", async (session) => {
-    const drain = await Drain.open(archive, session, new Inspector(session, broker.management), queue);
+    const counter = new AttemptCounter(archive, { vhost: session.reader.address.vhost, queue, reader: "archiver" });
+    const drain = await Drain.open(archive, session, new Inspector(session, broker.management), queue, counter);
     const { total } = drain;
     const sum = { archived: 0, merged: 0 };
     const done = (): number => sum.archived + sum.merged;
@@ -42,14 +44,15 @@ export async function archiveQueue(
     try {
       let heardAt = performance.now();
       let wasEmpty = false;
-      while (done() < total && why === undefined) {
+      while (done() < total && why === undefined && !counter.stop) {
+        const patienceMs = SILENT_MS + (drain.isReading ? 0 : FAILED_AFTER_MS.withConsumer);
         const stored = signal?.aborted ? undefined : await drain.step(QUIET_MS);
         if (stored) {
           add(stored);
           [heardAt, wasEmpty] = [performance.now(), false];
         } else if (signal?.aborted) why = "it was interrupted";
         else if (wasEmpty) why = "another reader took the rest, or they expired";
-        else if (performance.now() - heardAt > SILENT_MS) why = "the queue serves only another consumer";
+        else if (performance.now() - heardAt > patienceMs) why = "the queue serves only another consumer";
         // What emptied the queue may still be on its way to us, so listen once more.
         else wasEmpty = (await session.counts(queue)).ready === 0;
       }
@@ -62,7 +65,8 @@ export async function archiveQueue(
     } finally {
       await drain.close();
     }
-    const stopped = done() < total ? `Stopped after ${done()} of ${total} messages: ${why}.` : null;
+    const reason = counter.stop ? describeStop(counter.stop) : `Stopped after ${done()} of ${total} messages: ${why}.`;
+    const stopped = done() < total ? reason : null;
     return { queue, total, ...sum, stopped, warnings: [...session.warnings] };
   });
 }

@@ -24,6 +24,7 @@ import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
 import { sessionRoutes } from "./routes/session.js";
+import { stopRoutes } from "./routes/stops.js";
 import { LIMITS } from "./schemas/limits.js";
 
 /** New routes are one file in `routes/` and one entry here. Each is put under the path prefix, and behind the gate. */
@@ -31,6 +32,7 @@ const ROUTES: readonly Routes[] = [
   monitoringRoutes,
   sessionRoutes,
   queueRoutes,
+  stopRoutes,
   messageRoutes,
   lookRoutes,
   editRoutes,

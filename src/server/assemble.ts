@@ -47,7 +47,7 @@ export function assemble(
       onError: (error) => log.error(`A replay job met an error: ${messageOf(error)}`),
     }),
     cold: new ColdStorage(archive, config, masking, log),
-    looks: new Looks(closing),
+    looks: new Looks(archive, closing),
     sessions: archive.kind === "postgres" ? new SharedSessions(archive, keys) : new Sessions(),
     scans: new Slots(LIMITS.scans, "scans"),
     viewersLens: masking,

@@ -61,6 +61,11 @@ export function createMetrics({ watcher, alerts, archivers }: MetricSources): Re
     const counts = work?.filter(({ name }) => !dlqNames.has(name)).map((queue) => queue.counts);
     return sumOf(counts, ({ ready, consumers }) => (consumers === 0 ? ready : 0));
   });
+  perVhost(
+    "reading_stops",
+    "Readers of a queue that failed attempts have stopped, until an operator resumes them.",
+    (picture) => (picture.archiveRead ? picture.stops.length : undefined),
+  );
   perVhost("broker_up", "Whether the broker answered over AMQP.", ({ broker }) => broker.ok);
   perVhost("management_up", "Whether the management API answered.", ({ management }) => management?.ok);
   perVhost("last_poll_timestamp_seconds", "When the last poll ended.", ({ at }) => at / 1000);
@@ -74,7 +79,7 @@ export function createMetrics({ watcher, alerts, archivers }: MetricSources): Re
     ]);
   const byQueue = ["vhost", "queue"];
   const [archived, merged] = [drained((status) => status.archived), drained((status) => status.merged)];
-  const waiting = drained(({ state }) => state === "waiting");
+  const waiting = drained(({ state }) => state === "waiting" || state === "stopped");
   define("archived_messages_total", "Dead letters stored in the archive.", byQueue, archived);
   define("merged_messages_total", "Redeliveries of dead letters that the archive had already.", byQueue, merged);
   define("archivers_waiting", "Archivers that a problem keeps from consuming.", byQueue, waiting);

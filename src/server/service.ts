@@ -5,6 +5,7 @@ import { type DestinationStream, pino } from "pino";
 import type { TlsOptions } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
 import { LazaretError, messageOf } from "../errors.js";
+import { resumeStops } from "../operations/archive/attempts.js";
 import { Condition } from "../waiting.js";
 import { followGeneratedKey, generatedKey } from "./access/generated-token.js";
 import type { Key } from "./access/keyring.js";
@@ -13,6 +14,7 @@ import { assemble } from "./assemble.js";
 import { serveColdMetrics } from "./cold-metrics.js";
 import { vhostsOf } from "./config/vhosts.js";
 import { type Config, DEFAULT_DB } from "./config.js";
+import { covers } from "./parts.js";
 import { keepRetention } from "./retention.js";
 
 export interface ServiceOptions {
@@ -20,6 +22,8 @@ export interface ServiceOptions {
   tls?: TlsOptions;
   /** Replace the generated token. */
   newToken?: boolean;
+  /** The stops to resume at the start, and who the action log says did it. */
+  resume?: { ids: readonly string[]; actor: string };
   /** Where the log's JSON lines go. Default: standard error. */
   log?: DestinationStream;
 }
@@ -66,6 +70,8 @@ export async function startService(config: Config, options: ServiceOptions = {})
   let generated: { key: Key; token?: string } | undefined;
   try {
     url = await listen(app, config);
+    const { ids = [], actor = "" } = options.resume ?? {};
+    for (const warning of await resumeStops(archive, ids, actor, (stop) => covers(parts, stop))) log.warn(warning);
     // Only now, or a start that fails would take the token's one showing with it.
     if (keys.length === 0) generated = await generatedKey(archive, options.newToken === true);
     if (generated) keys.push(generated.key);

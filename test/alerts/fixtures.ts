@@ -104,7 +104,7 @@ export function camera(vhost = "/", brokerVersion = "4.2.5") {
     const held = Object.entries(archived).map(([name, open]) => {
       return [name, { open, oldestAt: open ? 0 : null, topFailure: open ? FAILURE : null, arrivals: open }] as const;
     });
-    const holdings = reach("archive").ok ? { queues: new Map(held), newGroups } : undefined;
+    const holdings = reach("archive").ok ? { queues: new Map(held), newGroups, stops: [] } : undefined;
     return { picture: composePicture(reading, holdings, trails, at), archive: reach("archive") };
   };
 }

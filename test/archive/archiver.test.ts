@@ -4,9 +4,11 @@ import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import type { Archive } from "../../src/archive/database.js";
 import { Archiver } from "../../src/operations/archive/archiver.js";
+import { resumeStops } from "../../src/operations/archive/attempts.js";
 import { archiveQueue } from "../../src/operations/archive.js";
 import { returnsOf } from "../../src/operations/scan/returns.js";
 import { built, startNode } from "../support/child.js";
+import { cli } from "../support/cli.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import { fill, letters, messageIds, numbered, opened } from "./support.js";
@@ -46,14 +48,25 @@ test("kills between commit and ack double nothing, also of what was tail-copied 
   expect(await v.depth("dlq")).toBe(0);
 });
 
-test("more kills than the delivery limit lose nothing", async () => {
+test("restarts stop before the delivery limit, also with --resume left in the command line", async () => {
   const [v, archive] = await Promise.all([vhost(), opened()]);
-  await v.ch.assertQueue("dlq", { arguments: { ...QUORUM.arguments, "x-delivery-limit": 5 } });
+  await v.ch.assertQueue("dlq", { arguments: { ...QUORUM.arguments, "x-delivery-limit": 8 } });
   await fill(v, "dlq", numbered(20));
-  for (let kills = 0; kills < 9; kills++) await die(archive, v, "before");
-  const { archiver } = started(archive, v);
-  await until(async () => (await sortedIds(archive, v)).length >= 20 && (await v.depth("dlq")) === 0);
-  await archiver.close();
+  const run = (...flags: string[]) => cli(["archive", "dlq", "--db", archive.name, "--json", ...flags], { url: v.url });
+  for (let kills = 0; kills < 2; kills++) await die(archive, v, "before");
+  expect(await archiveQueue(archive, v, "dlq")).toMatchObject({
+    archived: 0,
+    stopped: expect.stringContaining("--resume 1 "),
+  });
+
+  await resumeStops(archive, ["1"], "ann", () => true);
+  await die(archive, v, "before");
+  expect((await archiveQueue(archive, v, "dlq")).stopped).toContain("--resume 3 ");
+  const stale = await run("--resume", "1");
+  expect(stale).toMatchObject({ code: 1, json: { archived: 0, warnings: [expect.stringContaining("did nothing")] } });
+
+  expect(await run("--resume", "3")).toMatchObject({ code: 0 });
+  await archiveQueue(archive, v, "dlq");
   expect(await sortedIds(archive, v)).toEqual(numbered(20).sort());
 });
 

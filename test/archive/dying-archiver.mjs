@@ -14,5 +14,6 @@ const write = async (work) => {
     return pending;
   });
   dieIfStored(result);
+  return result;
 };
 await archiveQueue({ ...archive, write }, { url }, queue);

@@ -1,7 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { connect, defineQueue, PermanentError } from "../../src/index.js";
+import { fill } from "../archive/support.js";
 import { parked } from "../server/letters.js";
+import { proxy } from "../support/proxy.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";
 import {
@@ -13,6 +15,7 @@ import {
   link,
   rows,
   sees,
+  serve,
   serveShop,
   shop,
   signedIn,
@@ -297,4 +300,25 @@ test("on every page markup stays text, axe finds nothing serious in either theme
   const policy = (await fetch(served.home)).headers.get("content-security-policy");
   expect(policy).toMatch(/default-src 'none'.*script-src 'self';/);
   expect(policy).not.toContain("unsafe");
+});
+
+test("an operator resumes an archiver that a broken link has stopped, and a viewer cannot", async () => {
+  const v = await vhost();
+  await v.ch.assertQueue(DLQ, { arguments: { "x-queue-type": "quorum", "x-delivery-limit": 3 } });
+  await fill(v, DLQ, ["large"], { bytes: 2 ** 21 });
+  const line = await proxy(v.url);
+  line.breakAfter(2 ** 20);
+  const served = await serve({ url: line.url, managementUrl: v.managementUrl, vhosts: [{ archive: [DLQ] }] });
+  const [viewer, page] = await Promise.all([signedIn(served, "viewer"), signedIn(served)]);
+  await sees(viewer, "An operator can then resume.");
+  expect(await button(viewer, "Resume archiving").count()).toBe(0);
+  await sees(page, "Archiving orders.dlq has stopped.");
+  expect(await faultsOf(page, "stopped")).toEqual([]);
+
+  line.breakAfter(Infinity);
+  await button(page, "Resume archiving").click();
+  await button(page, "Resume archiving").waitFor({ state: "detached" });
+  await until(async () => (await served.get<{ messages: unknown[] }>(`messages?queue=${DLQ}`)).messages.length > 0);
+  await visit(page, "/failures", { vhost: v.name, queue: DLQ });
+  await expectRows(page, ["large"]);
 });

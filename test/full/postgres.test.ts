@@ -32,7 +32,8 @@ async function scene(count: number) {
     return Object.assign(started, { kill, api: caller(url, TOKENS.operator) });
   }
   const instances = await Promise.all(Array.from({ length: count }, serve));
-  await until(async () => (await v.ch.checkQueue("orders.dlq")).consumerCount === count);
+  // Only one of them consumes, since the queue has a delivery limit.
+  await until(() => instances.every(({ stderr }) => stderr.includes("The archiver is consuming")));
   const stored = async () => (await query(postgres.url, "select message_id from letters")).map((row) => row.message_id);
   const storedCount = async () => Number((await query(postgres.url, "select count(*) from letters"))[0].count);
   return { v, postgres, hook, instances, stored, storedCount };

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { saveAlerts } from "../../src/archive/alerts.js";
+import { beginAttempt, readAttempts } from "../../src/archive/attempts.js";
 import { recordReceipts } from "../../src/archive/cold.js";
 import { type Archive, openArchive } from "../../src/archive/database.js";
 import { discardLetters } from "../../src/archive/discard.js";
@@ -33,6 +34,8 @@ async function usedFile() {
   await saveAlerts(archive, [{ id: "a", startedAt: 1, endedAt: null, undelivered: false, content: '{"é":"😀"}' }]);
   await recordDepths(archive, "/", [{ name: "q", open: null }], Date.now());
   await generatedKey(archive, false);
+  const reader = { ...PLACE, reader: "archiver" } as const;
+  await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "a");
   const job = await createJob(archive, { ...PLACE, from: "archive", selection: {} }, { actor: "ann", attended: false });
   await archive.write(async (trx) => {
     await addItems(trx, job.id, [{ position: 3, group_id: "g", message_id: null, print: null, outcome: "pending" }]);

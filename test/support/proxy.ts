@@ -8,6 +8,7 @@ export async function proxy(target: string) {
   const upstream = { host: url.hostname, port: Number(url.port) };
   const sockets = new Set<Socket>();
   let state: "open" | "frozen" | "refusing" = "open";
+  let mostBytes = Number.POSITIVE_INFINITY;
   let accepted = 0;
   let refused = 0;
   let held: (() => void)[] = [];
@@ -33,6 +34,9 @@ export async function proxy(target: string) {
     accepted++;
     const broker = connect({ ...upstream, noDelay: true });
     relay(client, broker);
+    broker.on("data", () => {
+      if (broker.bytesRead > mostBytes) for (const socket of [client, broker]) socket.destroy();
+    });
     relay(broker, client);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -54,6 +58,10 @@ export async function proxy(target: string) {
     /** A black hole: connections, new ones too, stay open and nothing passes. */
     freeze() {
       state = "frozen";
+    },
+    /** Drops each connection once it has been sent more than `bytes`. `Infinity` mends the link. */
+    breakAfter(bytes: number) {
+      mostBytes = bytes;
     },
     /** Resets new connections. Open ones go on until `cut`. */
     refuse() {

@@ -84,7 +84,7 @@ function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
   );
   return (
     <>
-      {archiver?.problem && (
+      {archiver?.state === "waiting" && (
         <Notice tone="warn" title="New dead letters stay in the broker for now.">
           {archiver.problem}
         </Notice>

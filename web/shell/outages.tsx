@@ -3,6 +3,7 @@ import { useQueues } from "../api/read";
 import { isRefused } from "../api/request";
 import { Notice } from "../ui/states";
 import { Ago } from "../ui/time";
+import { Stop } from "./stop";
 
 /** On every page, since any figure below may be stale while something does not answer. */
 export function Outages(): ReactNode {
@@ -24,6 +25,9 @@ export function Outages(): ReactNode {
           <small>{data.archive.error}</small>
         </Notice>
       )}
+      {data.stops?.map((stop) => (
+        <Stop key={stop.id} stop={stop} />
+      ))}
       {data.vhosts.map(({ name, broker, management }) =>
         broker?.ok === false ? (
           <Notice key={name} tone="bad" title={`The broker does not answer for vhost ${name}.`}>

@@ -6,6 +6,7 @@ import { newGroup } from "./new-group.js";
 import { noConsumer } from "./no-consumer.js";
 import { open } from "./open.js";
 import { rate } from "./rate.js";
+import { readingStopped } from "./reading-stopped.js";
 import { requeueStorm } from "./requeue-storm.js";
 import type { Rule } from "./rule.js";
 import { stuck } from "./stuck.js";
@@ -21,4 +22,5 @@ export const RULES: { [Name in RuleName]: Rule<RulesConfig[Name]> } = {
   stuck,
   brokerUnreachable,
   archiveUnreachable,
+  readingStopped,
 };

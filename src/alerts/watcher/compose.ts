@@ -45,6 +45,7 @@ export function composePicture(
     dlqs: dlqs.sort((a, b) => weight(b) - weight(a) || a.name.localeCompare(b.name)),
     arrivalWindowMs: trails.windowMs,
     newGroups: holdings?.newGroups ?? [],
+    stops: holdings?.stops ?? [],
     notes: [
       ...reading.notes,
       ...absent.map(({ name }) => `The config names "${name}", but there is no such queue. Check the name.`),

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { listStops, type Stop } from "../../archive/attempts.js";
 import type { Archive } from "../../archive/database.js";
 import { countArrivals, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
 import type { TopFailure } from "../alert.js";
@@ -9,6 +10,7 @@ import type { NewGroup } from "./picture.js";
 export interface Holdings {
   queues: Map<string, { open: number; oldestAt: number | null; topFailure: TopFailure | null; arrivals: number }>;
   newGroups: NewGroup[];
+  stops: Stop[];
 }
 
 /** For each queue. Error texts that do not fold can make a group of every message. */
@@ -20,7 +22,7 @@ export async function readHoldings(
   { rate, newGroup }: RulesConfig,
   now: number,
 ): Promise<Holdings> {
-  const holdings: Holdings = { queues: new Map(), newGroups: [] };
+  const holdings: Holdings = { queues: new Map(), newGroups: [], stops: await listStops(archive, { vhost }) };
   for (const { queue, counts, oldestAt, topGroup } of await summarizeQueues(archive, { vhost })) {
     holdings.queues.set(queue, {
       // One that is being replayed is open again if its job stops.

@@ -1,16 +1,20 @@
+import type { Archive } from "../../archive/database.js";
 import type { Examined } from "../../message/examined.js";
-import { peek } from "../../operations/peek.js";
+import { countedPeek } from "../../operations/archive/counted-peek.js";
 import { compileSelection } from "../../operations/selection.js";
 import type { BrokerAccess } from "../../operations/session.js";
-import { unlessAborted } from "../../waiting.js";
+import { unlessAborted, within } from "../../waiting.js";
 import type { TopFailure } from "../alert.js";
 import type { Masking } from "../masking.js";
 
 const LOOK_AT_MOST = 100;
 const LOOK_TIMEOUT_MS = 10_000;
+/** For giving the messages back, and taking the look off the count before the archive closes. */
+const ENDING_MS = 2000;
 
 /** The largest group among the first messages of a queue, masked. It leaves them all there. */
 export async function lookAt(
+  archive: Archive,
   broker: BrokerAccess,
   queue: string,
   masking: Masking,
@@ -25,6 +29,7 @@ export async function lookAt(
     }
   };
   const signal = AbortSignal.any([closing, AbortSignal.timeout(LOOK_TIMEOUT_MS)]);
-  await unlessAborted(signal, peek(broker, queue, selection, { signal, onMessages }));
+  const looking = countedPeek(archive, broker, queue, selection, { signal, onMessages });
+  await unlessAborted(signal, looking).finally(() => within(ENDING_MS, looking));
   return [...groups.values()].sort((a, b) => b.count - a.count)[0] ?? null;
 }

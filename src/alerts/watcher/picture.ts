@@ -1,3 +1,4 @@
+import type { Stop } from "../../archive/attempts.js";
 import type { Model } from "../../topology/model/model.js";
 import type { TopFailure } from "../alert.js";
 
@@ -61,6 +62,8 @@ export interface Picture {
   dlqs: WatchedDlq[];
   arrivalWindowMs: number;
   newGroups: NewGroup[];
+  /** The readers that wait for an operator. */
+  stops: Stop[];
   /** What cannot be seen, in sentences. */
   notes: string[];
 }

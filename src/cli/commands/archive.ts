@@ -1,6 +1,7 @@
 import { nameOf } from "../../archive/location.js";
+import { resumeStops } from "../../operations/archive/attempts.js";
 import { archiveQueue } from "../../operations/archive.js";
-import { dbOption, withArchive } from "../archive.js";
+import { cliActor, dbOption, resumeOption, shelfOf, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
@@ -8,7 +9,7 @@ import { print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 
-export const command: CliCommand<{ db: string }> = {
+export const command: CliCommand<{ db: string; resume?: string[] }> = {
   configure(program) {
     program
       .description(
@@ -16,14 +17,27 @@ export const command: CliCommand<{ db: string }> = {
           "peek, replay, discard and export then work on it with --archived.",
       )
       .argument("<queue>", "the dead-letter queue, which this empties")
-      .addOption(dbOption());
+      .addOption(dbOption())
+      .addOption(resumeOption());
   },
   examples: ["lazaret archive orders.dlq", "lazaret archive orders.dlq --db /var/lib/lazaret/lazaret.db --json"],
 
-  async run([queue = ""], { db }, context) {
+  async run([queue = ""], { db, resume = [] }, context) {
+    const { vhost } = shelfOf(context, queue, {});
     const report = await withArchive(
       db,
-      (archive) => withProgress("Archiving", context, (controls) => archiveQueue(archive, context, queue, controls)),
+      async (archive) => {
+        const unused = await resumeStops(
+          archive,
+          resume,
+          cliActor(),
+          (stop) => stop.vhost === vhost && stop.queue === queue,
+        );
+        const report = await withProgress("Archiving", context, (controls) =>
+          archiveQueue(archive, context, queue, controls),
+        );
+        return { ...report, warnings: [...unused, ...report.warnings] };
+      },
       { create: true },
     );
     const { archived, merged, stopped } = report;

@@ -2,12 +2,13 @@ import { once } from "node:events";
 import { Option } from "commander";
 import { DEFAULT_DB, DEFAULT_PORT } from "../../server/config.js";
 import { startService } from "../../server/service.js";
+import { cliActor, resumeOption } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { print } from "../output.js";
 import { type ConfigOptions, serviceConfig } from "../service-config.js";
 
-export const command: CliCommand<ConfigOptions & { newToken?: boolean }> = {
+export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: string[] }> = {
   configure(command) {
     command
       .description(
@@ -19,7 +20,8 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean }> = {
       .option("--db <db>", `the archive: a SQLite file or a postgres:// URL (default: LAZARET_DB, or ${DEFAULT_DB})`)
       .option("--port <n>", `0 takes any free port (default: ${DEFAULT_PORT})`)
       .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
-      .option("--new-token", "replace the generated token, and print the new one");
+      .option("--new-token", "replace the generated token, and print the new one")
+      .addOption(resumeOption());
   },
 
   examples: [
@@ -31,7 +33,8 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean }> = {
   async run(_, options, context) {
     const { signal, json, tls } = context;
     const config = serviceConfig(options, context, process.env);
-    const { url, token, close } = await startService(config, { tls, newToken: options.newToken });
+    const resume = { ids: options.resume ?? [], actor: cliActor() };
+    const { url, token, close } = await startService(config, { tls, newToken: options.newToken, resume });
     try {
       // One line, since the program goes on running.
       if (json) print(JSON.stringify({ url, token: token ?? null }));

@@ -1,17 +1,22 @@
+import { parseAddress } from "../../amqp/address.js";
 import type { Archive } from "../../archive/database.js";
 import type { Stored } from "../../archive/ingest.js";
 import { messageOf } from "../../errors.js";
 import { backoff, pause } from "../../waiting.js";
 import { Inspector } from "../inspector.js";
 import { type BrokerAccess, Session } from "../session.js";
+import { AttemptCounter, describeStop } from "./attempts.js";
 import { ArchiveFailure, Drain, proveArchive } from "./drain.js";
 
 export interface ArchiverStatus extends Stored {
-  /** `waiting`: it consumes nothing because of `problem`, and tries again by itself. */
-  state: "starting" | "consuming" | "waiting" | "closed";
+  /**
+   * - `waiting`: it consumes nothing because of `problem`, and tries again by itself.
+   * - `stopped`: too many attempts have failed, and it consumes nothing until an operator resumes it.
+   */
+  state: "starting" | "consuming" | "waiting" | "stopped" | "closed";
   /** When it entered that state, in epoch milliseconds. */
   since: number;
-  problem: { of: "archive" | "broker"; message: string } | null;
+  problem: { of: "archive" | "broker" | "attempts"; message: string } | null;
   /** What its latest connection had to say. */
   warnings: string[];
 }
@@ -32,6 +37,7 @@ export class Archiver {
   readonly #broker: BrokerAccess;
   readonly #queue: string;
   readonly #listeners: ArchiverListeners;
+  readonly #counter: AttemptCounter;
   readonly #closing = new AbortController();
   #status: ArchiverStatus = {
     state: "starting",
@@ -51,6 +57,7 @@ export class Archiver {
     this.#broker = broker;
     this.#queue = queue;
     this.#listeners = listeners;
+    this.#counter = new AttemptCounter(archive, { vhost: parseAddress(broker.url).vhost, queue, reader: "archiver" });
   }
 
   /** Returns at once. Whatever goes wrong shows in `status`. */
@@ -86,13 +93,15 @@ export class Archiver {
 
   async #drain(session: Session): Promise<void> {
     const inspector = new Inspector(session, this.#broker.management);
-    const drain = await Drain.open(this.#archive, session, inspector, this.#queue);
+    const drain = await Drain.open(this.#archive, session, inspector, this.#queue, this.#counter);
     try {
       while (!this.#closing.signal.aborted) {
         this.#count(await drain.step(IDLE_MS));
         this.#failures = 0;
         this.#status.warnings = [...session.warnings];
-        this.#enter("consuming", null);
+        const { stop } = this.#counter;
+        if (stop) this.#enter("stopped", { of: "attempts", message: describeStop(stop) });
+        else this.#enter("consuming", null);
       }
       this.#count(await drain.finish());
     } finally {

@@ -4,12 +4,14 @@ import type { Delivery } from "../../amqp/delivery.js";
 import type { Archive } from "../../archive/database.js";
 import { newPass, type Pass, proveWrite, type Stored, storeLetters } from "../../archive/ingest.js";
 import { LazaretError, messageOf } from "../../errors.js";
-import type { Inspector } from "../inspector.js";
+import { pause } from "../../waiting.js";
+import type { Inspector, QueueKnowledge } from "../inspector.js";
 import { approach } from "../scan/approach.js";
 import { sizeOf } from "../scan/inbox.js";
 import { copyThreshold, returnsOf } from "../scan/returns.js";
 import { Tail } from "../scan/tail.js";
 import type { Session } from "../session.js";
+import { type AttemptCounter, attemptsAllowed } from "./attempts.js";
 import { Feed } from "./feed.js";
 
 /** The archive, and not the broker, has failed. */
@@ -42,6 +44,7 @@ export class Drain {
   readonly #pass: Pass;
   readonly #parts: Parts;
   #inHand: Delivery[] = [];
+  #isReading = false;
 
   private constructor(archive: Archive, session: Session, queue: string, total: number, parts: Parts) {
     this.#archive = archive;
@@ -52,7 +55,13 @@ export class Drain {
   }
 
   /** Touches no message. Fails as `Scan.open` does. Prove the archive first. */
-  static async open(archive: Archive, session: Session, inspector: Inspector, queue: string): Promise<Drain> {
+  static async open(
+    archive: Archive,
+    session: Session,
+    inspector: Inspector,
+    queue: string,
+    counter: AttemptCounter,
+  ): Promise<Drain> {
     const tail = new Tail(session, queue, randomUUID());
     const { total, knowledge, by } = await approach(session, inspector, queue, tail, { evenIfEmpty: true });
     const channel = await session.reader.channel();
@@ -60,17 +69,32 @@ export class Drain {
     const copyFrom = Math.max(1, copyThreshold(knowledge));
     // Ending a consumer can return a message that arrives just then, which a limit of 0 does not forgive.
     const feed = new Feed(channel, queue, knowledge.settings.deliveryLimit === 0 ? "get" : by);
-    return new Drain(archive, session, queue, total, { tail, channel, copyFrom, feed });
+    const allowed = attemptsAllowed(knowledge);
+    return new Drain(archive, session, queue, total, { tail, channel, copyFrom, feed, counter, knowledge, allowed });
+  }
+
+  /** False while it may take nothing: reading has stopped, or it waits for messages or for another process. */
+  get isReading(): boolean {
+    return this.#isReading;
   }
 
   /** Stores and acks one batch. `undefined` where nothing came within `waitMs`. */
   async step(waitMs: number): Promise<Stored | undefined> {
     this.#session.checkConnected();
-    this.#inHand = await this.#parts.feed.take(waitMs);
-    if (this.#inHand.length === 0) {
-      // Without this, an idle queue would hide a lost database.
-      await this.#onArchive(() => this.#archive.db.selectFrom("write_proofs").select("filler").limit(0).execute());
+    const { counter, feed, allowed } = this.#parts;
+    const { stop } = counter;
+    if (!this.#isReading && !(await this.#begin())) {
+      // The caller learns of a new stop at once.
+      if (counter.stop?.id === stop?.id) await pause(waitMs);
       return undefined;
+    }
+    if (!counter.isLatest) return this.finish();
+    this.#inHand = await feed.take(waitMs);
+    if (this.#inHand.length === 0) {
+      await this.#onArchive(() => counter.refresh());
+      // Where one failure stops reading, a lost connection to an empty queue must not be one.
+      const mustEnd = allowed === 1 && (await this.#session.counts(this.#pass.queue)).ready === 0;
+      return mustEnd ? this.finish() : undefined;
     }
     // Before they are even decoded: whatever killed the last process may kill this one, and use up one more delivery.
     const worn = this.#inHand.filter((delivery) => delivery.redelivered && returnsOf(delivery) >= this.#parts.copyFrom);
@@ -82,7 +106,7 @@ export class Drain {
     return this.#store();
   }
 
-  /** Stops consuming, and stores what had already arrived. */
+  /** Stops consuming, and stores what had already arrived. A later `step` begins another attempt. */
   async finish(): Promise<Stored> {
     const sum = { archived: 0, merged: 0 };
     for await (const batch of this.#parts.feed.rest()) {
@@ -92,13 +116,17 @@ export class Drain {
       sum.merged += merged;
     }
     await this.#parts.channel.sync();
+    this.#isReading = false;
+    await this.#parts.counter.end();
     return sum;
   }
 
   /** Gives back by tail copy what is still held. Call it in a `finally`. Never fails. */
   async close(): Promise<void> {
-    const { feed, tail, channel } = this.#parts;
+    const { feed, tail, channel, counter } = this.#parts;
     let failure: Error | undefined;
+    // The broker closes the channel when it refuses a consumer, which uses up nothing.
+    let isHarmless = !channel.isOpen && this.#session.reader.isOpen && !feed.hasDelivered;
     const giveBack = async (batch: readonly Delivery[]): Promise<void> => {
       const [error] = (await tail.copy(batch.filter(({ held }) => held))).values();
       failure ??= error;
@@ -108,17 +136,33 @@ export class Drain {
       for await (const batch of feed.rest()) await giveBack([...this.#inHand.splice(0), ...batch]);
       await giveBack(this.#inHand);
       if (failure) throw failure;
+      // On a broken link this fails, and a message may have been under way.
+      await channel.sync();
+      isHarmless = channel.heldCount === 0;
     } catch (error) {
       const text = `Messages went back to "${this.#pass.queue}" uncopied, which uses up one of their deliveries.`;
       if (channel.heldCount > 0) this.#session.warnings.add(`${text} ${messageOf(error)}`);
     }
     await feed.close();
     await tail.close();
+    if (this.#isReading && isHarmless) await counter.end();
+  }
+
+  async #begin(): Promise<boolean> {
+    const { counter, feed, allowed } = this.#parts;
+    const counts = Number.isFinite(allowed) ? await this.#session.counts(this.#pass.queue) : undefined;
+    this.#isReading = await this.#onArchive(() => counter.begin(allowed, counts));
+    feed.restart({ afterFailure: counter.isRetry });
+    return this.#isReading;
   }
 
   async #store(): Promise<Stored> {
     const batch = this.#inHand.filter(({ held }) => held);
-    const stored = await this.#onArchive(() => storeLetters(this.#archive, this.#pass, batch));
+    const stored = await this.#onArchive(() =>
+      storeLetters(this.#archive, this.#pass, batch, Date.now(), (trx) =>
+        this.#parts.counter.recordProgress(trx, this.#parts.knowledge),
+      ),
+    );
     for (const delivery of batch) delivery.ack();
     this.#inHand = [];
     return stored;
@@ -135,6 +179,10 @@ interface Parts {
   channel: Channel;
   feed: Feed;
   tail: Tail;
+  counter: AttemptCounter;
+  knowledge: QueueKnowledge;
+  /** How many attempts in a row may fail. */
+  allowed: number;
   /** The number of returns from which a message is copied to the tail, and stored only when it comes again. */
   copyFrom: number;
 }

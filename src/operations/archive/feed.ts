@@ -33,6 +33,8 @@ export class Feed {
   /** How many deliveries have arrived, in all and before the present consumer began. */
   readonly #arrived = { inAll: 0, earlier: 0 };
   #window = FIRST_WINDOW;
+  /** How many more messages may have to be taken one at a time. */
+  #singly = 0;
   #error: LazaretError | undefined;
 
   /** `get` is slower, and is for a queue that the end of a consumer might delete. */
@@ -57,6 +59,19 @@ export class Feed {
     });
   }
 
+  get hasDelivered(): boolean {
+    return this.#arrived.inAll > 0;
+  }
+
+  /**
+   * Goes back to the first window. After a failed attempt, it first takes one at a time the messages that were
+   * returned, so that another failure uses up a delivery of only one of them.
+   */
+  restart({ afterFailure }: { afterFailure: boolean }): void {
+    this.#singly = afterFailure ? LARGEST_WINDOW : 0;
+    this.#window = afterFailure ? 1 : FIRST_WINDOW;
+  }
+
   /** The next batch, or none after `waitMs`. Settle it before asking for another. */
   async take(waitMs: number): Promise<Delivery[]> {
     if (this.#error) throw this.#error;
@@ -64,7 +79,10 @@ export class Feed {
     await (this.#by === "get" ? this.#get(wanted, waitMs) : this.#consume(wanted, waitMs));
     if (this.#error) throw this.#error;
     const batch = this.#inbox.take(wanted);
-    if (batch.length > 0) this.#window = nextWindow(this.#window, { count: batch.length, bytes: sizeOf(batch) });
+    if (batch.length === 0) return batch;
+    // Returned messages come first. On 4.2 a dead letter can look like one, but no attempt returns more than a window.
+    this.#singly = batch.some(({ redelivered }) => redelivered) ? Math.max(0, this.#singly - 1) : 0;
+    if (this.#singly === 0) this.#window = nextWindow(this.#window, { count: batch.length, bytes: sizeOf(batch) });
     return batch;
   }
 

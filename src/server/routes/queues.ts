@@ -1,4 +1,5 @@
 import type { Picture, Reach } from "../../alerts/watcher.js";
+import { listStops } from "../../archive/attempts.js";
 import { summarizeQueues } from "../../archive/overview.js";
 import type { DepthRange } from "../../archive/samples.js";
 import { hasCode } from "../../errors.js";
@@ -37,10 +38,13 @@ export const queueRoutes: Routes = (api, parts) => {
           notes,
         });
       }
+      const stops = await listStops(parts.archive).catch(unlessArchiveIsDown);
+      const shown = stops?.filter((stop) => vhosts.some(({ name }) => name === stop.vhost));
       return {
         queues: queues.sort((a, b) => (b.open ?? 0) - (a.open ?? 0)),
         vhosts,
         archive: reachOf(watcher.archive),
+        stops: shown?.map((stop) => ({ ...stop, since: iso(stop.since) })) ?? null,
       };
     },
   );

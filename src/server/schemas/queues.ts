@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, name, text, time, topFailure } from "./fields.js";
+import { count, id, name, text, time, topFailure } from "./fields.js";
 import { look } from "./looks.js";
 
 export const queuesQuery = z.strictObject({
@@ -29,11 +29,27 @@ const queue = z
       .object({ from: time, stepMs: count, open: z.array(count.nullable()) })
       .nullable()
       .describe("The most open dead letters in each step. Null while the archive cannot be read"),
-    archiver: z.object({ state: z.enum(["starting", "consuming", "waiting", "closed"]), problem: text }).nullable(),
+    archiver: z
+      .object({ state: z.enum(["starting", "consuming", "waiting", "stopped", "closed"]), problem: text })
+      .nullable(),
     look: look.nullable().describe("The latest, while it is kept"),
   })
   .meta({ id: "Queue" });
 export type ApiQueue = z.infer<typeof queue>;
+
+const stop = z
+  .object({
+    id,
+    vhost: z.string(),
+    queue: z.string(),
+    reader: z.enum(["archiver", "look"]).describe("What has stopped reading the queue"),
+    attempts: count.describe("How many in a row broke off"),
+    since: time,
+  })
+  .meta({ id: "Stop" });
+export type ApiStop = z.infer<typeof stop>;
+
+export const resumed = z.object({ actionId: id });
 
 export const queueList = z.object({
   queues: z.array(queue).describe("Fullest first"),
@@ -47,5 +63,6 @@ export const queueList = z.object({
     }),
   ),
   archive: reach,
+  stops: z.array(stop).nullable().describe("Each waits for an operator. Null while the archive cannot be read"),
 });
 export type ApiQueueList = z.infer<typeof queueList>;

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
+import type { Archive } from "../../archive/database.js";
 import type { WireMessage } from "../../message/message.js";
-import { peek } from "../../operations/peek.js";
+import { countedPeek } from "../../operations/archive/counted-peek.js";
 import { compileSelection } from "../../operations/selection.js";
 import type { Vhost } from "../config/vhosts.js";
 import { Refusal } from "../refusal.js";
@@ -30,9 +31,11 @@ export function isLookedId(id: string): boolean {
 export class Looks {
   readonly #latest = new Map<string, Look>();
   readonly #running = new Map<string, Promise<Look>>();
+  readonly #archive: Archive;
   readonly #closing: AbortSignal;
 
-  constructor(closing: AbortSignal) {
+  constructor(archive: Archive, closing: AbortSignal) {
+    this.#archive = archive;
     this.#closing = closing;
   }
 
@@ -75,7 +78,8 @@ export class Looks {
     let bytes = 0;
     const enough = new AbortController();
     const timer = setTimeout(() => enough.abort(), LIMITS.lookMs).unref();
-    const { total, stopped, warnings } = await peek(broker, queue, await compileSelection({ limit }, queue), {
+    const selection = await compileSelection({ limit }, queue);
+    const { total, stopped, warnings } = await countedPeek(this.#archive, broker, queue, selection, {
       signal: AbortSignal.any([enough.signal, this.#closing]),
       onMessages(batch) {
         for (const { exchange, routingKey, properties, body } of batch.map(({ message }) => message)) {

@@ -1,0 +1,27 @@
+import { listStops, resumeReading } from "../../archive/attempts.js";
+import { covers } from "../parts.js";
+import { Refusal } from "../refusal.js";
+import { OPERATOR, type Routes } from "../route.js";
+import { byId } from "../schemas/fields.js";
+import { resumed } from "../schemas/queues.js";
+
+export const stopRoutes: Routes = (api, parts) => {
+  api.post(
+    "/api/stops/:id/resume",
+    {
+      config: OPERATOR,
+      schema: {
+        operationId: "resumeReading",
+        summary: "Allow another attempt to read a queue, after failed ones have stopped that",
+        params: byId,
+        response: { 200: resumed },
+      },
+    },
+    async ({ params: { id }, caller }) => {
+      const stop = (await listStops(parts.archive)).find((each) => each.id === id && covers(parts, each));
+      const actionId = stop && (await resumeReading(parts.archive, stop, caller.name));
+      if (actionId) return { actionId };
+      throw new Refusal("NOT_FOUND", "That stop is not in force. Somebody may have resumed it already.");
+    },
+  );
+};
