@@ -149,10 +149,10 @@ export class Channel extends EventEmitter<ChannelEvents> implements Holder {
   }
 
   /** Starts a consumer that holds at most `prefetch` (1 to 65535) deliveries, and gives its tag. */
-  async consume(queue: string, prefetch: number): Promise<string> {
+  async consume(queue: string, prefetch: number, tagPrefix = "lazaret-"): Promise<string> {
     this.#prefetch = prefetch;
     await this.#roundTrip();
-    const consumerTag = `lazaret-${randomUUID()}`;
+    const consumerTag = tagPrefix + randomUUID();
     await this.#ask(() => this.#raw.consume(queue, () => {}, { consumerTag }));
     return consumerTag;
   }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { defineQueue } from "../../src/index.js";
 import { READER_TAG_PREFIX } from "../../src/message/message.js";
 import { listDlqs, readModels } from "../../src/operations/list.js";
 import { replay } from "../../src/operations/replay.js";
@@ -6,6 +7,7 @@ import { managementOf } from "../audit/fixtures.js";
 import { service } from "../server/service.js";
 import { ownBroker } from "../support/broker.js";
 import { cli } from "../support/cli.js";
+import { client } from "../support/client.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
@@ -33,6 +35,15 @@ test("ls leaves out consumed work queues, whatever their names and whatever dela
   for (const queue of consumed) await stalledConsumer(v, queue);
   await v.ch.consume("orders.dead", () => {}, { consumerTag: `${READER_TAG_PREFIX}1` });
   expect(await listed(v, [...consumed, "orders.dead"])).toEqual(["orders.dead", "orders.dlq", "orders_error"]);
+});
+
+test("the archiver leaves a queue a DLQ, and a consumer that uses the library does not", async () => {
+  const v = await vhost();
+  for (const queue of ["orders.dead", "dead-links", "parked"]) await v.ch.assertQueue(queue);
+  await service({ url: v.url, managementUrl: v.managementUrl, vhosts: [{ name: v.name, archive: ["orders.dead"] }] });
+  const links = defineQueue({ name: "dead-links", deadLetter: { queue: "parked" } });
+  await (await client(v.url)).consume(links, () => {}, { topology: "existing" });
+  expect(await listed(v, ["orders.dead", "dead-links"])).toEqual(["orders.dead"]);
 });
 
 test("a consumed DLQ stays listed while the consumer of its work queue is away", async () => {

@@ -1,6 +1,7 @@
 import type { Channel } from "../../amqp/channel.js";
 import type { Delivery } from "../../amqp/delivery.js";
 import { LazaretError } from "../../errors.js";
+import { READER_TAG_PREFIX } from "../../message/message.js";
 import { Condition, pause } from "../../waiting.js";
 import { BATCH_BYTES, Inbox, sizeOf } from "../scan/inbox.js";
 
@@ -107,7 +108,10 @@ export class Feed {
       // A new consumer would bring a whole window on top of these.
       if (this.#inbox.hasBatch(wanted)) return;
       this.#arrived.earlier = this.#arrived.inAll;
-      this.#consumer = { tag: await this.#channel.consume(this.#queue, this.#window), window: this.#window };
+      this.#consumer = {
+        tag: await this.#channel.consume(this.#queue, this.#window, READER_TAG_PREFIX),
+        window: this.#window,
+      };
     }
     const has = (count: number) => (): boolean => this.#inbox.hasBatch(count) || this.#error !== undefined;
     if (await this.#changed.until(has(1), waitMs)) await this.#changed.until(has(wanted), LINGER_MS);

@@ -2,6 +2,7 @@ import type { Channel, QueueCounts } from "../../amqp/channel.js";
 import type { Connection } from "../../amqp/connection.js";
 import type { Delivery } from "../../amqp/delivery.js";
 import type { LazaretError } from "../../errors.js";
+import { READER_TAG_PREFIX } from "../../message/message.js";
 import { Condition, pause } from "../../waiting.js";
 import { BATCH_BYTES, Inbox, sizeOf } from "./inbox.js";
 
@@ -157,7 +158,7 @@ export class Batches {
   async #consume(channel: Channel, wanted: number): Promise<void> {
     this.#cancelled = false;
     this.#takers++;
-    const consumer = await channel.consume(this.#queue, wanted);
+    const consumer = await channel.consume(this.#queue, wanted, READER_TAG_PREFIX);
     // A quorum queue counts what is under way at a cancel as returned, so there we wait for all that was asked for.
     const isFull = (): boolean =>
       this.#options.isQuorum ? this.#inbox.length >= wanted : this.#inbox.hasBatch(wanted);
