@@ -1,11 +1,13 @@
 import { randomInt } from "node:crypto";
+import type { WireMessage } from "../message/message.js";
 import type { Archive, Writing } from "./database.js";
-import { type Arrival, arrivalOf, type Incoming, type Pass } from "./ingest/arrival.js";
+import { type Arrival, arrivalOf, type Incoming, newPass, type Pass } from "./ingest/arrival.js";
 import { countIn } from "./ingest/counts.js";
 import { printOf } from "./ingest/likeness.js";
 import { earlierLives } from "./ingest/links.js";
 import { withoutStored } from "./ingest/merge.js";
 import type { Place } from "./letter.js";
+import { changeState } from "./states.js";
 
 export { type Incoming, newPass, type Pass } from "./ingest/arrival.js";
 
@@ -39,6 +41,28 @@ export async function storeLetters(
   });
 }
 
+/**
+ * Stores at most 10,000 copies of messages that have not been moved into the archive, as closed letters. No later
+ * arrival is merged with one, since that would hide an open dead letter.
+ */
+export async function storeCopies(
+  archive: Archive,
+  place: Place,
+  messages: readonly WireMessage[],
+  state: "replayed" | "discarded",
+): Promise<void> {
+  const [pass, now] = [newPass(place), Date.now()];
+  const arrivals = messages.map(({ exchange, routingKey, properties, body }) => ({
+    ...arrivalOf(pass, { exchange, routingKey, properties, body, redelivered: false }, now),
+    likeness: null,
+  }));
+  await archive.write(async (trx) => {
+    const ids = await insert(archive, trx, place, arrivals, now);
+    await countIn(archive, trx, place, arrivals, now);
+    await changeState(trx, ids.map(String), { from: "open", to: state });
+  });
+}
+
 /** Throws unless the archive can take about so many bytes now. */
 export async function proveWrite(archive: Archive, bytes = 0): Promise<void> {
   const filler = Buffer.alloc(Math.min(PROOF_BYTES.most, Math.max(PROOF_BYTES.least, bytes)));
@@ -56,7 +80,7 @@ async function insert(
   place: Place,
   arrivals: readonly Arrival[],
   now: number,
-): Promise<void> {
+): Promise<number[]> {
   const earlier = await earlierLives(trx, place, arrivals);
   const letters = arrivals.map((arrival) => ({
     vhost: place.vhost,
@@ -86,4 +110,5 @@ async function insert(
     body: message.body,
   }));
   for (const statement of inserts(trx, "letter_contents", contents)) await statement.execute();
+  return ids;
 }

@@ -58,6 +58,7 @@ export class Scan implements Source {
   #holdTimer: NodeJS.Timeout | undefined;
   /** What was returned because it had been held for too long, and so may come again. */
   readonly #returned: Roll[] = [];
+  #onEnded: (() => Promise<void>) | undefined;
   #copiesAll: boolean;
   #given = 0;
   /** How many messages were met again since held ones were last returned. */
@@ -148,6 +149,7 @@ export class Scan implements Source {
     } finally {
       await this.#safeReturn.close(() => this.#batches.close());
     }
+    if (!this.#session.isLost) await this.#onEnded?.();
   }
 
   async #take(most: number): Promise<Delivery[]> {
@@ -157,6 +159,7 @@ export class Scan implements Source {
         this.#endShort(`reading on would use up their deliveries, because ${this.#safeReturn.obstacle}`);
         return [];
       }
+      this.#onEnded ??= await this.#session.countRead?.(this.#knowledge);
       const batch = await this.#batches.take(most);
       if (batch.length > 0 || this.#signal?.aborted) return batch;
       const { ready, consumers } = await this.#session.counts(this.#queue);

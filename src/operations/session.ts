@@ -7,6 +7,7 @@ import type { ManagementClient } from "../management/client.js";
 import { conversionWarning } from "../message/conversion.js";
 import type { WireMessage } from "../message/message.js";
 import { Condition } from "../waiting.js";
+import type { QueueKnowledge } from "./inspector.js";
 import type { CopyStore } from "./kept.js";
 import { keepInFile, removeOldKeptFiles } from "./kept-files.js";
 
@@ -20,6 +21,11 @@ export interface BrokerAccess extends Nodes {
   management?: ManagementClient;
   /** Where copies are kept of messages that a queue may drop. Default: in files. `false`: nowhere. */
   keep?: CopyStore | false;
+  /**
+   * For a caller that reads again by itself, and so has to count the reads that break off. It is called before a scan
+   * takes its first message, and may refuse by throwing. What it gives is called if the scan ends in order.
+   */
+  countRead?(knowledge: QueueKnowledge): Promise<() => Promise<void>>;
   /** Told of each warning as it arises. The report has them too. */
   onWarning?(warning: string): void;
 }
@@ -41,6 +47,7 @@ export class Session {
   readonly writer: Connection;
   readonly publisher: Publisher;
   readonly copyStore: CopyStore;
+  readonly countRead: BrokerAccess["countRead"];
   readonly warnings = new Warnings();
   readonly #changed = new Condition();
   #exchangesInUse = 0;
@@ -48,8 +55,13 @@ export class Session {
   #spare: Channel | undefined;
   #asking: Promise<unknown> = Promise.resolve();
 
-  private constructor({ keep = keepInFile, onWarning }: BrokerAccess, reader: Connection, writer: Connection) {
+  private constructor(
+    { keep = keepInFile, countRead, onWarning }: BrokerAccess,
+    reader: Connection,
+    writer: Connection,
+  ) {
     this.copyStore = keep || (async () => undefined);
+    this.countRead = countRead;
     this.warnings.onNew = onWarning;
     this.reader = reader;
     this.writer = writer;

@@ -6,6 +6,7 @@ import type { TlsOptions } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { resumeStops } from "../operations/archive/attempts.js";
+import { keepInArchive } from "../operations/archive/kept.js";
 import { Condition } from "../waiting.js";
 import { followGeneratedKey, generatedKey } from "./access/generated-token.js";
 import type { Key } from "./access/keyring.js";
@@ -56,6 +57,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
   setMaxListeners(0, closing.signal, closed.signal);
   const vhosts = vhostsOf(config, options.tls, closed.signal);
   const archive = await openArchive(config.db ?? DEFAULT_DB);
+  for (const { broker } of vhosts) broker.keep = keepInArchive(archive);
   const keys: Key[] = [...config.tokens];
   let url: string | undefined;
   const parts = assemble(

@@ -63,6 +63,7 @@ export class Books {
   /** Call it in the same tick as the tally counts the message. Without `stay`, it was replayed. */
   settle({ position, group_id }: Item, stay?: Stay): void {
     this.#outcomes.push({ position, stay });
+    this.standing.brokenReads &&= 1;
     const canary = this.standing.canaries.find(({ group }) => group.id === group_id);
     if (canary) canary.pending--;
   }

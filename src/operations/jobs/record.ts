@@ -17,6 +17,8 @@ export interface StoredCanary extends JobCanary {
 export interface Standing extends Pick<Job, "progress" | "plan" | "report" | "diedAgain" | "problem"> {
   /** Those of the plan. They go only where the request asks for canaries. */
   canaries: StoredCanary[];
+  /** How many scans in a row have broken off. One that is under way is among them, since a kill would leave no trace. */
+  brokenReads?: number;
   /** The lowest and the highest position in the selection. */
   span: [number, number];
 }

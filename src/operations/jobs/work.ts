@@ -1,6 +1,8 @@
 import type { Archive } from "../../archive/database.js";
-import { hasCode, messageOf } from "../../errors.js";
+import { hasCode, LazaretError, messageOf } from "../../errors.js";
 import { backoff, pause } from "../../waiting.js";
+import { attemptsAllowed } from "../archive/attempts.js";
+import type { QueueKnowledge } from "../inspector.js";
 import type { BrokerAccess } from "../session.js";
 import { Books } from "./books.js";
 import { freeze } from "./freeze.js";
@@ -28,7 +30,11 @@ export async function work(id: number, turn: Turn): Promise<void> {
   const signal = AbortSignal.any([turn.signal, books.signal]);
   let result: Ending | "planned" | undefined;
   try {
-    result = await persist(books, turn.broker, { ...turn, signal });
+    result = await persist(
+      books,
+      { ...turn.broker, countRead: (knowledge) => countRead(books, knowledge) },
+      { ...turn, signal },
+    );
   } catch (error) {
     result = { state: "failed", problem: messageOf(error) };
     throw error;
@@ -40,6 +46,24 @@ export async function work(id: number, turn: Turn): Promise<void> {
       await planned(record, trx);
     });
   }
+}
+
+/** A scan that breaks off uses up a delivery of what it held, so a job does not try again for ever. */
+async function countRead(books: Books, knowledge: QueueKnowledge): Promise<() => Promise<void>> {
+  const { standing } = books;
+  const broken = standing.brokenReads ?? 0;
+  if (broken >= attemptsAllowed(knowledge)) {
+    throw new LazaretError(
+      "UNSAFE",
+      `Reading "${books.record.request.queue}" keeps breaking off, and each try brings a message nearer to the queue's ` +
+        "delivery limit. Check the link to the broker and the process's memory, and then plan the replay again.",
+    );
+  }
+  standing.brokenReads = broken + 1;
+  await books.save();
+  return async () => {
+    standing.brokenReads = 0;
+  };
 }
 
 /** Waits out outages, unless somebody is waiting for the answer: at a command, or at a plan that is not started. */
