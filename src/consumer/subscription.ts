@@ -4,7 +4,7 @@ import type { Connection } from "../amqp/connection.js";
 import type { Delivery } from "../amqp/delivery.js";
 import type { Link } from "../amqp/link.js";
 import { LazaretError } from "../errors.js";
-import { isAtLeast } from "../topology/broker-version.js";
+import { isAtLeast } from "../topology/effective.js";
 import { backoff, Condition, pause } from "../waiting.js";
 import { gate } from "./gate.js";
 

@@ -1,4 +1,4 @@
-import { isAtLeast } from "./broker-version.js";
+import { isAtLeast } from "./effective.js";
 
 // From `capabilities()` of each queue type in RabbitMQ's source, 3.10.8 to 4.3.5.
 
@@ -28,7 +28,7 @@ export function unsupportedPolicyKeys(type: string, brokerVersion: string): stri
         ...STREAM_ONLY,
         ...groupSize,
         ...(since312 ? IN_MEMORY : []),
-        ...(isAtLeast(brokerVersion, 4) ? [] : ["queue-leader-locator"]),
+        ...(isAtLeast(brokerVersion, 4, 0) ? [] : ["queue-leader-locator"]),
       ];
     case "quorum":
       return [...CLASSIC_ONLY, ...STREAM_ONLY];

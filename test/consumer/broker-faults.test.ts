@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import type { Broker } from "../../src/demo/broker.js";
 import { defineQueue, type Handler, PermanentError, type PublishError } from "../../src/index.js";
-import { isAtLeast } from "../../src/topology/broker-version.js";
+import { isAtLeast } from "../../src/topology/effective.js";
 import { startChosenBroker } from "../support/chosen-broker.js";
 import { aborted, client, fill, ids, latch, take } from "../support/client.js";
 import { ledger } from "../support/ledger.js";

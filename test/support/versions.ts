@@ -1,4 +1,4 @@
-import { isAtLeast } from "../../src/topology/broker-version.js";
+import { isAtLeast } from "../../src/topology/effective.js";
 
 /** Which permission on a name a passive declare takes on this broker. */
 export function permissionToCheck(version: string): "none" | "any" | "configure" {

@@ -1,4 +1,4 @@
-import { countsEveryReturn } from "../../topology/broker-version.js";
+import { countsEveryReturn } from "../../topology/delivery-limit.js";
 import type { RulesConfig } from "../config.js";
 import { currentModel } from "../watcher/picture.js";
 import { inQueue, isDeletedOr, type Rule } from "./rule.js";

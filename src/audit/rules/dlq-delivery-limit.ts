@@ -1,5 +1,5 @@
-import { countsEveryReturn } from "../../topology/broker-version.js";
 import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
+import { countsEveryReturn } from "../../topology/delivery-limit.js";
 import { fateOf } from "../../topology/model/fate.js";
 import type { Rule } from "../rule.js";
 

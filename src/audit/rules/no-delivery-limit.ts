@@ -1,4 +1,4 @@
-import { countsEveryReturn } from "../../topology/broker-version.js";
+import { countsEveryReturn } from "../../topology/delivery-limit.js";
 import { BROKER_DEFAULT_DELIVERY_LIMIT } from "../../topology/effective.js";
 import { fateOf } from "../../topology/model/fate.js";
 import type { Rule } from "../rule.js";
