@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { isAtLeast } from "../../../src/topology/effective.js";
 
 const word = fc.constantFrom("a", "a", "b", "");
 const key = fc.array(word, { maxLength: 2 }).map((words) => words.join("."));
@@ -97,7 +98,8 @@ function build(drawn, prefix: string, version: string) {
     source: own(source),
     destination: own(to),
     destination_type: to.startsWith("x") ? "exchange" : "queue",
-    routing_key: key,
+    // RabbitMQ 4.3.5 refuses more than two "#".
+    routing_key: key === "#.#.#" && isAtLeast(version, 4, 3) ? "#.#" : key,
     arguments: args,
   });
 
