@@ -70,6 +70,12 @@ export function generate(seed: number, count: number, version: string) {
   return fc.sample(fc.noBias(shape), { seed, numRuns: count }).map((drawn, i) => build(drawn, `t${i}-`, version));
 }
 
+/** 4.3.5 refuses more than two "#". On 4.3.0, an empty key on one topic exchange matches on every other one too. */
+function bindingKeyOn(version: string, key: string) {
+  if (key === "" && version === "4.3.0") return "#";
+  return key === "#.#.#" && isAtLeast(version, 4, 3) ? "#.#" : key;
+}
+
 function build(drawn, prefix: string, version: string) {
   const { reason } = drawn;
   const own = (name: string) => (name === "" || name.startsWith("amq.") ? name : prefix + name);
@@ -98,8 +104,7 @@ function build(drawn, prefix: string, version: string) {
     source: own(source),
     destination: own(to),
     destination_type: to.startsWith("x") ? "exchange" : "queue",
-    // RabbitMQ 4.3.5 refuses more than two "#".
-    routing_key: key === "#.#.#" && isAtLeast(version, 4, 3) ? "#.#" : key,
+    routing_key: bindingKeyOn(version, key),
     arguments: args,
   });
 
