@@ -58,7 +58,7 @@ export class Scan implements Source {
   #holdTimer: NodeJS.Timeout | undefined;
   /** What was returned because it had been held for too long, and so may come again. */
   readonly #returned: Roll[] = [];
-  #onEnded: (() => Promise<void>) | undefined;
+  #onEnded: (() => void) | undefined;
   #copiesAll: boolean;
   #given = 0;
   /** How many messages were met again since held ones were last returned. */
@@ -149,7 +149,7 @@ export class Scan implements Source {
     } finally {
       await this.#safeReturn.close(() => this.#batches.close());
     }
-    if (!this.#session.isLost) await this.#onEnded?.();
+    if (!this.#session.isLost) this.#onEnded?.();
   }
 
   async #take(most: number): Promise<Delivery[]> {

@@ -25,7 +25,7 @@ export interface BrokerAccess extends Nodes {
    * For a caller that reads again by itself, and so has to count the reads that break off. It is called before a scan
    * takes its first message, and may refuse by throwing. What it gives is called if the scan ends in order.
    */
-  countRead?(knowledge: QueueKnowledge): Promise<() => Promise<void>>;
+  countRead?(knowledge: QueueKnowledge): Promise<() => void>;
   /** Told of each warning as it arises. The report has them too. */
   onWarning?(warning: string): void;
 }

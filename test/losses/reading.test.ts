@@ -101,7 +101,8 @@ describe("a quorum DLQ that is too full to take a tail copy", () => {
 
   test("under a policy that cannot be seen is read, and what was in hand is kept", async () => {
     const v = await deadLettered(QUORUM, 60, { "max-length": 10, overflow: "reject-publish" });
-    for (let run = 0; run < 2; run++) expect((await look({ url: v.url })).stopped).toBeNull();
+    // From 4.3 a rejected message arrives with one delivery counted, also from a classic queue.
+    for (let run = IS_4_3 ? 1 : 0; run < 2; run++) expect((await look({ url: v.url })).stopped).toBeNull();
     const { stopped, warnings } = await look({ url: v.url });
     expect(stopped).toContain("Read only 4 of the 60");
     expect(warnings).toEqual([expect.stringContaining("lazaret import")]);
@@ -113,6 +114,16 @@ describe("a quorum DLQ that is too full to take a tail copy", () => {
 test("tail copies do not push messages out of a quorum DLQ that is near its byte limit", async () => {
   const v = await deadLettered({ ...QUORUM, "x-delivery-limit": 5, "x-max-length-bytes": 3000 }, 30);
   for (let run = 0; run < 8; run++) await look(managed(v)).catch((error) => expect(error.code).toBe("UNSAFE"));
+  await expectAllThere(v, ids(30));
+});
+
+test("a DLQ whose first return is the last is refused while it may have no room for copies", async () => {
+  const v = await deadLettered(
+    { ...QUORUM, "x-delivery-limit": 0, "x-max-length-bytes": 100, "x-overflow": "reject-publish" },
+    30,
+  );
+  for (const broker of [managed(v), { url: v.url }])
+    await expect(look(broker)).rejects.toMatchObject({ code: "UNSAFE" });
   await expectAllThere(v, ids(30));
 });
 

@@ -8,6 +8,7 @@ import { exportQueue } from "../../src/operations/export.js";
 import { peek } from "../../src/operations/peek.js";
 import { planReplay, replay } from "../../src/operations/replay.js";
 import { compileSelection } from "../../src/operations/selection.js";
+import { isAtLeast } from "../../src/topology/effective.js";
 import { consume, filled, ids, limitByPolicy, managed, reject } from "../operations/fixtures.js";
 import { tempFolder } from "../support/folder.js";
 import { ledger } from "../support/ledger.js";
@@ -73,8 +74,9 @@ export async function lostIn(scenario: Scenario) {
   }
 
   // No reader can outlive more cuts than a message has deliveries left, since a cut leaves it no time for a copy.
-  const cuts =
-    deliveryLimit === undefined || deliveryLimit >= 20 ? 8 : deliveryLimit >= 5 ? 2 : Math.min(1, deliveryLimit);
+  // From 4.3 a dead letter arrives with one delivery used.
+  const left = (deliveryLimit ?? Number.POSITIVE_INFINITY) - (isAtLeast(v.version, 4, 3) ? 1 : 0);
+  const cuts = left >= 19 ? 8 : left >= 5 ? 2 : left >= 1 ? 1 : 0;
   const faults = scenario.faultAfter.slice(0, { cut: cuts, interrupt: 8 }[scenario.fault] ?? 0);
   for (let run = 0; run < (deliveryLimit ?? 1) + 3; run++) {
     const fault = run % 2 === 0 ? faults[run / 2] : undefined;

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { executeReplay, planReplay, replay } from "../../src/operations/replay.js";
+import { sharedBroker } from "../support/broker.js";
 import { until } from "../support/until.js";
+import { configureToCheck, permissionToCheck } from "../support/versions.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import { drainIds, filled, ids, idsOf, managed, park, publish, reject, shop, TYPES, take } from "./fixtures.js";
 
@@ -258,7 +260,8 @@ test("two replays into one queue at once share its exchange, and survive its rem
 });
 
 describe("a user who may not declare the replay exchange", () => {
-  const rights = { configure: "^$" };
+  const { version } = sharedBroker();
+  const rights = { configure: configureToCheck(version, "^(dlq|work)$") };
 
   test("is refused where a second death would be lost, unless that is allowed", async () => {
     const v = await vhost();
@@ -285,16 +288,20 @@ describe("a user who may not declare the replay exchange", () => {
     expect([fields.routingKey, properties.headers["lazaret-routing-key"]]).toEqual(["work", "order.created"]);
   });
 
-  test("keeps the key through an exchange that an administrator set up", async () => {
-    const v = await vhost();
-    await shop(v);
-    await v.ch.assertExchange("lazaret.replay.work", "fanout", { autoDelete: true });
-    await v.ch.bindQueue("work", "lazaret.replay.work", "");
-    await park(v, ["a"]);
-    await replay(managed(v, await v.user(rights)), { queue });
-    expect((await v.drain("work"))[0].fields.routingKey).toBe("order.created");
-    expect(await replayExchanges(v)).toEqual(["lazaret.replay.work"]);
-  });
+  // Where only a user who may declare the exchange can check it, there is no such case.
+  test.skipIf(permissionToCheck(version) === "configure")(
+    "keeps the key through an exchange that an administrator set up",
+    async () => {
+      const v = await vhost();
+      await shop(v);
+      await v.ch.assertExchange("lazaret.replay.work", "fanout", { autoDelete: true });
+      await v.ch.bindQueue("work", "lazaret.replay.work", "");
+      await park(v, ["a"]);
+      await replay(managed(v, await v.user(rights)), { queue });
+      expect((await v.drain("work"))[0].fields.routingKey).toBe("order.created");
+      expect(await replayExchanges(v)).toEqual(["lazaret.replay.work"]);
+    },
+  );
 });
 
 test("a user who may not write sends nothing, and leaves no exchange behind", async () => {

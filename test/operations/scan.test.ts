@@ -5,8 +5,10 @@ import { Inspector } from "../../src/operations/inspector.js";
 import { planReplay, replay } from "../../src/operations/replay.js";
 import { Scan, type ScanOptions } from "../../src/operations/scan.js";
 import { type BrokerAccess, Session } from "../../src/operations/session.js";
+import { isAtLeast } from "../../src/topology/effective.js";
 import { proxy } from "../support/proxy.js";
 import { until } from "../support/until.js";
+import { configureToCheck } from "../support/versions.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import {
   consume,
@@ -64,7 +66,8 @@ describe.each(TYPES)("a scan of a %s queue", (_, type) => {
 
   test.each(["consumes", "gets"])("that %s has given all back by the time it is closed", async (how) => {
     const v = await dlqOf({ ...type, ...(type === QUORUM && { "x-delivery-limit": 10_000 }) }, 30);
-    const broker = how === "gets" ? { url: await v.user({ configure: "^$" }) } : managed(v);
+    const broker =
+      how === "gets" ? { url: await v.user({ configure: configureToCheck(v.version, "^dlq$") }) } : managed(v);
     await Session.run(broker, "test", async (session) => {
       const inspector = new Inspector(session, broker.management);
       for (let round = 0; round < 15; round++) {
@@ -175,7 +178,7 @@ describe("what is left in a quorum DLQ", () => {
     const v = await vhost();
     await shop(v, { dlq: { ...QUORUM, "x-delivery-limit": 1 } });
     await publish(v, "dlx", "order.paid", ["a"]);
-    const url = await v.user({ configure: "^$" });
+    const url = await v.user({ configure: configureToCheck(v.version, "^dlq$") });
     for (let run = 0; run < 3; run++) await look(managed(v, url));
     await replay(managed(v), { queue: "dlq", to: { queue: "work" } });
     const [{ fields, properties }] = await v.drain("work");
@@ -194,7 +197,9 @@ describe("what is left in a quorum DLQ", () => {
 
   test("can be read by that user where the limit is out of reach", async () => {
     const v = await dlqOf({ ...QUORUM, "x-delivery-limit": 2 ** 31 - 1 }, 3);
-    expect((await look(managed(v, await v.user({ write: "^$", configure: "^$" })))).seen).toEqual(ids(3));
+    expect(
+      (await look(managed(v, await v.user({ write: "^$", configure: configureToCheck(v.version, "^dlq$") })))).seen,
+    ).toEqual(ids(3));
   });
 
   test("gives up a header too large to copy, and not its life, at its last delivery", async () => {
@@ -212,7 +217,7 @@ test("an auto-delete queue outlives a scan, also by a user who cannot see that i
   const v = await vhost();
   await v.ch.assertQueue("dlq", { autoDelete: true });
   await park(v, ids(10));
-  for (const broker of [managed(v), { url: await v.user({ configure: "^$" }) }]) {
+  for (const broker of [managed(v), { url: await v.user({ configure: configureToCheck(v.version, "^dlq$") }) }]) {
     expect((await look(broker)).seen).toEqual(ids(10));
   }
   expect(await v.depth("dlq")).toBe(10);
@@ -241,14 +246,16 @@ test("a queue's declaration is read over AMQP, and a missing queue is not create
     ...{ "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "12", "x-single-active-consumer": true },
   };
   const quorum = { ...limits, ...QUORUM, "x-delivery-limit": 3 };
-  await v.ch.assertQueue("classic", { autoDelete: true, durable: false, arguments: limits });
+  // RabbitMQ 4.3 refuses a transient queue that is not exclusive.
+  const durable = isAtLeast(v.version, 4, 3);
+  await v.ch.assertQueue("classic", { autoDelete: true, durable, arguments: limits });
   await v.ch.assertQueue("quorum", { arguments: quorum });
   const connection = await Connection.open(v.url);
   const [classic, ...others] = await Promise.all(
     ["classic", "quorum", "missing"].map((q) => readDeclaration(connection, q)),
   );
   await connection.close();
-  expect(classic).toMatchObject({ durable: false, autoDelete: true, arguments: limits });
+  expect(classic).toMatchObject({ durable, autoDelete: true, arguments: limits });
   expect(others).toEqual([{ durable: true, autoDelete: false, arguments: quorum }, undefined]);
   await expect(v.depth("missing")).rejects.toThrow("NOT_FOUND");
 });

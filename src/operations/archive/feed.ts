@@ -55,7 +55,7 @@ export class Feed {
     channel.on("close", fail);
     channel.on("cancel", () => {
       this.#consumer = undefined;
-      const text = `The broker ended the consumer of "${queue}", as it does when a queue is deleted. Check the queue.`;
+      const text = `The broker ended the consumer of "${queue}", as it does when a queue is deleted or at its consumer timeout. Check the queue.`;
       fail(new LazaretError("BROKER_ERROR", text));
     });
   }

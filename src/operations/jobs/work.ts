@@ -49,7 +49,7 @@ export async function work(id: number, turn: Turn): Promise<void> {
 }
 
 /** A scan that breaks off uses up a delivery of what it held, so a job does not try again for ever. */
-async function countRead(books: Books, knowledge: QueueKnowledge): Promise<() => Promise<void>> {
+async function countRead(books: Books, knowledge: QueueKnowledge): Promise<() => void> {
   const { standing } = books;
   const broken = standing.brokenReads ?? 0;
   if (broken >= attemptsAllowed(knowledge)) {
@@ -61,7 +61,7 @@ async function countRead(books: Books, knowledge: QueueKnowledge): Promise<() =>
   }
   standing.brokenReads = broken + 1;
   await books.save();
-  return async () => {
+  return () => {
     standing.brokenReads = 0;
   };
 }

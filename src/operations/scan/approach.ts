@@ -1,3 +1,4 @@
+import { permissionToLookUp } from "../../amqp/permissions.js";
 import { hasCode, LazaretError } from "../../errors.js";
 import { isAtLeast } from "../../topology/effective.js";
 import type { Inspector, QueueKnowledge } from "../inspector.js";
@@ -28,6 +29,10 @@ export async function approach(
   { evenIfEmpty = false } = {},
 ): Promise<Approach> {
   const { ready: total, consumers } = await session.counts(queue).catch((error: unknown) => {
+    if (hasCode(error, "ACCESS_REFUSED")) {
+      const advice = `Give the user ${permissionToLookUp(session.reader)}.`;
+      throw new LazaretError("ACCESS_REFUSED", `Cannot count the messages of "${queue}". ${advice}`, { cause: error });
+    }
     if (!hasCode(error, "NOT_FOUND")) throw error;
     const where = `vhost "${session.reader.address.vhost}"`;
     throw new LazaretError("NOT_FOUND", `There is no queue "${queue}" in ${where}. Check the name and the URL.`);
@@ -54,15 +59,18 @@ async function lackOfRoom(
   knowledge: QueueKnowledge,
   depth: number,
 ): Promise<string | undefined> {
-  const { maxLength, maxBytes, deliveryLimit } = knowledge.settings;
+  const { maxLength, maxBytes, deliveryLimit = 0 } = knowledge.settings;
   if (maxLength === undefined && maxBytes === undefined) return undefined;
   const mark = new StopMark(session, queue);
   const hasRoom = hasRoomForCopies(knowledge, depth);
   if (hasRoom) return void (await mark.clear());
-  // From 4.3 a dead letter brings its delivery count along, so any delivery may be its last.
-  const mayBeLast = deliveryLimit === 0 || isAtLeast(session.reader.brokerVersion, 4, 3);
-  const cannotWait = hasRoom === false && (mayBeLast || !(await mark.canBeSet()));
-  return cannotWait || (await mark.isSet()) ? `the queue is too full to take a copy. ${HOW_TO_MAKE_ROOM}` : undefined;
+  // Reading until the mark is set costs a delivery, which must not be the last. From 4.3 a dead letter brings a count
+  // along: at least 1, and possibly the whole limit.
+  const bringsCount = isAtLeast(session.reader.brokerVersion, 4, 3);
+  const isFirstLast = deliveryLimit <= (bringsCount ? 1 : 0);
+  const cannotWait = isFirstLast || (hasRoom === false && (bringsCount || !(await mark.canBeSet())));
+  if (!cannotWait && !(await mark.isSet())) return undefined;
+  return `the queue ${hasRoom === false ? "is" : "may be"} too full to take a copy. ${HOW_TO_MAKE_ROOM}`;
 }
 
 function unsafeToRead(queue: string, { known, settings }: QueueKnowledge, obstacle: string): LazaretError {

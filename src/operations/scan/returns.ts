@@ -57,5 +57,6 @@ export function hasRoomForCopies({ settings, backlog }: QueueKnowledge, depth: n
   // A quorum queue refuses publishers from one message past its limit, but dead-lettering can take it further.
   if (overflow !== "drop-head" && depth > maxLength + 1) return false;
   if (maxBytes === undefined || depth === 0) return true;
-  return backlog?.count === depth ? backlog.bytes + depth * COPY_GROWTH_BYTES <= maxBytes : undefined;
+  // The count is seconds old, so it gives only the size of an average message.
+  return backlog?.count ? depth * (backlog.bytes / backlog.count + COPY_GROWTH_BYTES) <= maxBytes : undefined;
 }

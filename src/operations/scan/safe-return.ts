@@ -101,8 +101,10 @@ export class SafeReturn {
   async #keepIfLimitUnknown(held: readonly Delivery[]): Promise<void> {
     const { known, settings } = this.#knowledge;
     if (known === "everything" || settings.type !== "quorum") return;
-    // Only a classic queue redelivers a message without counting.
-    const exposed = held.filter((delivery) => !delivery.redelivered || returnsOf(delivery) > 0);
+    // Only a classic queue redelivers a message without counting. RabbitMQ 4.3 counts a nack in another header.
+    const isCounted = (delivery: Delivery): boolean =>
+      returnsOf(delivery) > 0 || delivery.properties.headers.has("x-acquired-count");
+    const exposed = held.filter((delivery) => !delivery.redelivered || isCounted(delivery));
     if (await this.#underUnknownLimit.add(exposed)) this.#inDoubt += exposed.length;
   }
 
