@@ -22,6 +22,8 @@ WORKDIR /var/lib/lazaret
 VOLUME /var/lib/lazaret
 ENV NODE_ENV=production
 ENV LAZARET_DB=/var/lib/lazaret/lazaret.db
+# Puts the kept files of commands on the volume, in /var/lib/lazaret/kept.
+ENV XDG_STATE_HOME=/var/lib
 # Change it along with the config's port or pathPrefix.
 ENV LAZARET_HEALTH_URL=http://127.0.0.1:8672/healthz
 EXPOSE 8672

@@ -7,6 +7,7 @@ import { startChild } from "../support/child.js";
 import { cli } from "../support/cli.js";
 import { fill } from "../support/client.js";
 import { tempFolder } from "../support/folder.js";
+import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";
 import { MENDABLE } from "./faults.js";
@@ -56,7 +57,7 @@ test("each fix, run in a shell, clears its finding on a real broker", async () =
   }
 });
 
-test("a user who may only look sees depths, held dead letters and auto-ack", async () => {
+slowTest("a user who may only look sees depths, held dead letters and auto-ack", async () => {
   const v = await vhost();
   const looker = { url: await v.user(ONLY_LOOKS), managementUrl: v.managementUrl };
   expect(await cli(["apply", "examples/queues.yaml"], v)).toMatchObject({ code: 0 });

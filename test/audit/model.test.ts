@@ -1,9 +1,10 @@
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { Model } from "../../src/topology/model/model.js";
+import { slowTest } from "../support/slow.js";
 import { vhost } from "../support/vhost.js";
 import { trial } from "./proof/trial.js";
 
-test("dead letters land where the model says, in 48 generated topologies", { timeout: 180_000 }, async () => {
+slowTest("dead letters land where the model says, in 48 generated topologies", { timeout: 180_000 }, async () => {
   const { live, written, disagreements, fates } = await trial(await vhost(), 1, 48);
   expect(disagreements(live)).toEqual([]);
   expect(disagreements(new Model(written))).toEqual([]);

@@ -19,6 +19,7 @@ import { cli, startCli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
 import { ledger } from "../support/ledger.js";
 import { proxy } from "../support/proxy.js";
+import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import { propertyBytes } from "../support/wire.js";
@@ -100,7 +101,7 @@ test("export, edit, import and replay deliver the fixed body with its key, and i
   expect([again.content.toString(), again.fields.routingKey]).toEqual(["fixed", "order.paid"]);
 });
 
-test("50 exports of a default quorum DLQ each give every message with its history", async () => {
+slowTest("50 exports of a default quorum DLQ each give every message with its history", async () => {
   const v = await parked(5, QUORUM);
   const access = managed(v);
   for (let round = 0; round < 50; round++) {

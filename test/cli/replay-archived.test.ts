@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { scene } from "../jobs/support.js";
 import { cli } from "../support/cli.js";
 import { ids } from "../support/client.js";
+import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 
 test("a dry run gives the report that the queue gave, and a filter selects what goes", async () => {
@@ -31,7 +32,7 @@ test("bad input is exit 2, and a broker that refuses is exit 3", async () => {
   expect([await s.letters("open"), await s.log()]).toEqual([["1", "2"], []]);
 });
 
-test("Ctrl-C cancels the job, and after kill -9 the next command frees its letters", async () => {
+slowTest("Ctrl-C cancels the job, and after kill -9 the next command frees its letters", async () => {
   const s = await scene();
   await s.archived("q", ids(20));
   const slow = s.replay("--yes", "--rate", "1/m");

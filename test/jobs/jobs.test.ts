@@ -11,6 +11,7 @@ import { built, startNode } from "../support/child.js";
 import { client, ids, latch } from "../support/client.js";
 import { ledger } from "../support/ledger.js";
 import { proxy } from "../support/proxy.js";
+import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { scene } from "./support.js";
 
@@ -72,7 +73,7 @@ describe("from the archive", () => {
     await expect(jobs.get("999")).rejects.toMatchObject({ code: "NOT_FOUND" });
   });
 
-  test("two instances and a command that overlap send each letter once", async () => {
+  slowTest("two instances and a command that overlap send each letter once", async () => {
     const s = await scene();
     await s.archived("q", ids(600));
     const [a, b] = [s.service(), s.service()];

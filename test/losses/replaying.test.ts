@@ -43,7 +43,7 @@ describe("a target's free room is shared", () => {
     await expectAllHandled(seen, ids(240));
   });
 
-  test.each(["one process", "two processes"])("by two replays in %s", async (where) => {
+  slowTest.each(["one process", "two processes"])("by two replays in %s", async (where) => {
     const v = await target({ "x-max-length": 20 }, 300);
     await v.ch.assertQueue("dlq2");
     for (const messageId of ids(300, "n"))
@@ -98,6 +98,12 @@ slowTest(
   },
   180_000,
 );
+
+test("a replay warns once of messages that came over AMQP 1.0", async () => {
+  const v = await target({});
+  await park(v, ids(2), "work", { type: "amqp-1.0" });
+  expect((await replay(managed(v), { queue: "dlq" })).warnings).toEqual([expect.stringContaining("AMQP 1.0")]);
+});
 
 describe("a kept file", () => {
   const filesIn = (state: string) =>

@@ -46,7 +46,7 @@ test("the archiver leaves a queue a DLQ, and a consumer that uses the library do
   expect(await listed(v, ["orders.dead", "dead-links"])).toEqual(["orders.dead"]);
 });
 
-test("a consumed DLQ stays listed while the consumer of its work queue is away", async () => {
+slowTest("a consumed DLQ stays listed while the consumer of its work queue is away", async () => {
   const v = await vhost();
   await v.ch.assertQueue("bin");
   await v.ch.assertQueue("orders", { deadLetterExchange: "", deadLetterRoutingKey: "bin" });

@@ -10,6 +10,7 @@ import { cli } from "../support/cli.js";
 import { client, fill, ids, take } from "../support/client.js";
 import { tempFolder } from "../support/folder.js";
 import { ledger } from "../support/ledger.js";
+import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { permissionToCheck } from "../support/versions.js";
 import { type Vhost, vhost } from "../support/vhost.js";
@@ -85,7 +86,7 @@ test.each([
   },
 );
 
-test("keeper looks past the delivery limit, exports, discards, imports and archives", async () => {
+slowTest("keeper looks past the delivery limit, exports, discards, imports and archives", async () => {
   const v = await vhost();
   await limitedDlq(v, ids(3));
   const run = await commandsOf(v, "keeper");
@@ -124,7 +125,7 @@ test("service watches, archives, audits and runs a job with a canary", async () 
   expect(log.filter((line) => /refused|permission/i.test(line))).toEqual([]);
 });
 
-test("protector adds a DLQ, prober proves it, and auditor sees it", async () => {
+slowTest("protector adds a DLQ, prober proves it, and auditor sees it", async () => {
   const v = await vhost();
   await v.ch.assertQueue("orders");
   await (await commandsOf(v, "protector"))("protect", "orders", "--yes");

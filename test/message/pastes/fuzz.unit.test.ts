@@ -41,7 +41,7 @@ test.each([
     fc.property(deaths(name), (entries) => {
       expect(decode(print(headersOf(entries))).map((message) => message.deaths)).toEqual([entries]);
     }),
-    { seed, numRuns: 300 },
+    { seed, numRuns: process.env.LAZARET_TEST_FULL ? 300 : 100 },
   );
 });
 
@@ -59,7 +59,7 @@ test("a damaged paste is read and explained without an error", () => {
         expect(explain(message).summary).toMatch(/message/);
       }
     }),
-    { seed, numRuns: 1000 },
+    { seed, numRuns: process.env.LAZARET_TEST_FULL ? 1000 : 250 },
   );
 });
 
