@@ -7,7 +7,7 @@ import { Census, fingerprint, type Roll } from "./census.js";
 import type { Inspector, QueueKnowledge } from "./inspector.js";
 import { type Approach, approach } from "./scan/approach.js";
 import { Batches } from "./scan/batches.js";
-import { isNearLimit } from "./scan/returns.js";
+import { duplicatesCanEvict, isNearLimit } from "./scan/returns.js";
 import { SafeReturn } from "./scan/safe-return.js";
 import { Tail } from "./scan/tail.js";
 import { heldByOthers, Overtaking, unknownIfHeld } from "./scan/unseen.js";
@@ -59,6 +59,8 @@ export class Scan implements Source {
   /** What was returned because it had been held for too long, and so may come again. */
   readonly #returned: Roll[] = [];
   #onEnded: (() => void) | undefined;
+  /** False where only the delivery limit is worth the risk of a copy. Held messages are then returned and met again. */
+  readonly #mayCopyAll: boolean;
   #copiesAll: boolean;
   #given = 0;
   /** How many messages were met again since held ones were last returned. */
@@ -71,9 +73,10 @@ export class Scan implements Source {
     this.#session = session;
     this.#queue = queue;
     this.#signal = options.signal;
-    this.#holdMs = options.holdMs ?? DEFAULT_HOLD_MS;
+    this.#mayCopyAll = !duplicatesCanEvict(knowledge, setUp.total);
+    this.#holdMs = this.#mayCopyAll ? (options.holdMs ?? DEFAULT_HOLD_MS) : DEFAULT_HOLD_MS;
     // With delayed retry, what a scan returns would be out of the next reader's reach.
-    this.#copiesAll = this.#holdMs === 0 || knowledge.delaysReturns === true;
+    this.#copiesAll = this.#mayCopyAll && (this.#holdMs === 0 || knowledge.delaysReturns === true);
     this.total = setUp.total;
     this.outOfReach = setUp.outOfReach;
     this.#id = setUp.id;
@@ -222,7 +225,7 @@ export class Scan implements Source {
     if (!roll.isEmpty) this.#returned.push(roll);
     this.#held = new Census();
     this.#holdTimer = undefined;
-    this.#copiesAll = true;
+    this.#copiesAll = this.#mayCopyAll;
     this.#passedOver = 0;
     this.#ownHeld = 0;
     this.#batches.returnAllBut([...this.#inHand.values()]);

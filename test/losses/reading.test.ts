@@ -117,6 +117,18 @@ test("tail copies do not push messages out of a quorum DLQ that is near its byte
   await expectAllThere(v, ids(30));
 });
 
+test("a slow replay makes no needless copy in a full DLQ, where a duplicate would push a message out", async () => {
+  const v = await deadLettered({ ...LIMITED, "x-max-length": 10 }, 10);
+  await replay(managed(v), { queue: "dlq", rate: 1000, where: () => false });
+  await filled(v, "dlq", 10);
+  expect((await v.drain("dlq")).map(({ fields }) => fields.exchange)).toEqual(Array(10).fill("dlx"));
+});
+
+test("a DLQ with a single active consumer and a delivery limit of 0 can be archived", async () => {
+  const v = await deadLettered({ ...QUORUM, "x-delivery-limit": 0, "x-single-active-consumer": true }, 20);
+  expect((await cli(["archive", "dlq", "--db", `${tempFolder()}/a.db`, "--json"], v)).json.archived).toBe(20);
+});
+
 test("a DLQ whose first return is the last is refused while it may have no room for copies", async () => {
   const v = await deadLettered(
     { ...QUORUM, "x-delivery-limit": 0, "x-max-length-bytes": 100, "x-overflow": "reject-publish" },

@@ -68,7 +68,9 @@ export class Drain {
     // At 0, a copy would be copied again for ever.
     const copyFrom = Math.max(1, copyThreshold(knowledge));
     // Ending a consumer can return a message that arrives just then, which a limit of 0 does not forgive.
-    const feed = new Feed(channel, queue, knowledge.settings.deliveryLimit === 0 ? "get" : by);
+    // But a quorum queue with a single active consumer refuses basic.get.
+    const mustGet = knowledge.settings.deliveryLimit === 0 && !knowledge.singleActiveConsumer;
+    const feed = new Feed(channel, queue, mustGet ? "get" : by);
     const allowed = attemptsAllowed(knowledge);
     return new Drain(archive, session, queue, total, { tail, channel, copyFrom, feed, counter, knowledge, allowed });
   }

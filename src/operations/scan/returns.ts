@@ -60,3 +60,9 @@ export function hasRoomForCopies({ settings, backlog }: QueueKnowledge, depth: n
   // The count is seconds old, so it gives only the size of an average message.
   return backlog?.count ? depth * (backlog.bytes / backlog.count + COPY_GROWTH_BYTES) <= maxBytes : undefined;
 }
+
+/** A kill between a tail copy and its ack leaves a duplicate. Whether that could push another message out of the queue. */
+export function duplicatesCanEvict(knowledge: QueueKnowledge, depth: number): boolean {
+  const { overflow, maxLength = Number.POSITIVE_INFINITY } = knowledge.settings;
+  return overflow === "drop-head" && (2 * depth > maxLength || !hasRoomForCopies(knowledge, 2 * depth));
+}
