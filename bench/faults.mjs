@@ -1,6 +1,6 @@
 // What each library does to its messages under each fault. docs/comparison.md gives the method.
 import { createRequire } from "node:module";
-import { startBroker } from "../dist/demo/broker.js";
+import { startBroker } from "../dist/demo/broker/broker.js";
 import { startRun } from "./faults/run.mjs";
 import { scenarios } from "./faults/scenarios.mjs";
 import { describe } from "./faults/tally.mjs";

@@ -7,7 +7,7 @@ import { beginAttempt, readAttempts, stopReading } from "../dist/archive/attempt
 import { openArchive } from "../dist/archive/database.js";
 import { discardLetters } from "../dist/archive/discard.js";
 import { editLetter } from "../dist/archive/edit.js";
-import { newPass, storeLetters } from "../dist/archive/ingest.js";
+import { newPass, storeLetters } from "../dist/archive/ingest/ingest.js";
 import { MIGRATIONS } from "../dist/archive/migrations.js";
 import { getLetter } from "../dist/archive/read.js";
 import { changeState } from "../dist/archive/states.js";

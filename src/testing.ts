@@ -1,9 +1,9 @@
-import { outgoingMessage, type PublishOptions } from "./client/outgoing.js";
 import { Attempt } from "./consumer/attempt.js";
 import { decideFailure, hopeless, type ParkReason } from "./consumer/decide.js";
 import type { Handler } from "./consumer/handler.js";
 import { readHistory } from "./consumer/history.js";
 import { type ConsumeOptions, checkConsumeOptions } from "./consumer/options.js";
+import { outgoingMessage, type PublishOptions } from "./consumer/outgoing.js";
 import { policyOf } from "./consumer/policy.js";
 import { checkDefinition, type QueueDefinition } from "./topology/definition.js";
 import { checkKeys } from "./topology/keys.js";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "amqplib";
-import { startBroker } from "../../dist/demo/broker.js";
+import { startBroker } from "../../dist/demo/broker/broker.js";
 
 export const QUEUE_TYPES = ["quorum", "classic"];
 const PATIENCE_MS = 600_000;

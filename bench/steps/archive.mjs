@@ -2,7 +2,7 @@ import { openArchive } from "../../dist/archive/database.js";
 import { groupHistograms, listGroups } from "../../dist/archive/overview.js";
 import { pageOfLetters } from "../../dist/archive/pages.js";
 import { show } from "../../dist/message/shown.js";
-import { archiveQueue } from "../../dist/operations/archive.js";
+import { archiveQueue } from "../../dist/operations/archiver/archive-queue.js";
 import { median } from "../harness/rounds.mjs";
 import { timed } from "../harness/timed.mjs";
 

@@ -1,8 +1,8 @@
 import type { Group } from "../message/group.js";
-import type { RuleName, Severity } from "./config.js";
+import type { AlertSeverity, RuleName } from "./config.js";
 
 /** What an alert is about. A part that does not apply is null. */
-export interface Subject {
+export interface AlertSubject {
   vhost: string | null;
   queue: string | null;
   /** A failure group's id. */
@@ -15,10 +15,10 @@ export interface TopFailure extends Group {
 }
 
 /** One time that a rule's condition held for a subject. It holds no secret and no body. Times are epoch ms. */
-export interface Alert extends Subject {
+export interface Alert extends AlertSubject {
   id: string;
   rule: RuleName | "test";
-  severity: Severity;
+  severity: AlertSeverity;
   /**
    * - `single`: sent by itself.
    * - `folded`: part of a storm, so not sent.

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { listAlerts, unfinishedAlerts } from "../archive/alerts.js";
+import type { Picture } from "../monitor/monitor.js";
 import { pause } from "../waiting.js";
 import { type Alert, parseAlert } from "./alert.js";
 import { SEVERITIES } from "./config.js";
-import { type AlertsOptions, Desk } from "./desk.js";
+import { AlertEvaluator, type AlertsOptions } from "./evaluator.js";
 import type { ChannelStatus } from "./outbox.js";
-import type { Picture } from "./watcher.js";
 
 export type { Alert, AlertDelivery, TopFailure } from "./alert.js";
 export type { AlertsOptions, ChannelStatus };
@@ -24,7 +24,7 @@ export class Alerts {
   readonly #options: AlertsOptions;
   readonly #closing = new AbortController();
   /** While this instance is in charge, and after that until it reaches the archive again. */
-  #desk: Desk | undefined;
+  #desk: AlertEvaluator | undefined;
   /** What fires, for the times without a desk. */
   #stored: Alert[] = [];
   #running: Promise<void> | undefined;
@@ -40,7 +40,7 @@ export class Alerts {
       this.#running = this.#run(onSettled);
     });
     watcher.on("picture", this.#onPicture);
-    await Promise.all(watcher.pictures().map((picture) => this.#desk?.see(picture)));
+    await Promise.all(watcher.snapshots().map((picture) => this.#desk?.see(picture)));
   }
 
   /** The most severe first, then the oldest. Those folded into a storm are among them. */
@@ -90,7 +90,7 @@ export class Alerts {
     const { archive, logger } = this.#options;
     // By way of the archive even to itself, since another instance may have been in charge in between.
     await this.#desk?.handOver({ replace: true });
-    const desk = new Desk(this.#options, lost);
+    const desk = new AlertEvaluator(this.#options, lost);
     this.#desk = desk;
     await desk.open();
     if (archive.kind === "postgres") logger.info("This instance sends the alerts");

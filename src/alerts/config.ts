@@ -6,7 +6,7 @@ import { messageOf } from "../errors.js";
 
 export const SEVERITIES = ["warning", "error", "critical"] as const;
 
-export type Severity = (typeof SEVERITIES)[number];
+export type AlertSeverity = (typeof SEVERITIES)[number];
 
 /** Written with its unit, such as "5m". Parsed, it is milliseconds. */
 function duration(preset: string): z.ZodPrefault<z.ZodType<number, unknown>> {
@@ -30,7 +30,10 @@ const count = z.number().int().min(0);
 const names = z.array(z.string().min(1).max(255));
 
 /** A rule is written as `false`, `true` or its settings. Naming it turns it on. */
-function rule<Shape extends z.ZodRawShape>(preset: { on: boolean; for: string; severity: Severity }, shape: Shape) {
+function rule<Shape extends z.ZodRawShape>(
+  preset: { on: boolean; for: string; severity: AlertSeverity },
+  shape: Shape,
+) {
   const settings = z.strictObject({
     enabled: z.boolean().default(true),
     /** How long the condition must hold before the alert starts. */

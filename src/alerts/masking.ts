@@ -2,8 +2,8 @@ import type { Place } from "../archive/letter.js";
 import type { Examined } from "../message/examined.js";
 import type { Group } from "../message/group.js";
 import type { WireMessage } from "../message/message.js";
+import type { BrokerSnapshot } from "../monitor/snapshot.js";
 import type { TopFailure } from "./alert.js";
-import type { Picture } from "./watcher/picture.js";
 
 /** How a viewer sees failures. Alerts leave the service, so they show no more than that. */
 export interface Masking {
@@ -13,7 +13,7 @@ export interface Masking {
 }
 
 /** `picture` with the archive's failures masked. One that cannot be masked is left out. */
-export async function maskPicture(picture: Picture, masking: Masking): Promise<Picture> {
+export async function maskPicture(picture: BrokerSnapshot, masking: Masking): Promise<BrokerSnapshot> {
   const mask = (failure: TopFailure | null, queue: string): Promise<TopFailure | null> | null =>
     failure &&
     masking.group(failure, { vhost: picture.vhost, queue }).then(
@@ -22,7 +22,7 @@ export async function maskPicture(picture: Picture, masking: Masking): Promise<P
       },
       () => null,
     );
-  const masked: Picture = { ...picture, dlqs: [], newGroups: [] };
+  const masked: BrokerSnapshot = { ...picture, dlqs: [], newGroups: [] };
   for (const dlq of picture.dlqs) {
     masked.dlqs.push(dlq.inArchive ? { ...dlq, topFailure: await mask(dlq.topFailure, dlq.name) } : dlq);
   }

@@ -4,8 +4,8 @@ import type { Logger } from "../consumer/reporter.js";
 import { within } from "../waiting.js";
 import { type Alert, type AlertDelivery, isPending } from "./alert.js";
 import { type ChannelConfig, SEVERITIES } from "./config.js";
-import { Courier, type Parcel } from "./courier.js";
-import type { Outcome } from "./send.js";
+import { Notifier, type PendingNotification } from "./notifier.js";
+import type { SendOutcome } from "./send.js";
 
 /** How a channel has fared since the service started. */
 export interface ChannelStatus {
@@ -37,15 +37,19 @@ const CLOSE_GRACE_MS = 3000;
  */
 export class Outbox {
   readonly #options: OutboxOptions;
-  readonly #couriers = new Map<string, { courier: Courier; tally: Omit<ChannelStatus, "name" | "type" | "pending"> }>();
+  readonly #couriers = new Map<
+    string,
+    { courier: Notifier; tally: Omit<ChannelStatus, "name" | "type" | "pending"> }
+  >();
   readonly #unsaved = new Set<Alert>();
   #saving: Promise<void> = Promise.resolve();
 
   constructor(options: OutboxOptions) {
     this.#options = options;
-    const onAttempt = (parcel: Parcel, outcome: Outcome): Promise<void> => this.#attempted(parcel, outcome);
+    const onAttempt = (parcel: PendingNotification, outcome: SendOutcome): Promise<void> =>
+      this.#attempted(parcel, outcome);
     for (const channel of options.channels) {
-      const courier = new Courier(channel, { publicUrl: options.publicUrl, onAttempt });
+      const courier = new Notifier(channel, { publicUrl: options.publicUrl, onAttempt });
       this.#couriers.set(channel.name, { courier, tally: { sent: 0, retried: 0, failed: 0, error: null } });
     }
   }
@@ -111,7 +115,7 @@ export class Outbox {
       .map(({ name }) => ({ channel: name, event, state: "pending", attempts: 0, queuedAt, dueAt, error: null }));
   }
 
-  async #attempted({ alert, delivery }: Parcel, outcome: Outcome): Promise<void> {
+  async #attempted({ alert, delivery }: PendingNotification, outcome: SendOutcome): Promise<void> {
     const tally = this.#couriers.get(delivery.channel)?.tally;
     if (tally) {
       tally[delivery.state === "pending" ? "retried" : delivery.state]++;

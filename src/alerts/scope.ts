@@ -1,8 +1,8 @@
-import type { Subject } from "./alert.js";
+import type { AlertSubject } from "./alert.js";
 import type { AlertsConfig, RuleName } from "./config.js";
 
 /** Whether the config has this rule look at this subject. */
-export function covers({ rules, ignore }: AlertsConfig, rule: RuleName, { queue }: Subject): boolean {
+export function covers({ rules, ignore }: AlertsConfig, rule: RuleName, { queue }: AlertSubject): boolean {
   const settings = rules[rule];
   if (!settings.enabled || queue === null || !("queues" in settings)) return settings.enabled;
   const among = (patterns: string[]): boolean => patterns.some((pattern) => matches(pattern, queue));

@@ -3,7 +3,7 @@ import type { ChannelConfig } from "./config.js";
 import type { Notice } from "./notice.js";
 
 /** `retry`: it may work later. `refused`: the same request will never work. An error holds no secret. */
-export type Outcome =
+export type SendOutcome =
   { result: "sent" } | { result: "refused"; error: string } | { result: "retry"; error: string; afterMs: number };
 
 const TIMEOUT_MS = 15_000;
@@ -12,7 +12,7 @@ const LONGEST_RETRY_AFTER_MS = 3_600_000;
 const REASON = /^[a-z]+(?:_[a-z]+){1,6}$/;
 
 /** One attempt. It never fails. A redirect is not followed, since it would take the alert to an address that nobody named. */
-export async function send(channel: ChannelConfig, notice: Notice, signal?: AbortSignal): Promise<Outcome> {
+export async function send(channel: ChannelConfig, notice: Notice, signal?: AbortSignal): Promise<SendOutcome> {
   const { body, headers } = channelOf(channel).render(notice, channel, Date.now());
   const deadline = AbortSignal.timeout(TIMEOUT_MS);
   const name = `Channel "${channel.name}"`;

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { Alert, Subject } from "./alert.js";
+import type { Alert, AlertSubject } from "./alert.js";
 import { type AlertsConfig, RULE_NAMES, type RuleName, type RulesConfig } from "./config.js";
 import { RULES } from "./rules/list.js";
-import type { Evidence, Finding, Rule } from "./rules/rule.js";
+import type { AlertFinding, AlertInput, AlertRule } from "./rules/rule.js";
 import { covers } from "./scope.js";
 
 /** One rule's memory of one vhost, or of what belongs to none. Each map is by subject. */
@@ -55,15 +55,15 @@ export class Tracker {
   }
 
   /** Judges one poll by these rules, and returns the alerts that it starts or ends. */
-  step(evidence: Evidence, rules: readonly RuleName[] = RULE_NAMES): Alert[] {
+  step(evidence: AlertInput, rules: readonly RuleName[] = RULE_NAMES): Alert[] {
     return rules
       .filter((rule) => this.#config.rules[rule].enabled)
       .flatMap((rule) => [...this.#judge(rule, evidence), ...this.#followStorm(rule, evidence.picture.at)]);
   }
 
-  #judge<Name extends RuleName>(name: Name, evidence: Evidence): Alert[] {
+  #judge<Name extends RuleName>(name: Name, evidence: AlertInput): Alert[] {
     const { at, vhost } = evidence.picture;
-    const rule: Rule<RulesConfig[Name]> = RULES[name];
+    const rule: AlertRule<RulesConfig[Name]> = RULES[name];
     const settings: RulesConfig[Name] = this.#config.rules[name];
     const findings = rule.find(evidence, settings).filter((finding) => covers(this.#config, name, finding));
     const changed: Alert[] = [];
@@ -119,7 +119,7 @@ export class Tracker {
     return state.sent.length < max;
   }
 
-  #create(rule: RuleName, kind: Alert["kind"], finding: Finding, at: number): Alert {
+  #create(rule: RuleName, kind: Alert["kind"], finding: AlertFinding, at: number): Alert {
     const { vhost, queue, group, summary, failure } = finding;
     return {
       ...{ id: randomUUID(), rule, kind, vhost, queue, group, summary },
@@ -133,7 +133,7 @@ export class Tracker {
   }
 
   /** The text stays as it is while its start is on the way, so that every attempt sends the same. */
-  #refresh(alert: Alert, { summary, failure, advice }: Finding): void {
+  #refresh(alert: Alert, { summary, failure, advice }: AlertFinding): void {
     if (alert.deliveries.some(({ state }) => state === "pending")) return;
     alert.summary = summary;
     if (advice) alert.advice = advice;
@@ -168,7 +168,7 @@ export class Tracker {
   }
 }
 
-function keyOf({ queue, group }: Subject): string {
+function keyOf({ queue, group }: AlertSubject): string {
   return JSON.stringify([queue, group]);
 }
 

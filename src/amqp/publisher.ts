@@ -1,5 +1,5 @@
 import { PublishError } from "../errors.js";
-import { type ConnectionSource, Lane, type Publication } from "./lane.js";
+import { type ConnectionSource, type Publication, PublishChannel } from "./publish-channel.js";
 
 export const DEFAULT_CONFIRM_TIMEOUT_MS = 30_000;
 const MAX_IDLE_LANES = 32;
@@ -12,7 +12,7 @@ const MAX_IDLE_LANES = 32;
 export class Publisher {
   readonly #source: ConnectionSource;
   readonly #deadlineMs: number;
-  readonly #lanes = new Map<string | null, Lane>();
+  readonly #lanes = new Map<string | null, PublishChannel>();
   #alone: Promise<unknown> = Promise.resolve();
   #closed = false;
 
@@ -45,7 +45,7 @@ export class Publisher {
     let lane = this.#lanes.get(key);
     if (!lane) {
       this.#closeIdleLanes();
-      lane = new Lane(this.#source, this.#deadlineMs);
+      lane = new PublishChannel(this.#source, this.#deadlineMs);
       this.#lanes.set(key, lane);
     }
     return lane.publish(publication);

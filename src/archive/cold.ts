@@ -7,7 +7,7 @@ import { type Place, rowId } from "./letter.js";
 // PostgreSQL a lower id can commit after a higher one.
 
 /** Where letters are copied to. A receipt from another `target` of the same `store` counts for nothing. */
-export interface Destination {
+export interface ColdDestination {
   readonly store: string;
   readonly target: string;
 }
@@ -24,7 +24,7 @@ export interface Unshipped extends Place {
 }
 
 /** The ids above `after`, up to and with `through`. */
-export interface Span {
+export interface LetterSpan {
   after: number;
   through: number;
 }
@@ -33,20 +33,20 @@ export interface Span {
 export interface Backlog {
   count: number;
   oldestAt: number | null;
-  span: Span;
+  span: LetterSpan;
 }
 
 /** How many ids one query covers, which bounds the time that it takes. */
 const WINDOW = 10_000;
 
 /** For a query on `letters`: each of these destinations has confirmed that it holds the letter. */
-export function isHeldBy(destinations: readonly Destination[]): Expression<SqlBool> {
+export function isHeldBy(destinations: readonly ColdDestination[]): Expression<SqlBool> {
   const eb = expressionBuilder<Tables, "letters">();
   return eb.and(destinations.map((destination) => eb.exists(receiptFrom(destination).where("refusal", "is", null))));
 }
 
 /** The backlog among the ids above `after`. */
-export async function surveyBacklog(archive: Archive, destination: Destination, after: number): Promise<Backlog> {
+export async function surveyBacklog(archive: Archive, destination: ColdDestination, after: number): Promise<Backlog> {
   const { highest } = await archive.db
     .selectFrom("letters")
     .select((eb) => eb.fn.max<number | null>("id").as("highest"))
@@ -66,7 +66,11 @@ export async function surveyBacklog(archive: Archive, destination: Destination, 
 }
 
 /** The letters of a span that have no receipt, by rising id, in lists of at most 10,000. */
-export async function* unshipped(archive: Archive, destination: Destination, span: Span): AsyncGenerator<Unshipped[]> {
+export async function* unshipped(
+  archive: Archive,
+  destination: ColdDestination,
+  span: LetterSpan,
+): AsyncGenerator<Unshipped[]> {
   for await (const window of windowsOf(archive, span)) {
     const rows = await withoutReceipt(archive, destination, window)
       .select(["id", "vhost", "queue", "archived_at as archivedAt"])
@@ -79,7 +83,7 @@ export async function* unshipped(archive: Archive, destination: Destination, spa
 /** Records at most 10,000 answers. A letter that is gone gets none, since nothing would ever remove it. */
 export async function recordReceipts(
   archive: Archive,
-  { store, target }: Destination,
+  { store, target }: ColdDestination,
   receipts: readonly Receipt[],
 ): Promise<void> {
   if (receipts.length === 0) return;
@@ -97,7 +101,7 @@ export async function recordReceipts(
   });
 }
 
-export async function countRefusals({ db }: Archive, { store, target }: Destination): Promise<number> {
+export async function countRefusals({ db }: Archive, { store, target }: ColdDestination): Promise<number> {
   const { count } = await db
     .selectFrom("cold_receipts")
     .select((eb) => eb.fn.countAll<number>().as("count"))
@@ -108,13 +112,13 @@ export async function countRefusals({ db }: Archive, { store, target }: Destinat
 }
 
 /** Puts the letters that a store refused back among those to be sent. */
-export async function forgetRefusals(archive: Archive, { store }: Destination): Promise<void> {
+export async function forgetRefusals(archive: Archive, { store }: ColdDestination): Promise<void> {
   await archive.write((trx) =>
     trx.deleteFrom("cold_receipts").where("store", "=", store).where("refusal", "is not", null).execute(),
   );
 }
 
-function receiptFrom({ store, target }: Destination) {
+function receiptFrom({ store, target }: ColdDestination) {
   return expressionBuilder<Tables, "letters">()
     .selectFrom("cold_receipts")
     .select("letter_id")
@@ -123,7 +127,7 @@ function receiptFrom({ store, target }: Destination) {
     .where("target", "=", target);
 }
 
-function withoutReceipt({ db }: Archive, destination: Destination, { after, through }: Span) {
+function withoutReceipt({ db }: Archive, destination: ColdDestination, { after, through }: LetterSpan) {
   // Without bounds of its own, PostgreSQL may read every receipt to join them to one window.
   const receipt = receiptFrom(destination).where("letter_id", ">", after).where("letter_id", "<=", through);
   return db
@@ -134,7 +138,7 @@ function withoutReceipt({ db }: Archive, destination: Destination, { after, thro
 }
 
 /** Cuts a span up, passing over the stretches that retention has emptied. */
-async function* windowsOf({ db }: Archive, span: Span): AsyncGenerator<Span> {
+async function* windowsOf({ db }: Archive, span: LetterSpan): AsyncGenerator<LetterSpan> {
   for (let { after } = span; after < span.through; ) {
     const next = await db.selectFrom("letters").select("id").where("id", ">", after).orderBy("id").limit(1).execute();
     if (!next[0]) return;

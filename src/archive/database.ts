@@ -46,11 +46,11 @@ export interface OpenOptions {
  * INVALID_INPUT. Only the driver that is needed is loaded.
  */
 export async function openArchive(db: string, options: OpenOptions = {}): Promise<Archive> {
-  if (isPostgres(db)) return (await import("./postgres.js")).openPostgres(db, options);
+  if (isPostgres(db)) return (await import("./postgres/open.js")).openPostgres(db, options);
   if (db === "" || db === ":memory:" || /^[a-z][a-z\d+:]+:\/\/|^postgres(ql)?:/i.test(db)) {
     // A URL can hold a password, so it is not repeated.
     const advice = "Give the path of a SQLite file, such as lazaret.db, or a postgres:// URL.";
     throw new LazaretError("INVALID_INPUT", `The archive must be a file or a PostgreSQL database. ${advice}`);
   }
-  return (await import("./sqlite.js")).openSqlite(db, options);
+  return (await import("./sqlite/open.js")).openSqlite(db, options);
 }

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { recordAction, recordEvents } from "./actions.js";
-import { type Destination, isHeldBy } from "./cold.js";
+import { type ColdDestination, isHeldBy } from "./cold.js";
 import type { Archive, Writing } from "./database.js";
 import { LETTER_STATES } from "./letter.js";
 import { HOUR_MS, startOf, summarizeQueues } from "./overview.js";
@@ -15,7 +15,7 @@ export interface Retention {
   /** An entry of the action log, once none of its letters is left. */
   logMs?: number;
   /** Cold stores. A letter stays, however old, until each of them has confirmed that it holds a copy. */
-  copiedTo?: readonly Destination[];
+  copiedTo?: readonly ColdDestination[];
 }
 
 export interface Removed {

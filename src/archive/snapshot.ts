@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { LazaretError, messageOf } from "../errors.js";
 import type { Archive } from "./database.js";
-import { openSqlite } from "./sqlite.js";
-import { unreachable } from "./sqlite-dialect.js";
-import { migrationsRunIn } from "./sqlite-file.js";
+import { unreachable } from "./sqlite/dialect.js";
+import { migrationsRunIn } from "./sqlite/file.js";
+import { openSqlite } from "./sqlite/open.js";
 
 /**
  * Gives `work` a temporary copy of a SQLite archive, in the current format. The file itself is only read.

@@ -3,7 +3,7 @@ import type { ModelQueue } from "../topology/model/queue.js";
 import { fixOf } from "./fix.js";
 import type { Remedy } from "./remedy.js";
 import type { Problem, Rule, Severity } from "./rule.js";
-import { RULES } from "./rules.js";
+import { RULES } from "./rules/list.js";
 
 export interface Finding {
   rule: string;

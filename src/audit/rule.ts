@@ -1,7 +1,7 @@
 import type { SettingKey } from "../topology/effective.js";
 import type { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
-import type { Role } from "../topology/model/roles.js";
+import type { QueueRole } from "../topology/model/roles.js";
 import type { Remedy } from "./remedy.js";
 
 export type Severity = "error" | "warning" | "info";
@@ -20,7 +20,7 @@ export interface Rule {
   name: string;
   severity: Severity;
   /** The queues that it is asked about. Default: all. */
-  roles?: readonly Role[];
+  roles?: readonly QueueRole[];
   /** It is not asked about a queue for which one of these is in doubt. */
   reads?: readonly SettingKey[];
   check(queue: ModelQueue, model: Model): Problem | undefined;

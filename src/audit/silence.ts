@@ -1,5 +1,5 @@
 import { checkChoice } from "../topology/values.js";
-import { RULES } from "./rules.js";
+import { RULES } from "./rules/list.js";
 
 /**
  * Compiles entries of the form `RULE` or `RULE:QUEUE`. The rule may be "*", and a "*" in the queue stands for any text.

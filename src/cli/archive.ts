@@ -5,7 +5,7 @@ import type { Archive, OpenOptions } from "../archive/database.js";
 import { LETTER_STATES } from "../archive/letter.js";
 import { LazaretError } from "../errors.js";
 import type { Shelf } from "../operations/archive/source.js";
-import type { Context } from "./context.js";
+import type { CommandContext } from "./context.js";
 
 export interface ArchiveOptions {
   archived?: boolean;
@@ -56,7 +56,7 @@ export async function withArchive<T>(
   const archive = await (await import("../archive/database.js")).openArchive(db, { create });
   try {
     // No service may be running to free the letters of a replay that was killed.
-    await (await import("../operations/jobs/lease.js")).recoverJobs(archive);
+    await (await import("../jobs/lease.js")).recoverJobs(archive);
     return await work(archive);
   } finally {
     await archive.close();
@@ -65,7 +65,7 @@ export async function withArchive<T>(
 
 /** The letters that a command line is about. The vhost is that of the broker's URL. */
 export function shelfOf(
-  { url }: Context,
+  { url }: CommandContext,
   queue: string,
   options: Pick<ArchiveOptions, "state"> & { group?: readonly string[] },
 ): Shelf {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Context } from "./context.js";
+import type { CommandContext } from "./context.js";
 import type { ExitCode } from "./exit.js";
 
 /** What each file in `commands/` exports as `command`. `Options` are its own options, as commander parses them. */
@@ -9,7 +9,7 @@ export interface CliCommand<Options = object> {
   /** Whole command lines, for `--help`. */
   examples: readonly string[];
   /** Prints the result and returns the exit code. A thrown LazaretError is reported, and its code decides the exit. */
-  run(args: string[], options: Options, context: Context): Promise<ExitCode>;
+  run(args: string[], options: Options, context: CommandContext): Promise<ExitCode>;
 }
 
 /** A command in the program's list. Its file is loaded only when it is named, which keeps `--help` quick. */

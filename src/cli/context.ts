@@ -14,7 +14,7 @@ interface TlsFiles {
 }
 
 /** What the options common to all commands come to. */
-export interface Context {
+export interface CommandContext {
   /** The broker's AMQP URL. It may hold a password: never print it. */
   url: string;
   /** The other nodes, where several URLs were given. */
@@ -64,7 +64,7 @@ export function addCommonOptions(command: Command): void {
 }
 
 /** Checks the common options of a parsed command. It connects to nothing. */
-export function contextOf(command: Command, signal: AbortSignal): Context {
+export function contextOf(command: Command, signal: AbortSignal): CommandContext {
   const options = command.opts<CommonOptions>();
   const source = command.getOptionValueSource("url");
   // An empty URL is usually an unset shell variable: falling back to localhost would act on the wrong broker.

@@ -4,7 +4,7 @@ import type { ManagementClient } from "../management/client.js";
 import type { SnapshotOptions } from "../management/snapshot.js";
 import { readModels } from "../operations/list.js";
 import type { Model } from "../topology/model/model.js";
-import type { Context } from "./context.js";
+import type { CommandContext } from "./context.js";
 
 export interface VhostOptions {
   vhost?: string[];
@@ -20,7 +20,7 @@ export function addVhostOptions(command: Command): Command {
 }
 
 /** For a command that cannot work over AMQP alone. */
-export function requireManagement({ management }: Context): ManagementClient {
+export function requireManagement({ management }: CommandContext): ManagementClient {
   if (management) return management;
   throw new LazaretError(
     "INVALID_INPUT",
@@ -30,7 +30,7 @@ export function requireManagement({ management }: Context): ManagementClient {
 }
 
 export function liveModels(
-  context: Context,
+  context: CommandContext,
   { vhost, allVhosts }: VhostOptions = {},
   options?: SnapshotOptions,
 ): Promise<Model[]> {

@@ -1,11 +1,11 @@
 import type { Archive } from "../archive/database.js";
-import type { JobPlan, JobRequest } from "../operations/jobs/job.js";
-import type { JobControls } from "../operations/jobs/send.js";
+import type { JobPlan, JobRequest } from "../jobs/job.js";
+import type { JobControls } from "../jobs/send.js";
+import { compileFilter } from "../operations/filter/filter.js";
+import { checkFew, executeReplay, planReplay, type ReplayReport, replay } from "../operations/replay/engine.js";
 import { plannedReport } from "../operations/replay/send-canaries.js";
-import { checkFew, executeReplay, planReplay, type ReplayReport, replay } from "../operations/replay.js";
-import { compileSelection } from "../operations/selection.js";
 import { cliActor } from "./archive.js";
-import type { Context } from "./context.js";
+import type { CommandContext } from "./context.js";
 
 export type CommandRequest = Omit<JobRequest, "vhost" | "from">;
 
@@ -21,10 +21,10 @@ export interface Replayer {
 }
 
 export async function queueReplayer(
-  context: Context,
+  context: CommandContext,
   { selection: options, ...rest }: CommandRequest,
 ): Promise<Replayer> {
-  const selection = await compileSelection(options, rest.queue);
+  const selection = await compileFilter(options, rest.queue);
   const request = { ...rest, limit: options.limit, where: selection.selects };
   const checked = (report: ReplayReport): ReplayReport => {
     if (report.stopped === null) selection.assertDecided();
@@ -48,11 +48,11 @@ export async function queueReplayer(
 /** Gives `work` a replayer whose plan is a job, and removes that job if it was never started. */
 export async function withArchiveReplayer<T>(
   archive: Archive,
-  context: Context,
+  context: CommandContext,
   request: CommandRequest & { vhost: string },
   work: (replayer: Replayer) => Promise<T>,
 ): Promise<T> {
-  const { AttendedJob } = await import("../operations/jobs/attended.js");
+  const { AttendedJob } = await import("../jobs/foreground.js");
   const job = await AttendedJob.create(archive, context, { ...request, from: "archive" }, cliActor());
   const plan = async (controls: JobControls): Promise<Proposal> => {
     const planned = await job.plan(controls);

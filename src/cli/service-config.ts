@@ -2,12 +2,12 @@ import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { parseAddress } from "../amqp/address.js";
 import { parseNodes, urlsOf } from "../amqp/nodes.js";
+import { sha256Of } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
-import { sha256Of } from "../server/access/keyring.js";
+import { type Config, configSchema, TOKEN_NAMES, tokenText } from "../server/config/config.js";
 import { parseConfig } from "../server/config/file.js";
 import type { Environment } from "../server/config/variables.js";
-import { type Config, configSchema, TOKEN_NAMES, tokenText } from "../server/config.js";
-import type { Context } from "./context.js";
+import type { CommandContext } from "./context.js";
 
 /** As commander gives them. */
 export interface ConfigOptions {
@@ -21,7 +21,7 @@ export interface ConfigOptions {
 /** The service's settings: from the options, else from the file, else from the environment. */
 export function serviceConfig(
   options: ConfigOptions,
-  context: Pick<Context, "url" | "fallbackUrls" | "urlSource">,
+  context: Pick<CommandContext, "url" | "fallbackUrls" | "urlSource">,
   env: Environment,
 ): Config {
   const { config: path, port, host } = options;

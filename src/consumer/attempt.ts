@@ -7,7 +7,7 @@ import { Context, type Handler, viewOf } from "./handler.js";
 import type { Arrival, History } from "./history.js";
 
 /** How an attempt ended. An interrupted one says nothing about the message, and is not counted. */
-export type Result = { readonly kind: "handled" } | { readonly kind: "interrupted" } | Failed;
+export type AttemptResult = { readonly kind: "handled" } | { readonly kind: "interrupted" } | Failed;
 
 /** What a consumer does with each message. */
 export interface Work<Body = unknown> {
@@ -23,14 +23,14 @@ class HandlerTimeoutError extends LazaretError {
 /** One run of a handler on one message, which starts at once. It touches no broker. */
 export class Attempt {
   /** The first of: the handler's end, the timeout, an interruption. Whatever comes later is ignored. */
-  readonly result: Promise<Result>;
+  readonly result: Promise<AttemptResult>;
   /** The handler's real end, which for one that ignores its signal may never come. */
   readonly returned: Promise<void>;
   /** False once the handler has ended. */
   running = true;
   readonly #controller = new AbortController();
   readonly #timer: NodeJS.Timeout;
-  #resolve: ((result: Result) => void) | undefined;
+  #resolve: ((result: AttemptResult) => void) | undefined;
 
   constructor(work: Work, arrival: Arrival, history: History) {
     this.result = new Promise((resolve) => {
@@ -52,7 +52,7 @@ export class Attempt {
     this.#end({ kind: "interrupted" }, reason);
   }
 
-  async #run({ definition, handler }: Work, arrival: Arrival, history: History): Promise<Result> {
+  async #run({ definition, handler }: Work, arrival: Arrival, history: History): Promise<AttemptResult> {
     try {
       const read = await readBody(arrival.body, definition);
       if (read.kind === "failed") return read;
@@ -64,7 +64,7 @@ export class Attempt {
     }
   }
 
-  #end(result: Result, abortWith?: LazaretError): void {
+  #end(result: AttemptResult, abortWith?: LazaretError): void {
     const resolve = this.#resolve;
     if (!resolve) return;
     this.#resolve = undefined;

@@ -1,8 +1,8 @@
 import { EventEmitter } from "node:events";
 import { channelError } from "../amqp/broker-error.js";
 import type { Delivery } from "../amqp/delivery.js";
-import type { Link } from "../amqp/link.js";
 import type { Publisher } from "../amqp/publisher.js";
+import type { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
 import { LazaretError } from "../errors.js";
 import { within } from "../waiting.js";
 import type { Work } from "./attempt.js";
@@ -10,9 +10,9 @@ import { Breaker, type BreakerState } from "./breaker.js";
 import { type ConsumerEvents, type ConsumerStats, emptyStats, type PauseEvent } from "./events.js";
 import { gate, type Member } from "./gate.js";
 import { ailing, type Health, worstOf } from "./health.js";
-import { type CloseOptions, checkCloseOptions, type Settings } from "./options.js";
+import { type CloseOptions, type ConsumerSettings, checkCloseOptions } from "./options.js";
 import { type Logger, Reporter } from "./reporter.js";
-import { Settler, type Surroundings } from "./settler.js";
+import { Settler, type SettlerContext } from "./settler.js";
 import { Setup } from "./setup.js";
 import { Subscription } from "./subscription.js";
 import { Suspects } from "./suspects.js";
@@ -20,7 +20,7 @@ import { Worker } from "./worker.js";
 
 /** What a client lends to each of its consumers. */
 export interface Host {
-  readonly link: Link;
+  readonly link: ReconnectingConnection;
   readonly publisher: Publisher;
   readonly logger: Logger;
   /** Emits the consumer's events after it. */
@@ -40,8 +40,8 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
   /** With `topology: "existing"`, what this consumer cannot promise. Otherwise empty. */
   readonly protectionsOff: readonly string[];
   readonly #host: Host;
-  readonly #settings: Settings;
-  readonly #around: Surroundings;
+  readonly #settings: ConsumerSettings;
+  readonly #around: SettlerContext;
   readonly #breaker: Breaker;
   readonly #settler: Settler;
   readonly #worker: Worker;
@@ -55,7 +55,7 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
   /** From a loss that no message is to blame for, until the messages that it sent back have all come again. */
   #excusing = false;
 
-  private constructor(host: Host, setup: Setup, work: Work, settings: Settings) {
+  private constructor(host: Host, setup: Setup, work: Work, settings: ConsumerSettings) {
     super();
     this.queue = work.definition.name;
     this.protectionsOff = setup.protectionsOff;
@@ -98,7 +98,7 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
   }
 
   /** For `Client` alone: use `client.consume`. */
-  static async start(host: Host, work: Work, settings: Settings): Promise<Consumer> {
+  static async start(host: Host, work: Work, settings: ConsumerSettings): Promise<Consumer> {
     for (;;) {
       const connection = await host.link.ready();
       let consumer: Consumer | undefined;

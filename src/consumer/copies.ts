@@ -4,13 +4,13 @@ import { HEADER, isDeathHeader, isFailureHeader } from "../message/headers.js";
 import { directTo, type Route, type WireMessage } from "../message/message.js";
 import type { ErrorDescription } from "./describe-error.js";
 import type { History } from "./history.js";
-import type { Policy } from "./policy.js";
+import type { RetryPolicy } from "./policy.js";
 
 /** A message of a queue, with what is known of it. */
 export interface Subject {
   readonly message: WireMessage;
   readonly history: History;
-  readonly policy: Policy;
+  readonly policy: RetryPolicy;
 }
 
 /** One failure, as its copy records it. */

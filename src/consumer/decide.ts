@@ -1,7 +1,7 @@
 import type { WaitQueue } from "../topology/names.js";
 import type { History } from "./history.js";
 import { isPermanent, requestedDelay } from "./outcomes.js";
-import type { Policy } from "./policy.js";
+import type { RetryPolicy } from "./policy.js";
 
 /** Why a message was parked. */
 export type ParkReason = "permanent" | "exhausted" | "undecodable" | "invalid" | "crash";
@@ -32,7 +32,7 @@ export function hopeless(failed: Failed, alsoPermanent?: (error: unknown) => boo
 
 /** What becomes of a message whose attempt number `attempt`, counted from 1, has failed. */
 export function decideFailure(
-  policy: Policy,
+  policy: RetryPolicy,
   { attempt, error, hopeless }: { attempt: number; error: unknown; hopeless: ParkReason | undefined },
   now: number,
 ): FailureDecision {
@@ -50,7 +50,7 @@ export function decideFailure(
 const LAST_DUE_AT = 253_402_300_799_000;
 
 /** The shortest wait of at least `ms`, or else the longest there is. */
-export function waitFor(policy: Policy, ms: number): WaitQueue | undefined {
+export function waitFor(policy: RetryPolicy, ms: number): WaitQueue | undefined {
   const ascending = policy.waits.toSorted((a, b) => a.ms - b.ms);
   return ascending.find((wait) => wait.ms >= ms) ?? ascending.at(-1);
 }
@@ -70,7 +70,7 @@ const INTERRUPTIONS_TO_SUSPECT = 2;
  * What to do with a delivery before any handler sees it. `excused` says that a lost connection or a broker's restart
  * explains why the message came back.
  */
-export function decideArrival(policy: Policy, history: History, excused: boolean, now: number): ArrivalDecision {
+export function decideArrival(policy: RetryPolicy, history: History, excused: boolean, now: number): ArrivalDecision {
   const { marks, returns, counted, dueAt } = history;
   const wait = dueAt > now ? waitFor(policy, dueAt - now) : undefined;
   if (wait) return { action: "postpone", wait };
@@ -89,14 +89,14 @@ export function decideArrival(policy: Policy, history: History, excused: boolean
  * How to give back a message that did not fail. A requeue keeps the order, but looks like an interruption and uses up
  * a delivery; a tail copy does neither.
  */
-export function decideGiveBack(policy: Policy, history: History): "requeue" | "tail" {
+export function decideGiveBack(policy: RetryPolicy, history: History): "requeue" | "tail" {
   if (!history.counted) return policy.suspectQueue === undefined ? "requeue" : "tail";
   const used = Math.max(history.marks + history.returns, history.deliveryCount);
   return used < spareReturns(policy) ? "requeue" : "tail";
 }
 
 /** How many returns a healthy message can take before they could count against it. */
-function spareReturns({ suspectQueue, deliveryLimit }: Policy): number {
+function spareReturns({ suspectQueue, deliveryLimit }: RetryPolicy): number {
   if (suspectQueue !== undefined) return INTERRUPTIONS_TO_SUSPECT - 1;
   return deliveryLimit === undefined ? 1 : Math.floor(deliveryLimit / 2);
 }

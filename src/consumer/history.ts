@@ -2,7 +2,7 @@ import { type Death, readDeaths, timeOrNull } from "../message/deaths.js";
 import type { FieldTable } from "../message/field-table.js";
 import { HEADER, isFailureHeader, isOwnHeader, readCount } from "../message/headers.js";
 import { replayExchangeOf, type WireMessage } from "../message/message.js";
-import type { Policy } from "./policy.js";
+import type { RetryPolicy } from "./policy.js";
 
 /** A message as it reaches a consumer. */
 export interface Arrival extends WireMessage {
@@ -32,7 +32,7 @@ export interface History {
   readonly crashes: number;
 }
 
-export function readHistory(arrival: Arrival, policy: Policy): History {
+export function readHistory(arrival: Arrival, policy: RetryPolicy): History {
   const { queue } = policy;
   const all = arrival.properties.headers;
   const deaths = all.has("x-death") ? readDeaths({ "x-death": all.get("x-death") }) : [];

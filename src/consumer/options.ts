@@ -30,7 +30,7 @@ export interface BreakerSettings {
 }
 
 /** `ConsumeOptions`, checked and with the defaults filled in. */
-export interface Settings {
+export interface ConsumerSettings {
   readonly concurrency: number;
   readonly prefetch: number;
   readonly timeoutMs: number;
@@ -42,7 +42,7 @@ export interface Settings {
 const MAX_PREFETCH = 65_535;
 const OPTIONS = ["concurrency", "prefetch", "timeout", "topology", "isPermanent", "circuitBreaker"];
 
-export function checkConsumeOptions(options: ConsumeOptions, queue: string): Settings {
+export function checkConsumeOptions(options: ConsumeOptions, queue: string): ConsumerSettings {
   const where = `The consumer of "${queue}"`;
   checkKeys(options as unknown, OPTIONS, where);
   const { timeout = "30s", topology = "declare", isPermanent, circuitBreaker = false } = options;

@@ -3,7 +3,7 @@ import { defineQueue, type QueueDefinition } from "../topology/definition.js";
 import { deadLetterQueueOf, suspectQueueOf, type WaitQueue, waitQueuesOf } from "../topology/names.js";
 
 /** Where a queue's failures can go. It is all that the consumer's decisions know of the topology. */
-export interface Policy {
+export interface RetryPolicy {
   readonly queue: string;
   /** One for each retry. */
   readonly waits: readonly WaitQueue[];
@@ -22,7 +22,7 @@ export interface Policy {
 }
 
 /** The policy of a queue whose whole topology is there. */
-export function policyOf(definition: QueueDefinition): Policy {
+export function policyOf(definition: QueueDefinition): RetryPolicy {
   const { name, retry, deadLetter } = definition;
   return {
     queue: name,
@@ -37,7 +37,7 @@ export function policyOf(definition: QueueDefinition): Policy {
 }
 
 /** The queues, besides its own, that a policy sends messages to. */
-export function queuesOf({ deadLetterQueue, suspectQueue, loop, waits }: Policy): string[] {
+export function queuesOf({ deadLetterQueue, suspectQueue, loop, waits }: RetryPolicy): string[] {
   const queues = [deadLetterQueue, suspectQueue, loop?.waitQueue, ...waits.map(({ queue }) => queue)];
   return [...new Set(queues.filter((queue) => queue !== undefined))];
 }
@@ -53,7 +53,7 @@ export function existingPolicy(
   definition: QueueDefinition,
   presenceOf: (queue: string) => Presence,
   permission: string,
-): { policy: Policy; protectionsOff: string[] } {
+): { policy: RetryPolicy; protectionsOff: string[] } {
   const wanted = policyOf(definition);
   const { queue, deadLetterQueue, suspectQueue, loop } = wanted;
   const exists = (name: string): boolean => presenceOf(name) === "exists";

@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import type { Delivery } from "../amqp/delivery.js";
-import type { Link } from "../amqp/link.js";
 import { move } from "../amqp/move.js";
 import type { Publisher } from "../amqp/publisher.js";
+import type { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
 import { LazaretError, messageOf, PublishError } from "../errors.js";
 import { type CanaryNews, canaryReport } from "../message/canary.js";
 import type { Copy } from "../message/copy.js";
@@ -26,15 +26,15 @@ import type { Reporter } from "./reporter.js";
 import type { Setup } from "./setup.js";
 
 /** A delivery, from the queue itself or from its suspect queue. */
-export interface Job extends Subject {
+export interface Settlement extends Subject {
   readonly message: Delivery;
   readonly suspect: boolean;
 }
 
 /** What the parts of one consumer share. */
-export interface Surroundings {
+export interface SettlerContext {
   /** The connection that consumes. */
-  readonly link: Link;
+  readonly link: ReconnectingConnection;
   /** On the other connection. */
   readonly publisher: Publisher;
   readonly setup: Setup;
@@ -53,11 +53,11 @@ const MAX_RETRY_DELAY_MS = 5000;
 export class Settler {
   /** Why messages are held, while some are. */
   problem: LazaretError | undefined;
-  readonly #around: Surroundings;
+  readonly #around: SettlerContext;
   readonly #host = hostname();
   readonly #stopped = new AbortController();
 
-  constructor(around: Surroundings) {
+  constructor(around: SettlerContext) {
     this.#around = around;
     // Every held message waits on it, and Node warns of a leak from the eleventh.
     setMaxListeners(0, this.#stopped.signal);
@@ -69,13 +69,18 @@ export class Settler {
   }
 
   /** Tells the replay that waits on this message, if it is a canary. The replay may be gone, so nothing waits for this. */
-  tell({ history }: Job, news: CanaryNews): void {
+  tell({ history }: Settlement, news: CanaryNews): void {
     const report = canaryReport(history.headers, news);
     if (report) this.#around.publisher.publish({ ...report, form: () => report }).catch(() => {});
   }
 
   /** Retries or parks a message whose attempt has failed. */
-  async fail(job: Job, failed: Failed, hopeless: ParkReason | undefined, more?: FailureNote["more"]): Promise<void> {
+  async fail(
+    job: Settlement,
+    failed: Failed,
+    hopeless: ParkReason | undefined,
+    more?: FailureNote["more"],
+  ): Promise<void> {
     const { reporter, stats } = this.#around;
     const { message, policy } = job;
     const { error } = failed;
@@ -106,18 +111,18 @@ export class Settler {
   }
 
   /** Parks a suspect that has killed the process `crashes` times. */
-  async parkCrash(job: Job, crashes: number): Promise<void> {
+  async parkCrash(job: Settlement, crashes: number): Promise<void> {
     const failed = { kind: "failed", cause: "crash", error: crashError() } as const;
     await this.fail(job, failed, "crash", { [HEADER.crashes]: String(crashes) });
   }
 
   /** Sends a message that is not due yet round a wait queue again. */
-  async postpone(job: Job, waitQueue: string): Promise<void> {
+  async postpone(job: Settlement, waitQueue: string): Promise<void> {
     await this.#move(job, waitingCopy(job, waitQueue));
   }
 
   /** Copies a message to the suspect queue, also from the suspect queue itself. */
-  async isolate(job: Job, crashes = 0): Promise<void> {
+  async isolate(job: Settlement, crashes = 0): Promise<void> {
     const { suspectQueue } = job.policy;
     if (suspectQueue === undefined) return;
     const error = describeError(crashError());
@@ -134,7 +139,7 @@ export class Settler {
   }
 
   /** Copies a message to its queue's tail with a record of its interruptions. False where that cannot be done. */
-  async mark(job: Job, interruptions: number): Promise<boolean> {
+  async mark(job: Settlement, interruptions: number): Promise<boolean> {
     try {
       await move(this.#around.publisher, job.message, ownTailCopy(job, await this.#tailRoute(job), interruptions));
       return true;
@@ -144,7 +149,7 @@ export class Settler {
   }
 
   /** Gives back a message that did not fail, so that it uses no attempt. `toTail` lets another go first. */
-  async giveBack(job: Job, toTail = false): Promise<void> {
+  async giveBack(job: Settlement, toTail = false): Promise<void> {
     const { message, history, policy } = job;
     if (!message.held) return;
     this.#around.stats.givenBack++;
@@ -159,7 +164,7 @@ export class Settler {
   }
 
   /** Somebody else's queue may dead-letter on the message's own key, which the default exchange would replace. */
-  async #tailRoute({ message, policy }: Job): Promise<Route> {
+  async #tailRoute({ message, policy }: Settlement): Promise<Route> {
     const { queue } = policy;
     if (policy.declared || message.routingKey === queue) return directTo(queue);
     const exchange = replayExchangeOf(queue);
@@ -172,7 +177,7 @@ export class Settler {
   }
 
   /** A reject is not confirmed, so the least we can do is see that the wait queue is there. */
-  #intoLoop(job: Job, note: FailureNote, waitQueue: string): Promise<boolean> {
+  #intoLoop(job: Settlement, note: FailureNote, waitQueue: string): Promise<boolean> {
     // A suspect's own dead letters go to the DLQ, so it rejoins the loop at the work queue.
     if (job.suspect) return this.#move(job, retryCopy(job, note, job.policy.queue, undefined));
     return this.#persist(job, async () => {
@@ -182,12 +187,12 @@ export class Settler {
     });
   }
 
-  #move(job: Job, copy: Copy): Promise<boolean> {
+  #move(job: Settlement, copy: Copy): Promise<boolean> {
     return this.#persist(job, () => move(this.#around.publisher, job.message, copy));
   }
 
   /** Tries `step` until it succeeds. False if the message went back to its queue first. */
-  async #persist({ message, policy }: Job, step: () => Promise<unknown>): Promise<boolean> {
+  async #persist({ message, policy }: Settlement, step: () => Promise<unknown>): Promise<boolean> {
     const { link, setup, stats, reporter } = this.#around;
     const { signal } = this.#stopped;
     let failures = 0;

@@ -4,11 +4,11 @@ import { permissionToLookUp } from "../amqp/permissions.js";
 import { hasCode, LazaretError } from "../errors.js";
 import type { QueueDefinition } from "../topology/definition.js";
 import { planTopology } from "../topology/plan.js";
-import { existingPolicy, type Policy, type Presence, policyOf, queuesOf } from "./policy.js";
+import { existingPolicy, type Presence, policyOf, queuesOf, type RetryPolicy } from "./policy.js";
 
 /** Makes or checks a consumer's queues: at start, after every kind of loss, and when a move finds one gone. */
 export class Setup {
-  readonly policy: Policy;
+  readonly policy: RetryPolicy;
   /** What the consumer cannot promise on this topology. */
   readonly protectionsOff: readonly string[];
   readonly #definition: QueueDefinition;
@@ -16,7 +16,7 @@ export class Setup {
   readonly #hidden: readonly string[];
   #repair: Promise<void> | undefined;
 
-  private constructor(definition: QueueDefinition, policy: Policy, protectionsOff: string[], hidden: string[]) {
+  private constructor(definition: QueueDefinition, policy: RetryPolicy, protectionsOff: string[], hidden: string[]) {
     this.#hidden = hidden;
     this.#definition = definition;
     this.policy = policy;

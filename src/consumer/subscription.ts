@@ -2,7 +2,7 @@ import { channelError, QueueUnavailable } from "../amqp/broker-error.js";
 import type { Channel } from "../amqp/channel.js";
 import type { Connection } from "../amqp/connection.js";
 import type { Delivery } from "../amqp/delivery.js";
-import type { Link } from "../amqp/link.js";
+import type { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
 import { LazaretError } from "../errors.js";
 import { isAtLeast } from "../topology/effective.js";
 import { backoff, Condition, pause } from "../waiting.js";
@@ -28,7 +28,7 @@ export class Subscription {
   problem: LazaretError | undefined;
   /** True once it has given up, which only a conflicting topology makes it do. */
   failed = false;
-  readonly #link: Link;
+  readonly #link: ReconnectingConnection;
   readonly #queue: string;
   readonly #subscriber: Subscriber;
   readonly #maxDelayMs: number;
@@ -40,7 +40,7 @@ export class Subscription {
   #consumer: { tag: string; prefetch: number } | undefined;
   #subscribing = false;
 
-  constructor(link: Link, queue: string, subscriber: Subscriber, maxDelayMs: number) {
+  constructor(link: ReconnectingConnection, queue: string, subscriber: Subscriber, maxDelayMs: number) {
     this.#link = link;
     this.#queue = queue;
     this.#subscriber = subscriber;

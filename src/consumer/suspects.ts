@@ -5,7 +5,7 @@ import { Condition, pause, within } from "../waiting.js";
 import { decideSuspect } from "./decide.js";
 import { gate } from "./gate.js";
 import { readHistory } from "./history.js";
-import type { Settler, Surroundings } from "./settler.js";
+import type { Settler, SettlerContext } from "./settler.js";
 import type { Worker } from "./worker.js";
 
 /** The first wait for other handlers to end. It doubles at each miss, so that slow handlers cannot starve suspects. */
@@ -20,7 +20,7 @@ const SETTLE_MS = 5000;
 
 /** Runs the messages of a suspect queue one at a time, with no other handler of the process running. */
 export class Suspects {
-  readonly #around: Surroundings;
+  readonly #around: SettlerContext;
   readonly #queue: string;
   readonly #worker: Worker;
   readonly #settler: Settler;
@@ -32,7 +32,7 @@ export class Suspects {
   /** Whether this process lived through the loss of a suspect that it held. */
   #excused = false;
 
-  constructor(around: Surroundings, queue: string, parts: { worker: Worker; settler: Settler; mayRun(): boolean }) {
+  constructor(around: SettlerContext, queue: string, parts: { worker: Worker; settler: Settler; mayRun(): boolean }) {
     this.#around = around;
     this.#queue = queue;
     this.#worker = parts.worker;

@@ -1,13 +1,13 @@
 import type { Delivery } from "../amqp/delivery.js";
 import { LazaretError } from "../errors.js";
 import { Condition, within } from "../waiting.js";
-import { Attempt, type Result, type Work } from "./attempt.js";
+import { Attempt, type AttemptResult, type Work } from "./attempt.js";
 import type { Breaker } from "./breaker.js";
 import { type ArrivalDecision, decideArrival, hopeless } from "./decide.js";
 import { gate } from "./gate.js";
 import { readHistory } from "./history.js";
-import type { Settings } from "./options.js";
-import type { Job, Settler, Surroundings } from "./settler.js";
+import type { ConsumerSettings } from "./options.js";
+import type { Settlement, Settler, SettlerContext } from "./settler.js";
 import { type Span, startProcess } from "./tracing.js";
 
 /** The consumer, as its worker sees it. */
@@ -27,14 +27,14 @@ const GRACE_MS = 1000;
 
 /** Takes each delivery from its arrival, through a handler, to its settlement. */
 export class Worker {
-  readonly #around: Surroundings;
+  readonly #around: SettlerContext;
   readonly #work: Work;
-  readonly #settings: Settings;
+  readonly #settings: ConsumerSettings;
   readonly #settler: Settler;
   readonly #breaker: Breaker;
   readonly #employer: Employer;
   // These two are replaced when empty. In V8, a long-lived Set or Map keeps what has left it until a full collection.
-  #waiting = new Set<Job>();
+  #waiting = new Set<Settlement>();
   /** Each has a slot until its handler returns, whatever has become of its message. */
   #attempts = new Map<Attempt, Delivery>();
   readonly #changed = new Condition();
@@ -43,8 +43,8 @@ export class Worker {
   #dispatching = false;
 
   constructor(
-    around: Surroundings,
-    parts: { work: Work; settings: Settings; settler: Settler; breaker: Breaker; employer: Employer },
+    around: SettlerContext,
+    parts: { work: Work; settings: ConsumerSettings; settler: Settler; breaker: Breaker; employer: Employer },
   ) {
     this.#around = around;
     this.#work = parts.work;
@@ -86,7 +86,7 @@ export class Worker {
   }
 
   /** Runs the handler on a message now, and settles it. `ended` is called when the handler is over or stuck. */
-  async run(job: Job, ended?: () => void): Promise<void> {
+  async run(job: Settlement, ended?: () => void): Promise<void> {
     const { message, history, policy } = job;
     const span = startProcess(policy.queue, history.headers, () => ({
       "messaging.message.id": message.properties.get("messageId"),
@@ -140,7 +140,7 @@ export class Worker {
     return this.#changed.until(() => this.#tasks === 0 && this.#waiting.size === 0, ms);
   }
 
-  #enqueue(job: Job): void {
+  #enqueue(job: Settlement): void {
     this.#waiting.add(job);
     this.dispatch();
   }
@@ -150,7 +150,7 @@ export class Worker {
     this.track(gate.holdFor(moved.then(() => this.#employer.sync())));
   }
 
-  async #setAside(job: Job, decision: ArrivalDecision & { action: "mark" | "isolate" }): Promise<void> {
+  async #setAside(job: Settlement, decision: ArrivalDecision & { action: "mark" | "isolate" }): Promise<void> {
     if (decision.action === "mark") {
       if (await this.#settler.mark(job, decision.interruptions)) return;
       // A full queue takes no copy. Handling it unmarked could crash the process for ever.
@@ -160,7 +160,7 @@ export class Worker {
     this.#employer.suspectAdded();
   }
 
-  async #settle(job: Job, result: Result, span: Span | undefined): Promise<void> {
+  async #settle(job: Settlement, result: AttemptResult, span: Span | undefined): Promise<void> {
     const { stats } = this.#around;
     if (result.kind === "interrupted") return this.#giveBack(job, false);
     if (result.kind === "handled") {
@@ -175,7 +175,7 @@ export class Worker {
     return this.#settler.fail(job, result, permanent, trace && Object.fromEntries(trace));
   }
 
-  async #giveBack(job: Job, toTail: boolean): Promise<void> {
+  async #giveBack(job: Settlement, toTail: boolean): Promise<void> {
     if (!job.message.held) return;
     await this.#employer.throttled();
     await this.#settler.giveBack(job, toTail);

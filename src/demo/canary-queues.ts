@@ -1,8 +1,8 @@
 import { Connection } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
+import { recordOf } from "../jobs/record.js";
 import { CANARY_QUEUE_PREFIX } from "../message/canary.js";
-import { recordOf } from "../operations/jobs/record.js";
-import type { BrokerAccess } from "../operations/session.js";
+import type { BrokerAccess } from "../queue/session.js";
 
 /**
  * A replay that is cut off while it waits for a canary keeps a queue in the broker, for the service's next start.

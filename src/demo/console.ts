@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { configSchema } from "../server/config.js";
+import { configSchema } from "../server/config/config.js";
 import { startService } from "../server/service.js";
 import { deleteCanaryQueues } from "./canary-queues.js";
 import type { Stage } from "./stage.js";

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { Connection } from "../amqp/connection.js";
-import { type Client, connect } from "../client/client.js";
+import { type Client, connect } from "../consumer/client.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { ManagementClient } from "../management/client.js";
 import { managementEndpoint } from "../management/endpoint.js";
 import { replayExchangeOf } from "../message/message.js";
-import type { BrokerAccess } from "../operations/session.js";
+import type { BrokerAccess } from "../queue/session.js";
 import { defineQueue, type QueueDefinition } from "../topology/definition.js";
 import { planTopology } from "../topology/plan.js";
-import { startBroker } from "./broker.js";
+import { startBroker } from "./broker/broker.js";
 
 /** Where the story plays: a broker, a client on it and the names to use there. */
 export interface Stage {

@@ -1,7 +1,7 @@
 import { type Failure, readFailure } from "../message/failure.js";
 import type { WireMessage } from "../message/message.js";
-import { replay } from "../operations/replay.js";
-import { type BrokerAccess, Session } from "../operations/session.js";
+import { replay } from "../operations/replay/engine.js";
+import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { deadLetterQueueOf } from "../topology/names.js";
 import { Condition } from "../waiting.js";
 import { drawLedger, type Ledger } from "./ledger.js";
@@ -69,7 +69,7 @@ export async function tellStory(
 
 /** All that the DLQ holds. Closing gives it back, which is safe only because this DLQ has no delivery limit to reach. */
 function look(broker: BrokerAccess, dlq: string): Promise<WireMessage[]> {
-  return Session.run(broker, "lazaret demo", async ({ reader }) => {
+  return BrokerSession.run(broker, "lazaret demo", async ({ reader }) => {
     const channel = await reader.channel();
     const letters: WireMessage[] = [];
     for (let letter = await channel.get(dlq); letter; letter = await channel.get(dlq)) letters.push(letter);

@@ -1,13 +1,13 @@
 import { hasCode, LazaretError } from "../errors.js";
-import { Census, fingerprint } from "./census.js";
+import { ExportWriter, type Origin, type Sink } from "../queue/export-writer.js";
+import { Census, fingerprint } from "../queue/fingerprint.js";
+import { Inspector } from "../queue/inspector.js";
+import { Scan } from "../queue/scan.js";
+import { type BrokerAccess, BrokerSession } from "../queue/session.js";
+import type { Letter, Source } from "../queue/source.js";
 import { type Choice, type SiftControls, sift } from "./export/sift.js";
-import { ExportWriter, type Origin, type Sink } from "./export/writer.js";
-import { Inspector } from "./inspector.js";
+import type { Filter } from "./filter/filter.js";
 import { type PeekReport, peek } from "./peek.js";
-import { Scan } from "./scan.js";
-import type { Selection } from "./selection.js";
-import { type BrokerAccess, Session } from "./session.js";
-import type { Letter, Source } from "./source.js";
 
 /** `selected` is always `discarded + failed + skipped`. */
 export interface DiscardReport {
@@ -27,7 +27,7 @@ export interface DiscardReport {
 
 /** What a discard would remove. */
 export interface DiscardPlan {
-  readonly selection: Selection;
+  readonly selection: Filter;
   readonly report: PeekReport;
   readonly selected: Census;
 }
@@ -36,7 +36,7 @@ export interface DiscardPlan {
 export async function discard(
   broker: BrokerAccess,
   queue: string,
-  selection: Selection,
+  selection: Filter,
   sink: Sink,
   controls: SiftControls = {},
 ): Promise<DiscardReport> {
@@ -49,7 +49,7 @@ export async function discard(
 export async function planDiscard(
   broker: BrokerAccess,
   queue: string,
-  selection: Selection,
+  selection: Filter,
   controls: SiftControls = {},
 ): Promise<DiscardPlan> {
   const selected = new Census();
@@ -115,7 +115,7 @@ function discardChosen(
   sink: Sink,
   controls: SiftControls,
 ): Promise<DiscardReport> {
-  return Session.run(broker, "lazaret discard", async (session) => {
+  return BrokerSession.run(broker, "lazaret discard", async (session) => {
     const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
       signal: controls.signal,
       checksHeld: true,

@@ -1,11 +1,11 @@
+import { ExportWriter, type Origin, type Sink } from "../queue/export-writer.js";
+import { Inspector } from "../queue/inspector.js";
+import { Scan } from "../queue/scan.js";
+import { type BrokerAccess, BrokerSession } from "../queue/session.js";
+import type { Source } from "../queue/source.js";
+import { unknownIfHeld } from "../queue/unseen.js";
 import { type Choice, type SiftControls, sift } from "./export/sift.js";
-import { ExportWriter, type Origin, type Sink } from "./export/writer.js";
-import { Inspector } from "./inspector.js";
-import { unknownIfHeld } from "./scan/unseen.js";
-import { Scan } from "./scan.js";
-import type { Selection } from "./selection.js";
-import { type BrokerAccess, Session } from "./session.js";
-import type { Source } from "./source.js";
+import type { Filter } from "./filter/filter.js";
 
 export interface ExportReport {
   queue: string;
@@ -21,11 +21,11 @@ export interface ExportReport {
 export function exportQueue(
   broker: BrokerAccess,
   queue: string,
-  selection: Selection,
+  selection: Filter,
   sink: Sink,
   controls: SiftControls = {},
 ): Promise<ExportReport> {
-  return Session.run(broker, "lazaret export", async (session) => {
+  return BrokerSession.run(broker, "lazaret export", async (session) => {
     const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
       signal: controls.signal,
       checksHeld: true,

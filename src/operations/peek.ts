@@ -1,10 +1,10 @@
 import { Examined } from "../message/examined.js";
 import type { Group } from "../message/group.js";
-import { Inspector } from "./inspector.js";
-import { Scan } from "./scan.js";
-import type { Selection } from "./selection.js";
-import { type BrokerAccess, Session } from "./session.js";
-import { type Source, whyIncomplete } from "./source.js";
+import { Inspector } from "../queue/inspector.js";
+import { Scan } from "../queue/scan.js";
+import { type BrokerAccess, BrokerSession } from "../queue/session.js";
+import { type Source, whyIncomplete } from "../queue/source.js";
+import type { Filter } from "./filter/filter.js";
 
 export interface GroupCount extends Group {
   count: number;
@@ -43,10 +43,10 @@ export const MAX_GROUPS = 10_000;
 export function peek(
   broker: BrokerAccess,
   queue: string,
-  selection: Selection,
+  selection: Filter,
   controls: PeekControls = {},
 ): Promise<PeekReport> {
-  return Session.run(broker, "lazaret peek", async (session) => {
+  return BrokerSession.run(broker, "lazaret peek", async (session) => {
     const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
       signal: controls.signal,
       checksHeld: true,
@@ -61,7 +61,7 @@ export function peek(
 export async function peekAt(
   source: Source,
   queue: string,
-  selection: Selection,
+  selection: Filter,
   { signal, onProgress, onMessages }: PeekControls,
 ): Promise<PeekReport> {
   const { total } = source;

@@ -1,8 +1,8 @@
+import { lookingDestroys } from "../provision/protect/hazards.js";
 import { type Fate, fateOf, type Loss, reasonsOf } from "../topology/model/fate.js";
 import type { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
 import { type ListedDlq, listDlqs } from "./list.js";
-import { lookingDestroys } from "./protect/hazards.js";
 
 export interface RunbookQueue {
   name: string;

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { Archive } from "../archive/database.js";
-import { Archiver, type ArchiverStatus } from "../operations/archive/archiver.js";
+import { Archiver, type ArchiverStatus } from "../operations/archiver/archiver.js";
 import type { Vhost } from "./config/vhosts.js";
 
 /** One archiver for each queue that the config names. */

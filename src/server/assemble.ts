@@ -1,16 +1,16 @@
 import { createRequire } from "node:module";
 import type { Logger } from "pino";
 import { Alerts } from "../alerts/alerts.js";
-import { Watcher } from "../alerts/watcher.js";
+import { viewerRedactor } from "../auth/redactor.js";
+import { Sessions } from "../auth/sessions.js";
+import { SharedSessions } from "../auth/shared-sessions.js";
 import { messageOf } from "../errors.js";
-import { Jobs } from "../operations/jobs/jobs.js";
-import { Sessions } from "./access/sessions.js";
-import { SharedSessions } from "./access/shared-sessions.js";
-import { Slots } from "./access/slots.js";
+import { Jobs } from "../jobs/jobs.js";
+import { Monitor } from "../monitor/monitor.js";
 import { Archivers } from "./archivers.js";
 import { ColdStorage } from "./cold-storage.js";
+import { ConcurrencyLimit } from "./concurrency-limit.js";
 import type { Vhost } from "./config/vhosts.js";
-import { viewersLens } from "./mask/lens.js";
 import type { Parts } from "./parts.js";
 import { LIMITS } from "./schemas/limits.js";
 import { Looks } from "./shelves/looks.js";
@@ -23,13 +23,13 @@ export function assemble(
 ): Parts {
   const { config, vhosts, archive, keys, closing } = given;
   const archivers = new Archivers(archive, vhosts, log);
-  const watcher = new Watcher({
+  const watcher = new Monitor({
     ...{ archive, config: config.alerts, intervalMs: config.pollInterval },
     vhosts: vhosts.map((vhost) => ({ ...vhost.broker, queues: namedQueuesOf(vhost) })),
     archiveProblem: () => archivers.archiveProblem(),
   });
   logOutages(watcher, log);
-  const masking = viewersLens(config.masks, archive);
+  const masking = viewerRedactor(config.masks, archive);
   return {
     ...{ ...given, archivers, watcher },
     version: (createRequire(import.meta.url)("../../package.json") as { version: string }).version,
@@ -49,7 +49,7 @@ export function assemble(
     cold: new ColdStorage(archive, config, masking, log),
     looks: new Looks(archive, closing),
     sessions: archive.kind === "postgres" ? new SharedSessions(archive, keys) : new Sessions(),
-    scans: new Slots(LIMITS.scans, "scans"),
+    scans: new ConcurrencyLimit(LIMITS.scans, "scans"),
     viewersLens: masking,
   };
 }
@@ -59,7 +59,7 @@ function namedQueuesOf({ archive, watch }: Vhost): { name: string; archived: boo
 }
 
 /** At once, where an alert would wait to see whether the outage lasts. */
-function logOutages(watcher: Watcher, log: Logger): void {
+function logOutages(watcher: Monitor, log: Logger): void {
   const down = new Set<string>();
   watcher.on("picture", ({ vhost, broker, management }) => {
     for (const [what, reach] of [

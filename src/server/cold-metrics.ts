@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { Registry } from "prom-client";
-import type { ShipperStatus } from "../operations/cold/shipper.js";
+import type { ShipperStatus } from "../cold-storage/shipper.js";
 import { defineMetric, type Series } from "./metrics.js";
 import type { Parts } from "./parts.js";
 

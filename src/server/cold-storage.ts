@@ -1,14 +1,14 @@
 import type { Logger } from "pino";
-import type { Destination } from "../archive/cold.js";
+import type { ColdDestination } from "../archive/cold.js";
 import type { Archive } from "../archive/database.js";
+import type { Redactor } from "../auth/redactor.js";
+import { s3Store } from "../cold-storage/s3.js";
+import { searchStore } from "../cold-storage/search.js";
+import { Shipper, type ShipperStatus } from "../cold-storage/shipper.js";
+import type { ColdStore } from "../cold-storage/store.js";
 import { messageOf } from "../errors.js";
-import { s3Store } from "../operations/cold/s3.js";
-import { searchStore } from "../operations/cold/search.js";
-import { Shipper, type ShipperStatus } from "../operations/cold/shipper.js";
-import type { ColdStore } from "../operations/cold/store.js";
 import { pause } from "../waiting.js";
-import type { Config } from "./config.js";
-import type { Lens } from "./mask/lens.js";
+import type { Config } from "./config/config.js";
 
 /** The longest that an instance waits to see whether the one that ships is gone. */
 const TAKE_OVER_MS = 5000;
@@ -18,14 +18,14 @@ export class ColdStorage {
   readonly #archive: Archive;
   readonly #all: { store: ColdStore; shipper: Shipper; intervalMs: number; log: Logger }[] = [];
 
-  constructor(archive: Archive, { coldStorage: { s3, search }, masks }: Config, lens: Lens, log: Logger) {
+  constructor(archive: Archive, { coldStorage: { s3, search }, masks }: Config, lens: Redactor, log: Logger) {
     this.#archive = archive;
     if (s3) this.#add(s3Store(s3), s3.interval, log);
     if (search) this.#add(searchStore(search, { rules: masks, examine: lens.examine }), search.interval, log);
   }
 
   /** The stores that retention has to wait for. */
-  get destinations(): Destination[] {
+  get destinations(): ColdDestination[] {
     return this.#all.map(({ store }) => store);
   }
 

@@ -1,6 +1,6 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import { Refusal } from "../auth/refusal.js";
 import { type ErrorCode, LazaretError } from "../errors.js";
-import { Refusal } from "./refusal.js";
 import { type ApiError, type ApiErrorCode, ERROR_STATUS } from "./schemas/error.js";
 
 /** The broker's refusal of our own login is nothing that the caller's token could change, so it is no 401 or 403. */

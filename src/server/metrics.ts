@@ -1,14 +1,14 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { Alerts } from "../alerts/alerts.js";
 import { RULE_NAMES } from "../alerts/config.js";
-import { currentModel, type Picture, type WatchedDlq } from "../alerts/watcher/picture.js";
-import type { Watcher } from "../alerts/watcher.js";
 import type { Place } from "../archive/letter.js";
-import type { ArchiverStatus } from "../operations/archive/archiver.js";
+import type { Monitor } from "../monitor/monitor.js";
+import { type BrokerSnapshot, currentModel, type WatchedDlq } from "../monitor/snapshot.js";
+import type { ArchiverStatus } from "../operations/archiver/archiver.js";
 import type { Counts } from "../topology/model/snapshot.js";
 
 export interface MetricSources {
-  watcher: Pick<Watcher, "pictures" | "archive">;
+  watcher: Pick<Monitor, "snapshots" | "archive">;
   alerts: Pick<Alerts, "firing" | "channels">;
   archivers(): (Place & Pick<ArchiverStatus, "state" | "archived" | "merged">)[];
 }
@@ -31,11 +31,13 @@ export function createMetrics({ watcher, alerts, archivers }: MetricSources): Re
 
   const define = (name: string, help: string, labelNames: string[], read: () => Series[]): void =>
     defineMetric(registry, name, help, labelNames, read);
-  const perVhost = (name: string, help: string, read: (picture: Picture) => Series[1]): void =>
-    define(name, help, ["vhost"], () => watcher.pictures().map((picture) => [{ vhost: picture.vhost }, read(picture)]));
+  const perVhost = (name: string, help: string, read: (picture: BrokerSnapshot) => Series[1]): void =>
+    define(name, help, ["vhost"], () =>
+      watcher.snapshots().map((picture) => [{ vhost: picture.vhost }, read(picture)]),
+    );
   const nameQueues = queueNamer();
   const dlqs = (): { labels: Record<string, string>; dlq: WatchedDlq }[] =>
-    nameQueues(watcher.pictures().flatMap((picture) => picture.dlqs));
+    nameQueues(watcher.snapshots().flatMap((picture) => picture.dlqs));
 
   define("open_dead_letters", "Dead letters that nobody has dealt with.", ["vhost", "queue", "place"], () =>
     dlqs().flatMap(({ labels, dlq }): Series[] => [
@@ -128,7 +130,7 @@ function queueNamer(): (dlqs: WatchedDlq[]) => { labels: Record<string, string>;
   };
 }
 
-function countsOf(picture: Picture): Counts[] | undefined {
+function countsOf(picture: BrokerSnapshot): Counts[] | undefined {
   const model = currentModel(picture);
   return model && [...model.queues.values()].map(({ counts }) => counts);
 }

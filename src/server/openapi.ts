@@ -1,6 +1,6 @@
 import type { FastifyDynamicSwaggerOptions } from "@fastify/swagger";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
-import { type Access, SESSION_COOKIE } from "./access/gate.js";
+import { type Access, SESSION_COOKIE } from "./gate.js";
 import type { Parts } from "./parts.js";
 import { apiError } from "./schemas/error.js";
 

@@ -1,18 +1,18 @@
 import type { FastifyRequest } from "fastify";
 import type { Alerts } from "../alerts/alerts.js";
-import type { Watcher } from "../alerts/watcher.js";
 import type { Archive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
-import type { Jobs } from "../operations/jobs/jobs.js";
-import type { Key } from "./access/keyring.js";
-import type { SessionStore } from "./access/sessions.js";
-import type { Slots } from "./access/slots.js";
+import { type Redactor, UNMASKED } from "../auth/redactor.js";
+import { Refusal } from "../auth/refusal.js";
+import type { SessionStore } from "../auth/sessions.js";
+import type { TokenHash } from "../auth/tokens.js";
+import type { Jobs } from "../jobs/jobs.js";
+import type { Monitor } from "../monitor/monitor.js";
 import type { Archivers } from "./archivers.js";
 import type { ColdStorage } from "./cold-storage.js";
+import type { ConcurrencyLimit } from "./concurrency-limit.js";
+import type { Config } from "./config/config.js";
 import type { Vhost } from "./config/vhosts.js";
-import type { Config } from "./config.js";
-import { CLEAR, type Lens } from "./mask/lens.js";
-import { Refusal } from "./refusal.js";
 import { archivedShelf } from "./shelves/archived.js";
 import { lookedShelf } from "./shelves/looked.js";
 import type { Looks } from "./shelves/looks.js";
@@ -26,20 +26,20 @@ export interface Parts {
   archive: Archive;
   archivers: Archivers;
   cold: ColdStorage;
-  watcher: Watcher;
+  watcher: Monitor;
   alerts: Alerts;
   jobs: Jobs;
   looks: Looks;
-  keys: readonly Key[];
+  keys: readonly TokenHash[];
   sessions: SessionStore;
-  scans: Slots;
-  viewersLens: Lens;
+  scans: ConcurrencyLimit;
+  viewersLens: Redactor;
   /** Aborts when the service begins to stop. */
   closing: AbortSignal;
 }
 
-export function lensOf({ viewersLens }: Parts, { caller }: FastifyRequest): Lens {
-  return caller.role === "operator" ? CLEAR : viewersLens;
+export function redactorOf({ viewersLens }: Parts, { caller }: FastifyRequest): Redactor {
+  return caller.role === "operator" ? UNMASKED : viewersLens;
 }
 
 export function vhostOf({ vhosts }: Parts, name: string | undefined): Vhost {
@@ -58,7 +58,7 @@ export function covers({ vhosts }: Parts, { vhost }: { vhost: string | null }): 
 
 /** Refuses any queue but a DLQ, so that no token can read or empty a work queue. */
 export function checkIsDlq({ watcher }: Parts, vhost: Vhost, queue: string): void {
-  const found = watcher.picture(vhost.name)?.dlqs.some(({ name }) => name === queue);
+  const found = watcher.snapshot(vhost.name)?.dlqs.some(({ name }) => name === queue);
   if (found || vhost.watch.includes(queue) || vhost.archive.includes(queue)) return;
   throw new Refusal(
     "NOT_FOUND",
@@ -73,7 +73,7 @@ export function shelfOf(
   { vhost, queue, look: lookId, state }: { vhost?: string; queue: string; look?: string; state: StateChoice },
 ): Shelf {
   const place: Place = { vhost: vhostOf(parts, vhost).name, queue };
-  const lens = lensOf(parts, request);
+  const lens = redactorOf(parts, request);
   if (lookId === undefined) return archivedShelf(parts.archive, place, state, lens);
   const look = parts.looks.get(lookId);
   if (look.vhost === place.vhost && look.queue === queue) return lookedShelf(look, lens);

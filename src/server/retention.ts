@@ -1,10 +1,10 @@
 import type { Logger } from "pino";
-import type { Destination } from "../archive/cold.js";
+import type { ColdDestination } from "../archive/cold.js";
 import type { Archive } from "../archive/database.js";
 import { applyRetention } from "../archive/retention.js";
 import { messageOf } from "../errors.js";
 import { pause } from "../waiting.js";
-import type { Config } from "./config.js";
+import type { Config } from "./config/config.js";
 
 const EVERY_MS = 10 * 60_000;
 
@@ -15,7 +15,7 @@ const EVERY_MS = 10 * 60_000;
 export async function keepRetention(
   archive: Archive,
   { closed, open, log: actions }: Config["retention"],
-  copiedTo: readonly Destination[],
+  copiedTo: readonly ColdDestination[],
   log: Logger,
   signal: AbortSignal,
 ): Promise<void> {

@@ -4,17 +4,17 @@ import type { FastifyInstance } from "fastify";
 import { type DestinationStream, pino } from "pino";
 import type { TlsOptions } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
+import { followGeneratedKey, generatedKey } from "../auth/generated-token.js";
+import type { TokenHash } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
-import { resumeStops } from "../operations/archive/attempts.js";
 import { keepInArchive } from "../operations/archive/kept.js";
+import { resumeStops } from "../operations/archiver/attempts.js";
 import { Condition } from "../waiting.js";
-import { followGeneratedKey, generatedKey } from "./access/generated-token.js";
-import type { Key } from "./access/keyring.js";
 import { buildApp } from "./app.js";
 import { assemble } from "./assemble.js";
 import { serveColdMetrics } from "./cold-metrics.js";
+import { type Config, DEFAULT_DB } from "./config/config.js";
 import { vhostsOf } from "./config/vhosts.js";
-import { type Config, DEFAULT_DB } from "./config.js";
 import { covers } from "./parts.js";
 import { keepRetention } from "./retention.js";
 
@@ -58,7 +58,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
   const vhosts = vhostsOf(config, options.tls, closed.signal);
   const archive = await openArchive(config.db ?? DEFAULT_DB);
   for (const { broker } of vhosts) broker.keep = keepInArchive(archive);
-  const keys: Key[] = [...config.tokens];
+  const keys: TokenHash[] = [...config.tokens];
   let url: string | undefined;
   const parts = assemble(
     { config, vhosts, archive, keys, closing: closing.signal },
@@ -69,7 +69,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
   const app = buildApp(parts, log);
   serveColdMetrics(app, parts);
 
-  let generated: { key: Key; token?: string } | undefined;
+  let generated: { key: TokenHash; token?: string } | undefined;
   try {
     url = await listen(app, config);
     const { ids = [], actor = "" } = options.resume ?? {};
@@ -94,7 +94,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
     cold.run(closing.signal),
     generated && archive.kind === "postgres" && followGeneratedKey(archive, generated.key, closing.signal),
   ]);
-  await polled.until(() => watcher.pictures().length === vhosts.length, FIRST_POLL_MS);
+  await polled.until(() => watcher.snapshots().length === vhosts.length, FIRST_POLL_MS);
   log.info({ url, archive: archive.name, vhosts: watcher.vhosts }, "Started");
 
   async function stop(): Promise<void> {

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import type { Alert, AlertDelivery } from "../../src/alerts/alert.js";
-import { afterAttempt } from "../../src/alerts/courier.js";
 import { noticeOf } from "../../src/alerts/notice.js";
+import { afterAttempt } from "../../src/alerts/notifier.js";
 import { retryAfter, send } from "../../src/alerts/send.js";
 import { alertOf, configOf, FAILURE, ROUTING_KEY, receiver, SECRET, SECRET_PATH } from "./fixtures.js";
 

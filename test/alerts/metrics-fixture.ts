@@ -7,7 +7,7 @@ export function scraper() {
   let seen = shoot({}, 0);
   const registry = createMetrics({
     watcher: {
-      pictures: () => [seen.picture],
+      snapshots: () => [seen.picture],
       get archive() {
         return seen.archive;
       },

@@ -1,10 +1,10 @@
 import { EventEmitter } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { Alerts } from "../../src/alerts/alerts.js";
-import type { Watcher } from "../../src/alerts/watcher.js";
 import { listAlerts, pruneAlerts, saveAlerts } from "../../src/archive/alerts.js";
 import type { Archive } from "../../src/archive/database.js";
-import { CLEAR } from "../../src/server/mask/lens.js";
+import { UNMASKED } from "../../src/auth/redactor.js";
+import type { Monitor } from "../../src/monitor/monitor.js";
 import { until } from "../support/until.js";
 import { camera, configOf, manyDlqs, receiver, type Scene, tempArchive } from "./fixtures.js";
 
@@ -18,7 +18,7 @@ async function run(archive: Archive, channels: object[]) {
   const log: string[] = [];
   const write = (line: string) => void log.push(line);
   const alerts = new Alerts({
-    ...{ config, archive, watcher: watcher as unknown as Watcher, masking: CLEAR, publicUrl: () => undefined },
+    ...{ config, archive, watcher: watcher as unknown as Monitor, masking: UNMASKED, publicUrl: () => undefined },
     logger: { info: write, warn: write, error: write },
   });
   onTestFinished(() => alerts.close());

@@ -2,9 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Alerts } from "../../src/alerts/alerts.js";
-import { type WatchedVhost, Watcher } from "../../src/alerts/watcher.js";
-import { Archiver } from "../../src/operations/archive/archiver.js";
-import { viewersLens } from "../../src/server/mask/lens.js";
+import { viewerRedactor } from "../../src/auth/redactor.js";
+import { Monitor, type WatchedVhost } from "../../src/monitor/monitor.js";
+import { Archiver } from "../../src/operations/archiver/archiver.js";
 import { ids, managed, QUORUM } from "../operations/fixtures.js";
 import { cli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
@@ -16,10 +16,10 @@ import { configOf, ROUTING_KEY, receiver, tempArchive } from "./fixtures.js";
 async function watch(watched: WatchedVhost, rules: object = {}) {
   const [archive, hook] = [await tempArchive(), await receiver()];
   const config = configOf({ channels: [hook.webhook()], resolveAfter: "500ms", rules });
-  const watcher = new Watcher({ archive, config, vhosts: [watched], intervalMs: 100 });
+  const watcher = new Monitor({ archive, config, vhosts: [watched], intervalMs: 100 });
   const alerts = new Alerts({
     ...{ config, archive, watcher, publicUrl: () => "http://127.0.0.1:1" },
-    masking: viewersLens({ fields: ["name"], headers: [] }, archive),
+    masking: viewerRedactor({ fields: ["name"], headers: [] }, archive),
     logger: { info() {}, warn() {}, error() {} },
   });
   onTestFinished(async () => {
@@ -53,9 +53,9 @@ test("dead letters are one alert from the broker into the archive, and masked in
   expect(failure.pattern).toMatch(/^No account for /);
   expect(link).toBe(`http://127.0.0.1:1/#/failures?vhost=${v.name}&queue=dlq&group=${group}`);
   await until(() =>
-    watcher.picture(v.name)?.dlqs.some(({ inBroker, inArchive }) => inBroker === 0 && inArchive === 300),
+    watcher.snapshot(v.name)?.dlqs.some(({ inBroker, inArchive }) => inBroker === 0 && inArchive === 300),
   );
-  expect(watcher.picture(v.name)?.dlqs).toMatchObject([{ open: 300, arrivals: 300, topFailure: { count: 300 } }]);
+  expect(watcher.snapshot(v.name)?.dlqs).toMatchObject([{ open: 300, arrivals: 300, topFailure: { count: 300 } }]);
   expect((await watcher.history(v.name, ["dlq"], "1h")).open.get("dlq")?.at(-1)).toBeGreaterThanOrEqual(300);
   expect(hook.told()).toEqual(["firing open dlq", "firing newGroup dlq"]);
   expect(JSON.stringify([hook.requests, alerts.firing()])).not.toMatch(/Wilhelmina|only in the body/);
@@ -72,7 +72,7 @@ test("over AMQP alone it follows the named queues, looks for the top failure, an
     count: 3,
     pattern: expect.stringMatching(/^No acc/),
   });
-  expect(watcher.picture(v.name)?.notes.join()).toMatch(/Without the management API.*"typo", but there is no such/);
+  expect(watcher.snapshot(v.name)?.notes.join()).toMatch(/Without the management API.*"typo", but there is no such/);
   await until(async () => (await v.depth("dlq")) === 3);
 
   line.refuse();
@@ -108,13 +108,13 @@ test("the broker's own counts reveal a DLQ, a requeue storm, an unconsumed queue
   } finally {
     looping = false;
   }
-  expect(watcher.picture(v.name)?.dlqs).toMatchObject([{ name: "parked", sources: ["idle"], open: 1 }]);
+  expect(watcher.snapshot(v.name)?.dlqs).toMatchObject([{ name: "parked", sources: ["idle"], open: 1 }]);
 });
 
 test("a real archive that stops working is reported", async () => {
   const v = await vhost();
   const { archive, watcher, told } = await watch({ url: v.url, queues: [] }, { archiveUnreachable: { for: "0s" } });
-  await until(() => watcher.picture(v.name));
+  await until(() => watcher.snapshot(v.name));
   await archive.db.schema.alterTable("depth_samples").renameTo("away").execute();
   expect((await told("firing archiveUnreachable")).severity).toBe("critical");
   await archive.db.schema.alterTable("away").renameTo("depth_samples").execute();

@@ -3,8 +3,8 @@ import { channelError, QueueUnavailable } from "../../src/amqp/broker-error.js";
 import { parseNodes } from "../../src/amqp/nodes.js";
 import { serviceConfig } from "../../src/cli/service-config.js";
 import { clusterEndpoint } from "../../src/management/endpoint.js";
+import { configSchema } from "../../src/server/config/config.js";
 import { vhostsOf } from "../../src/server/config/vhosts.js";
-import { configSchema } from "../../src/server/config.js";
 
 const ONE = "amqp://ops:hunter2@one/shop";
 const TWO = "amqp://ops:hunter2@two:5672/shop?heartbeat=5";

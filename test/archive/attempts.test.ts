@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
 import { listStops, readAttempts } from "../../src/archive/attempts.js";
 import type { Archive } from "../../src/archive/database.js";
-import { Archiver } from "../../src/operations/archive/archiver.js";
-import { resumeStops } from "../../src/operations/archive/attempts.js";
-import { archiveQueue } from "../../src/operations/archive.js";
-import { returnsOf } from "../../src/operations/scan/returns.js";
-import type { BrokerAccess } from "../../src/operations/session.js";
+import { archiveQueue } from "../../src/operations/archiver/archive-queue.js";
+import { Archiver } from "../../src/operations/archiver/archiver.js";
+import { resumeStops } from "../../src/operations/archiver/attempts.js";
+import { returnsOf } from "../../src/queue/delivery-count.js";
+import type { BrokerAccess } from "../../src/queue/session.js";
 import { receiver } from "../alerts/fixtures.js";
 import { managed, QUORUM } from "../operations/fixtures.js";
 import { service } from "../server/service.js";

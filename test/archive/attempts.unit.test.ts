@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listStops, readAttempts } from "../../src/archive/attempts.js";
 import type { Archive } from "../../src/archive/database.js";
-import { AttemptCounter, attemptsAllowed, FAILED_AFTER_MS } from "../../src/operations/archive/attempts.js";
+import { AttemptCounter, attemptsAllowed, FAILED_AFTER_MS } from "../../src/operations/archiver/attempts.js";
 import { effectiveSettings } from "../../src/topology/effective.js";
 import { newDatabase } from "../support/postgres.js";
 import { opened, PLACE } from "./support.js";

@@ -13,7 +13,7 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import { proveWrite } from "../../src/archive/ingest.js";
+import { proveWrite } from "../../src/archive/ingest/ingest.js";
 import { tempFolder } from "../support/folder.js";
 import { message, messageIds, numbered, opened, store } from "./support.js";
 

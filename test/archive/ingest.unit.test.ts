@@ -2,13 +2,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { discardLetters } from "../../src/archive/discard.js";
 import { editLetter } from "../../src/archive/edit.js";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { listGroups } from "../../src/archive/overview.js";
 import { getLetter } from "../../src/archive/read.js";
 import { changeState } from "../../src/archive/states.js";
 import { HEADER, isFailureHeader } from "../../src/message/headers.js";
 import { Properties } from "../../src/message/properties.js";
-import { nextWindow } from "../../src/operations/archive/feed.js";
+import { nextWindow } from "../../src/operations/archiver/consumer.js";
 import { propertyBytes } from "../support/wire.js";
 import { letters, message, messageIds, opened, PLACE, store } from "./support.js";
 

@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { type Archive, openArchive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
 import type { LetterState, Place } from "../../src/archive/letter.js";
 import { letterIds } from "../../src/archive/pages.js";
 import { readLetters } from "../../src/archive/read.js";

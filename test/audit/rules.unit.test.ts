@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { audit } from "../../src/audit/audit.js";
-import { RULES } from "../../src/audit/rules.js";
+import { RULES } from "../../src/audit/rules/list.js";
 import { compileSilences } from "../../src/audit/silence.js";
 import { defineQueue } from "../../src/topology/definition.js";
 import { planTopology } from "../../src/topology/plan.js";

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { defineQueue, PermanentError } from "../../src/index.js";
 import { ManagementClient } from "../../src/management/client.js";
 import { managementEndpoint } from "../../src/management/endpoint.js";
-import { executeReplay, planReplay, replay } from "../../src/operations/replay.js";
+import { executeReplay, planReplay, replay } from "../../src/operations/replay/engine.js";
 import { cli, startCli } from "../support/cli.js";
 import { client, fill, ids } from "../support/client.js";
 import { until } from "../support/until.js";

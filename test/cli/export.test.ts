@@ -6,13 +6,13 @@ import { directTo } from "../../src/message/message.js";
 import { Properties } from "../../src/message/properties.js";
 import { executeDiscard, planDiscard } from "../../src/operations/discard.js";
 import { exportQueue } from "../../src/operations/export.js";
+import { compileFilter } from "../../src/operations/filter/filter.js";
 import { checkInput } from "../../src/operations/import/check.js";
+import { importMessages } from "../../src/operations/import/import.js";
 import { InputFile } from "../../src/operations/import/input.js";
-import { importMessages } from "../../src/operations/import.js";
-import { Inspector } from "../../src/operations/inspector.js";
-import { Scan } from "../../src/operations/scan.js";
-import { compileSelection } from "../../src/operations/selection.js";
-import { Session } from "../../src/operations/session.js";
+import { Inspector } from "../../src/queue/inspector.js";
+import { Scan } from "../../src/queue/scan.js";
+import { BrokerSession } from "../../src/queue/session.js";
 import { drainIds, filled, ids, idsOf, managed, park, publish, QUORUM, reject, shop } from "../operations/fixtures.js";
 import { built, startChild } from "../support/child.js";
 import { cli, startCli } from "../support/cli.js";
@@ -46,7 +46,7 @@ function shell(script: string, { url, cwd }: { url: string; cwd: string }) {
 }
 
 function rawContent(v: Vhost) {
-  return Session.run(v, "test", async (session) => {
+  return BrokerSession.run(v, "test", async (session) => {
     const scan = await Scan.open(session, new Inspector(session, undefined), "dlq");
     const seen: string[][] = [];
     for (let batch = await scan.next(1000); batch.length > 0; batch = await scan.next(1000)) {
@@ -60,7 +60,7 @@ function rawContent(v: Vhost) {
 test("a discard and its printed undo give back arbitrary messages byte for byte, in order", async () => {
   const v = await parked(0);
   const samples = fc.sample(fc.tuple(propertyBytes, fc.uint8Array()), { seed: 4, numRuns: 300 });
-  await Session.run(v, "test", ({ publisher }) =>
+  await BrokerSession.run(v, "test", ({ publisher }) =>
     Promise.all(
       samples.map(([bytes, body]) => {
         const message = { ...directTo("dlq"), properties: new Properties(bytes), body: Buffer.from(body) };
@@ -109,7 +109,7 @@ slowTest("50 exports of a default quorum DLQ each give every message with its hi
     const write = async (lines: Buffer) => {
       text += lines;
     };
-    await exportQueue(access, "dlq", await compileSelection({}, "dlq"), { write });
+    await exportQueue(access, "dlq", await compileFilter({}, "dlq"), { write });
     const seen = parse(text).map(({ body, failure }) => `${body} ${failure.failedQueue}`);
     expect(seen.sort()).toEqual(ids(5).map((id) => `${id} work`));
   }
@@ -170,7 +170,7 @@ test("kill -9 in mid-discard loses nothing, and the file can be imported", async
 test("a planned discard removes neither a later arrival nor a look-alike", async () => {
   const v = await parked(0);
   for (const kind of ["keep", "drop"]) await park(v, ["twin"], "work", { headers: { kind } });
-  const plan = await planDiscard(v, "dlq", await compileSelection({ where: 'headers.kind == "drop"' }, "dlq"));
+  const plan = await planDiscard(v, "dlq", await compileFilter({ where: 'headers.kind == "drop"' }, "dlq"));
   await park(v, ["late"], "work", { headers: { kind: "drop" } });
   expect(await executeDiscard(v, plan, { write: async () => {} })).toMatchObject({ selected: 1, discarded: 1 });
   const left = (await v.drain("dlq")).map(({ content, properties }) => `${content} ${properties.headers?.kind}`);

@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { compileFilter } from "../../src/operations/filter/filter.js";
 import { peek } from "../../src/operations/peek.js";
-import { compileSelection } from "../../src/operations/selection.js";
 import { cli, startCli } from "../support/cli.js";
 import { fill, ids, take } from "../support/client.js";
 import { slowTest } from "../support/slow.js";
@@ -72,7 +72,7 @@ slowTest("fifty looks leave a default quorum DLQ whole, with its history", async
   await fill(v, "work", ids(20));
   await until(async () => (await v.depth("dlq")) === 20);
   for (let look = 0; look < 50; look++) {
-    const selection = await compileSelection(look % 2 ? { limit: 3 } : {}, "dlq");
+    const selection = await compileFilter(look % 2 ? { limit: 3 } : {}, "dlq");
     const { groups } = await peek({ url: v.url }, "dlq", selection);
     expect(groups).toMatchObject([{ failedQueue: "work", reason: "expired", count: look % 2 ? 3 : 20 }]);
   }

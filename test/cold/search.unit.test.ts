@@ -1,15 +1,15 @@
 import type { ServerResponse } from "node:http";
 import { expect, test } from "vitest";
 import { applyRetention } from "../../src/archive/retention.js";
-import { searchStore } from "../../src/operations/cold/search.js";
-import { outcomesIn } from "../../src/operations/cold/search-answer.js";
-import { MAPPINGS } from "../../src/operations/cold/search-document.js";
-import { CLEAR } from "../../src/server/mask/lens.js";
+import { UNMASKED } from "../../src/auth/redactor.js";
+import { searchStore } from "../../src/cold-storage/search.js";
+import { outcomesIn } from "../../src/cold-storage/search-answer.js";
+import { MAPPINGS } from "../../src/cold-storage/search-document.js";
 import { letters, message, messageIds, numbered, opened, store } from "../archive/support.js";
 import { add, NEVER, type Received, receiver, ship } from "./support.js";
 
 const storeAt = (url: string, login = {}) =>
-  searchStore({ url, index: "dead", ...login }, { rules: null, examine: CLEAR.examine });
+  searchStore({ url, index: "dead", ...login }, { rules: null, examine: UNMASKED.examine });
 
 function documentsIn({ body }: Received) {
   const lines = body.toString().split("\n").slice(0, -1);

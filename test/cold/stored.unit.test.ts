@@ -4,10 +4,10 @@ import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { countRefusals, surveyBacklog } from "../../src/archive/cold.js";
 import type { Archive } from "../../src/archive/database.js";
-import { s3Store } from "../../src/operations/cold/s3.js";
-import { searchStore } from "../../src/operations/cold/search.js";
-import { configSchema } from "../../src/server/config.js";
-import { CLEAR } from "../../src/server/mask/lens.js";
+import { UNMASKED } from "../../src/auth/redactor.js";
+import { s3Store } from "../../src/cold-storage/s3.js";
+import { searchStore } from "../../src/cold-storage/search.js";
+import { configSchema } from "../../src/server/config/config.js";
 import { letters, opened } from "../archive/support.js";
 import { tempFolder } from "../support/folder.js";
 
@@ -30,7 +30,7 @@ test("the receipts in a stored database of format 2 still count for the same con
     },
   });
   const s3 = s3Store(coldStorage.s3);
-  const search = searchStore(coldStorage.search, { rules: masks, examine: CLEAR.examine });
+  const search = searchStore(coldStorage.search, { rules: masks, examine: UNMASKED.examine });
   expect(await surveyBacklog(archive, s3, 0)).toMatchObject({ count: 3 });
   expect(await countRefusals(archive, s3)).toBe(1);
   expect(await surveyBacklog(archive, search, 0)).toMatchObject({ count: 5 });

@@ -4,11 +4,11 @@ import type { AddressInfo } from "node:net";
 import { gunzipSync } from "node:zlib";
 import { onTestFinished } from "vitest";
 import type { Archive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
 import type { Place } from "../../src/archive/letter.js";
+import { Shipper } from "../../src/cold-storage/shipper.js";
+import type { ColdStore } from "../../src/cold-storage/store.js";
 import { decodeLine } from "../../src/message/export/line.js";
-import { Shipper } from "../../src/operations/cold/shipper.js";
-import type { ColdStore } from "../../src/operations/cold/store.js";
 import { message, PLACE } from "../archive/support.js";
 import { until } from "../support/until.js";
 

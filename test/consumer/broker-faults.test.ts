@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import type { Broker } from "../../src/demo/broker.js";
+import type { Broker } from "../../src/demo/broker/broker.js";
 import { defineQueue, type Handler, PermanentError, type PublishError } from "../../src/index.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import { startChosenBroker } from "../support/chosen-broker.js";

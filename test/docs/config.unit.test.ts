@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { configSchema } from "../../src/server/config.js";
+import { configSchema } from "../../src/server/config/config.js";
 import { codeSpans, firstColumn, proseOf } from "./pages.js";
 
 /** Sections of the config that have a page of their own. */

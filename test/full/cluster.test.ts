@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import type { Broker } from "../../src/demo/broker.js";
+import type { Broker } from "../../src/demo/broker/broker.js";
 import { defineQueue, PermanentError } from "../../src/index.js";
 import { parked } from "../server/letters.js";
 import { caller, TOKENS } from "../server/service.js";

@@ -3,12 +3,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { applyRetention } from "../../src/archive/retention.js";
+import { s3Store } from "../../src/cold-storage/s3.js";
 import { directTo } from "../../src/message/message.js";
 import { Properties } from "../../src/message/properties.js";
-import { s3Store } from "../../src/operations/cold/s3.js";
-import { Session } from "../../src/operations/session.js";
+import { BrokerSession } from "../../src/queue/session.js";
 import { letters, numbered, opened, PLACE } from "../archive/support.js";
 import { add, HOSTILE_NAMES, idsIn, linesIn, ship } from "../cold/support.js";
 import { service } from "../server/service.js";
@@ -36,7 +36,7 @@ test("what the service uploads and retention then removes is imported byte for b
   const place = { vhost: v.name, queue: "orders.dlq" };
   await v.ch.assertQueue(place.queue, { durable: true });
   const samples = fc.sample(fc.tuple(propertyBytes, fc.uint8Array()), { seed: 8, numRuns: 300 });
-  await Session.run(v, "test", ({ publisher }) =>
+  await BrokerSession.run(v, "test", ({ publisher }) =>
     Promise.all(
       samples.map(([bytes, small], index) => {
         const body = index === 0 ? Buffer.alloc(9 * 2 ** 20, "00ff7f", "hex") : Buffer.from(small);

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { searchStore } from "../../src/operations/cold/search.js";
-import { MAPPINGS } from "../../src/operations/cold/search-document.js";
-import { CLEAR } from "../../src/server/mask/lens.js";
+import { UNMASKED } from "../../src/auth/redactor.js";
+import { searchStore } from "../../src/cold-storage/search.js";
+import { MAPPINGS } from "../../src/cold-storage/search-document.js";
 import { letters, message, numbered, opened, store } from "../archive/support.js";
 import { add, NEVER, ship } from "../cold/support.js";
 import { parked, wire } from "../server/letters.js";
@@ -15,7 +15,7 @@ beforeAll(async () => {
 });
 afterAll(() => search?.close());
 
-const storeOf = (index: string) => searchStore({ url: search.url, index }, { rules: null, examine: CLEAR.examine });
+const storeOf = (index: string) => searchStore({ url: search.url, index }, { rules: null, examine: UNMASKED.examine });
 const idsIn = async (index: string, query?: unknown) =>
   (await search.find(index, query)).map(({ _source }) => _source.messageId).sort();
 

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { button, DLQ, link, rows, sees, shop, startPlainly, TOKENS, tab, useChromium } from "../console/support.js";
 import { parked, wire } from "../server/letters.js";
 import { startCli } from "../support/cli.js";

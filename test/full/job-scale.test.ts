@@ -1,6 +1,6 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { expect, test } from "vitest";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { countLetters } from "../../src/archive/overview.js";
 import { readLetters } from "../../src/archive/read.js";
 import { scene } from "../jobs/support.js";

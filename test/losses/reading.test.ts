@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { exportQueue } from "../../src/operations/export.js";
+import { compileFilter } from "../../src/operations/filter/filter.js";
 import { peek } from "../../src/operations/peek.js";
-import { replay } from "../../src/operations/replay.js";
-import { compileSelection } from "../../src/operations/selection.js";
-import type { BrokerAccess } from "../../src/operations/session.js";
+import { replay } from "../../src/operations/replay/engine.js";
+import type { BrokerAccess } from "../../src/queue/session.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import {
   consume,
@@ -33,7 +33,7 @@ const LIMITED = { ...QUORUM, "x-delivery-limit": 20 };
 const IS_4_3 = isAtLeast(sharedBroker().version, 4, 3);
 
 async function look(broker: BrokerAccess, options = {}) {
-  return peek(broker, "dlq", await compileSelection(options, "dlq"));
+  return peek(broker, "dlq", await compileFilter(options, "dlq"));
 }
 
 async function expectAllThere(v: Vhost, all: string[]) {
@@ -204,7 +204,7 @@ describe.each(TYPES)("an export of a %s queue", (_, type) => {
     await until(async () => (await v.api("GET", `/queues/${v.name}/dlq`)).messages_unacknowledged === 3);
     ch.ackAll();
     await ch.checkQueue("dlq");
-    const report = await exportQueue(managed(v), "dlq", await compileSelection({}, "dlq"), { write: async () => {} });
+    const report = await exportQueue(managed(v), "dlq", await compileFilter({}, "dlq"), { write: async () => {} });
     expect(report).toMatchObject({ total: 7, exported: 7, stopped: null, warnings: [] });
   });
 
@@ -214,7 +214,7 @@ describe.each(TYPES)("an export of a %s queue", (_, type) => {
       const v = await dlqOf(100, type === QUORUM ? {} : { "x-max-priority": 9 });
       let arrivals: Promise<void> | undefined;
       const write = () => (arrivals ??= park(v, ids(10, "urgent"), "work", { priority: 9 }));
-      const report = await exportQueue(managed(v), "dlq", await compileSelection({}, "dlq"), { write });
+      const report = await exportQueue(managed(v), "dlq", await compileFilter({}, "dlq"), { write });
       expect(report.stopped).toContain("10 of the messages");
       expect(report.warnings).toEqual([report.stopped]);
     },

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { replay } from "../../src/operations/replay.js";
+import { replay } from "../../src/operations/replay/engine.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import { consume, diedIn, drainIds, filled, ids, managed, park, QUORUM, take } from "../operations/fixtures.js";
 import { sharedBroker } from "../support/broker.js";

@@ -2,12 +2,12 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { openArchive } from "../../src/archive/database.js";
 import { hasCode } from "../../src/errors.js";
-import { archiveQueue } from "../../src/operations/archive.js";
+import { archiveQueue } from "../../src/operations/archiver/archive-queue.js";
 import { discard } from "../../src/operations/discard.js";
 import { exportQueue } from "../../src/operations/export.js";
+import { compileFilter } from "../../src/operations/filter/filter.js";
 import { peek } from "../../src/operations/peek.js";
-import { planReplay, replay } from "../../src/operations/replay.js";
-import { compileSelection } from "../../src/operations/selection.js";
+import { planReplay, replay } from "../../src/operations/replay/engine.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import { consume, filled, ids, limitByPolicy, managed, reject } from "../operations/fixtures.js";
 import { tempFolder } from "../support/folder.js";
@@ -43,11 +43,11 @@ export async function lostIn(scenario: Scenario) {
     const onProgress = () => ++reports === fault && (scenario.fault === "cut" ? link.cut() : stop.abort());
     const controls = { signal: stop.signal, onProgress };
     const request = { queue: "dlq", roomTimeoutMs: 150, canaryWaitMs: 100 };
-    const all = await compileSelection({}, "dlq");
-    const some = await compileSelection({ where: 'properties.messageId.endsWith("3")' }, "dlq");
+    const all = await compileFilter({}, "dlq");
+    const some = await compileFilter({ where: 'properties.messageId.endsWith("3")' }, "dlq");
     const operations = {
       peek: () => peek(broker, "dlq", all, controls),
-      "peek some": async () => peek(broker, "dlq", await compileSelection({ limit: 7 }, "dlq"), controls),
+      "peek some": async () => peek(broker, "dlq", await compileFilter({ limit: 7 }, "dlq"), controls),
       export: () => exportQueue(broker, "dlq", all, { write: async () => {} }, controls),
       "dry run": async () => (await planReplay(broker, request, controls)).report,
       replay: () => replay(broker, request, controls),

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { isFinished } from "../../src/jobs/job.js";
 import { keepInArchive } from "../../src/operations/archive/kept.js";
-import { archiveQueue } from "../../src/operations/archive.js";
-import { isFinished } from "../../src/operations/jobs/job.js";
-import { replay } from "../../src/operations/replay.js";
+import { archiveQueue } from "../../src/operations/archiver/archive-queue.js";
+import { replay } from "../../src/operations/replay/engine.js";
 import { scene } from "../jobs/support.js";
 import { consume, diedIn, drainIds, filled, ids, park, QUORUM } from "../operations/fixtures.js";
 import { service } from "../server/service.js";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { cautiousStep, DropDetector } from "../../src/operations/replay/drop-detector.js";
-import { nextBatchSize } from "../../src/operations/scan/batches.js";
-import { copyThreshold } from "../../src/operations/scan/returns.js";
+import { nextBatchSize } from "../../src/queue/batches.js";
+import { copyThreshold } from "../../src/queue/delivery-count.js";
 import { effectiveSettings } from "../../src/topology/effective.js";
 
 /** Sends `count` messages to a model of a drop-head queue whose limit the detector does not know. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { obstacleNow, planProbe } from "../../src/operations/probe/plan.js";
+import { obstacleNow, planProbe } from "../../src/provision/probe/plan.js";
 import { modelOf, toDlx } from "./models.js";
 
 const fanOut = (queues, bindings = []) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { planProtection } from "../../src/operations/protect/plan.js";
+import { planProtection } from "../../src/provision/protect/plan.js";
 import { modelOf, policy, QUORUM, toDlx } from "./models.js";
 
 const HIGHEST = 2 ** 31 - 1;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { type ReplayProgress, replay } from "../../src/operations/replay.js";
+import { type ReplayProgress, replay } from "../../src/operations/replay/engine.js";
 import { ledger } from "../support/ledger.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";

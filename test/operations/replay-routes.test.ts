@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { executeReplay, planReplay, replay } from "../../src/operations/replay.js";
+import { executeReplay, planReplay, replay } from "../../src/operations/replay/engine.js";
 import { sharedBroker } from "../support/broker.js";
 import { until } from "../support/until.js";
 import { configureToCheck, permissionToCheck } from "../support/versions.js";

@@ -5,7 +5,7 @@ import { FieldTable } from "../../src/message/field-table.js";
 import { fold } from "../../src/message/group.js";
 import { Properties } from "../../src/message/properties.js";
 import { show } from "../../src/message/shown.js";
-import { compileSelection, type SelectionOptions } from "../../src/operations/selection.js";
+import { compileFilter, type FilterOptions } from "../../src/operations/filter/filter.js";
 
 function letter(id: string, body: string | Buffer, headers: Record<string, unknown> = {}) {
   const properties = Properties.empty.with({ messageId: id, headers: FieldTable.empty.with(headers) });
@@ -29,8 +29,8 @@ const letters = [
   letter("d", Buffer.of(0xff, 0, 1)),
 ];
 
-async function select(options: SelectionOptions) {
-  const selection = await compileSelection(options, "dlq");
+async function select(options: FilterOptions) {
+  const selection = await compileFilter(options, "dlq");
   const ids = letters.filter(selection.selects).map(({ properties }) => properties.get("messageId"));
   selection.assertDecided();
   return { ids: ids.join(""), undecided: selection.undecided };

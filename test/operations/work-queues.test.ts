@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { defineQueue } from "../../src/index.js";
 import { READER_TAG_PREFIX } from "../../src/message/message.js";
 import { listDlqs, readModels } from "../../src/operations/list.js";
-import { replay } from "../../src/operations/replay.js";
+import { replay } from "../../src/operations/replay/engine.js";
 import { managementOf } from "../audit/fixtures.js";
 import { service } from "../server/service.js";
 import { ownBroker } from "../support/broker.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { discardLetters } from "../../src/archive/discard.js";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { receiver } from "../alerts/fixtures.js";
 import { message, opened } from "../archive/support.js";
 import { caller, service, TOKENS } from "../server/service.js";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { isPostgres } from "../../src/archive/location.js";
-import { SESSION_MS, Sessions } from "../../src/server/access/sessions.js";
-import { MAX_FAILURES, Throttle, WINDOW_MS } from "../../src/server/access/throttle.js";
+import { SESSION_MS, Sessions } from "../../src/auth/sessions.js";
+import { MAX_FAILURES, Throttle, WINDOW_MS } from "../../src/auth/throttle.js";
 import { query } from "../support/postgres.js";
 import { caller, service, TOKENS } from "./service.js";
 

@@ -2,8 +2,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { sha256Of } from "../../src/auth/tokens.js";
 import { serviceConfig } from "../../src/cli/service-config.js";
-import { sha256Of } from "../../src/server/access/keyring.js";
 import { parseConfig } from "../../src/server/config/file.js";
 import { vhostsOf } from "../../src/server/config/vhosts.js";
 import { tempFolder } from "../support/folder.js";

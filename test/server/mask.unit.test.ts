@@ -1,9 +1,9 @@
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Mask } from "../../src/auth/mask/mask.js";
 import { Examined } from "../../src/message/examined.js";
 import { Properties } from "../../src/message/properties.js";
-import { Mask } from "../../src/server/mask/mask.js";
 import { propertyBytes } from "../support/wire.js";
 import { parked, wire } from "./letters.js";
 

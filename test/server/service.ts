@@ -3,8 +3,8 @@ import { request } from "node:http";
 import { createServer } from "node:net";
 import { onTestFinished } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest.js";
-import { configSchema } from "../../src/server/config.js";
+import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { configSchema } from "../../src/server/config/config.js";
 import { startService } from "../../src/server/service.js";
 import { newDatabase } from "../support/postgres.js";
 

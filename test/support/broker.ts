@@ -1,5 +1,5 @@
 import { inject, onTestFinished } from "vitest";
-import type { Broker, BrokerOptions } from "../../src/demo/broker.js";
+import type { Broker, BrokerOptions } from "../../src/demo/broker/broker.js";
 import { startChosenBroker } from "./chosen-broker.js";
 
 /** The broker that all test files share. Work in a `vhost()`, and leave broker-wide state alone. */

@@ -1,4 +1,4 @@
-import { type Broker, type BrokerOptions, startBroker } from "../../src/demo/broker.js";
+import { type Broker, type BrokerOptions, startBroker } from "../../src/demo/broker/broker.js";
 
 /**
  * Starts the RabbitMQ that this run tests: the installation in LAZARET_TEST_BROKER_HOME, or else the version in

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { audit } from "../../src/audit/audit.js";
 import { listDlqs } from "../../src/operations/list.js";
-import { planProbe } from "../../src/operations/probe/plan.js";
-import { planProtection } from "../../src/operations/protect/plan.js";
+import { planProbe } from "../../src/provision/probe/plan.js";
+import { planProtection } from "../../src/provision/protect/plan.js";
 import { graphOf } from "../../src/topology/model/graph.js";
 import { Model } from "../../src/topology/model/model.js";
 import type { Counts, Snapshot } from "../../src/topology/model/snapshot.js";

@@ -7,7 +7,7 @@ export interface Post {
 }
 
 /** How one kind of receiver wants a notice. It only builds the request. */
-export interface Channel<Settings> {
+export interface AlertChannel<Settings> {
   /** The least time between two requests. */
   spacingMs: number;
   /** `now` is the time of this attempt. */

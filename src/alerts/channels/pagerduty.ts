@@ -1,11 +1,11 @@
 import { describeFailure, oneLine } from "../notice.js";
-import type { Channel } from "./channel.js";
+import type { AlertChannel } from "./channel.js";
 
 const MAX_SUMMARY = 1024;
 const MAX_FIELD = 255;
 
 /** The Events API v2. The alert's id is the `dedup_key`, so a repeated attempt opens no second incident. */
-export const pagerduty: Channel<{ routingKey: string }> = {
+export const pagerduty: AlertChannel<{ routingKey: string }> = {
   spacingMs: 0,
   render({ event, time, alert, link }, { routingKey }) {
     const identity = { routing_key: routingKey, dedup_key: `lazaret-${alert.id}` };

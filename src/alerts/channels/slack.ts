@@ -1,5 +1,5 @@
 import { describeFailure, oneLine } from "../notice.js";
-import type { Channel } from "./channel.js";
+import type { AlertChannel } from "./channel.js";
 
 /** Slack's limit for the text of a block. */
 const MAX_TEXT = 3000;
@@ -8,7 +8,7 @@ const MAX_TEXT = 3000;
  * An incoming webhook. Untrusted text goes only into `plain_text` objects, where Slack makes no link, mention or
  * markup of it, and into the notification's text, with parsing turned off.
  */
-export const slack: Channel<unknown> = {
+export const slack: AlertChannel<unknown> = {
   spacingMs: 1000,
   render({ event, alert, link }) {
     const firing = event === "firing";

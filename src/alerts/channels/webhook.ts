@@ -1,8 +1,8 @@
 import { createHmac } from "node:crypto";
-import type { Channel } from "./channel.js";
+import type { AlertChannel } from "./channel.js";
 
 /** Signed as the Standard Webhooks specification says, so that its libraries can verify it. */
-export const webhook: Channel<{ secret: string }> = {
+export const webhook: AlertChannel<{ secret: string }> = {
   spacingMs: 0,
   render({ id, event, time, alert, link }, { secret }, now) {
     const { rule, severity, kind, vhost, queue, group, summary, advice, failure } = alert;

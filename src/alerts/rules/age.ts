@@ -1,9 +1,9 @@
 import { formatDuration } from "../../duration.js";
 import type { RulesConfig } from "../config.js";
-import { dlqOf, inQueue, isGone, type Rule } from "./rule.js";
+import { type AlertRule, dlqOf, inQueue, isGone } from "./rule.js";
 
 /** A dead letter that has waited too long. */
-export const age: Rule<RulesConfig["age"]> = {
+export const age: AlertRule<RulesConfig["age"]> = {
   about: "queues with old dead letters",
   advice: "Replay or discard it.",
   find: ({ picture }, { above }) =>

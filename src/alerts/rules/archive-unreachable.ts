@@ -1,7 +1,7 @@
-import type { Rule } from "./rule.js";
+import type { AlertRule } from "./rule.js";
 
 /** The archive cannot be read or written. It is one alert, whatever the number of vhosts. */
-export const archiveUnreachable: Rule<unknown> = {
+export const archiveUnreachable: AlertRule<unknown> = {
   about: "outages of the archive",
   advice: "Check the database and its disk. Dead letters wait in the broker meanwhile.",
   find: ({ archive: { ok, error } }) =>

@@ -1,7 +1,7 @@
-import type { Rule } from "./rule.js";
+import type { AlertRule } from "./rule.js";
 
 /** No answer over AMQP, or none from a management API that is expected to give one. */
-export const brokerUnreachable: Rule<unknown> = {
+export const brokerUnreachable: AlertRule<unknown> = {
   about: "vhosts that cannot be reached",
   advice: "Check the broker, the network and the user's permissions.",
   find({ picture: { vhost, broker, management } }) {

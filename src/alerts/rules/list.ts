@@ -8,11 +8,11 @@ import { open } from "./open.js";
 import { rate } from "./rate.js";
 import { readingStopped } from "./reading-stopped.js";
 import { requeueStorm } from "./requeue-storm.js";
-import type { Rule } from "./rule.js";
+import type { AlertRule } from "./rule.js";
 import { stuck } from "./stuck.js";
 
 /** A new rule is one file here, one line in this list, and its settings in the config. */
-export const RULES: { [Name in RuleName]: Rule<RulesConfig[Name]> } = {
+export const RULES: { [Name in RuleName]: AlertRule<RulesConfig[Name]> } = {
   open,
   rate,
   age,

@@ -1,8 +1,8 @@
 import type { RulesConfig } from "../config.js";
-import { inQueue, type Rule } from "./rule.js";
+import { type AlertRule, inQueue } from "./rule.js";
 
 /** A kind of failure that the archive had not seen in this queue. It ends when it is dealt with, or no longer new. */
-export const newGroup: Rule<RulesConfig["newGroup"]> = {
+export const newGroup: AlertRule<RulesConfig["newGroup"]> = {
   about: "new kinds of failure",
   advice: "Look at one of its messages, and for a recent deploy.",
   find: ({ picture }) =>

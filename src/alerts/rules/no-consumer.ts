@@ -1,9 +1,9 @@
+import { currentModel } from "../../monitor/snapshot.js";
 import type { RulesConfig } from "../config.js";
-import { currentModel } from "../watcher/picture.js";
-import { counted, dlqOf, inQueue, isDeletedOr, type Rule } from "./rule.js";
+import { type AlertRule, counted, dlqOf, inQueue, isDeletedOr } from "./rule.js";
 
 /** A work queue with a backlog that nobody consumes. */
-export const noConsumer: Rule<RulesConfig["noConsumer"]> = {
+export const noConsumer: AlertRule<RulesConfig["noConsumer"]> = {
   about: "queues with a backlog and no consumer",
   advice: "Start its consumer, or find out why it stopped.",
   find: ({ picture }, { above }) =>

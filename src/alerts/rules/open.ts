@@ -1,8 +1,8 @@
 import type { RulesConfig } from "../config.js";
-import { counted, dlqOf, inQueue, isGone, type Rule } from "./rule.js";
+import { type AlertRule, counted, dlqOf, inQueue, isGone } from "./rule.js";
 
 /** Dead letters that nobody has dealt with. The broker's and the archive's count as one sum, so a move changes nothing. */
-export const open: Rule<RulesConfig["open"]> = {
+export const open: AlertRule<RulesConfig["open"]> = {
   about: "queues with open dead letters",
   advice: "Fix the cause, then replay or discard them.",
   find: ({ picture }, { above }) =>

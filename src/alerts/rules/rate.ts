@@ -1,9 +1,9 @@
 import { formatDuration } from "../../duration.js";
 import type { RulesConfig } from "../config.js";
-import { counted, dlqOf, inQueue, isGone, type Rule } from "./rule.js";
+import { type AlertRule, counted, dlqOf, inQueue, isGone } from "./rule.js";
 
 /** Many dead letters in a short time. */
-export const rate: Rule<RulesConfig["rate"]> = {
+export const rate: AlertRule<RulesConfig["rate"]> = {
   about: "queues that get dead letters fast",
   advice: "Look for a recent deploy or a dependency that is down.",
   find: ({ picture }, { above }) =>

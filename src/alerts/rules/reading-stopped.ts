@@ -1,8 +1,8 @@
-import { describeStop } from "../../operations/archive/attempts.js";
-import { counted, inQueue, type Rule } from "./rule.js";
+import { describeStop } from "../../operations/archiver/attempts.js";
+import { type AlertRule, counted, inQueue } from "./rule.js";
 
 /** Failed attempts have stopped the archiving of a queue, or the looks at it, until an operator resumes that. */
-export const readingStopped: Rule<unknown> = {
+export const readingStopped: AlertRule<unknown> = {
   about: "queues that are no longer read",
   advice: "Check the link to the broker and the process's memory, and then resume it in the console.",
   find: ({ picture }) =>

@@ -1,12 +1,12 @@
+import { currentModel } from "../../monitor/snapshot.js";
 import { countsEveryReturn } from "../../topology/delivery-limit.js";
 import type { RulesConfig } from "../config.js";
-import { currentModel } from "../watcher/picture.js";
-import { inQueue, isDeletedOr, type Rule } from "./rule.js";
+import { type AlertRule, inQueue, isDeletedOr } from "./rule.js";
 
 const ADVICE = "A consumer requeues what it cannot handle. Make it reject without requeue, once the queue has a DLQ.";
 
 /** Redeliveries far above acks. Only work queues count: looking at a DLQ redelivers all that it holds. */
-export const requeueStorm: Rule<RulesConfig["requeueStorm"]> = {
+export const requeueStorm: AlertRule<RulesConfig["requeueStorm"]> = {
   about: "queues in a requeue storm",
   advice: ADVICE,
   find({ picture }, { perSecond, timesAcks }) {

@@ -1,9 +1,9 @@
+import { type BrokerHealth, type BrokerSnapshot, currentModel, type WatchedDlq } from "../../monitor/snapshot.js";
 import type { ModelQueue } from "../../topology/model/queue.js";
-import type { Subject, TopFailure } from "../alert.js";
-import { currentModel, type Picture, type Reach, type WatchedDlq } from "../watcher/picture.js";
+import type { AlertSubject, TopFailure } from "../alert.js";
 
 /** A subject for which a rule's condition holds. */
-export interface Finding extends Subject {
+export interface AlertFinding extends AlertSubject {
   summary: string;
   failure?: TopFailure | null;
   /** The next poll should know its top failure, so its alert does not start at the first sight of it. */
@@ -13,22 +13,22 @@ export interface Finding extends Subject {
 }
 
 /** What the rules judge: the latest poll of one vhost, and the archive's health at that time. */
-export interface Evidence {
-  picture: Picture;
-  archive: Reach;
+export interface AlertInput {
+  picture: BrokerSnapshot;
+  archive: BrokerHealth;
 }
 
 /** A pure judgement of one poll. Timing, storms and sending are not its concern. */
-export interface Rule<Settings> {
+export interface AlertRule<Settings> {
   /** Ends the sentence "Too many alerts to send one by one: 12 more for …". */
   about: string;
   advice: string;
-  find(evidence: Evidence, settings: Settings): Finding[];
+  find(evidence: AlertInput, settings: Settings): AlertFinding[];
   /** Whether no finding for this subject means that all is well, and not that something could not be seen. */
-  sees(evidence: Evidence, subject: Subject, settings: Settings): boolean;
+  sees(evidence: AlertInput, subject: AlertSubject, settings: Settings): boolean;
 }
 
-export function inQueue({ vhost }: Picture, queue: string, what: string): Finding {
+export function inQueue({ vhost }: BrokerSnapshot, queue: string, what: string): AlertFinding {
   return { vhost, queue, group: null, summary: `"${queue}" in vhost "${vhost}" ${what}` };
 }
 
@@ -36,21 +36,25 @@ export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-const indexes = new WeakMap<Picture, Map<string | null, WatchedDlq>>();
+const indexes = new WeakMap<BrokerSnapshot, Map<string | null, WatchedDlq>>();
 
-export function dlqOf(picture: Picture, { queue }: Subject): WatchedDlq | undefined {
+export function dlqOf(picture: BrokerSnapshot, { queue }: AlertSubject): WatchedDlq | undefined {
   const index = indexes.get(picture) ?? new Map(picture.dlqs.map((dlq) => [dlq.name, dlq]));
   indexes.set(picture, index);
   return index.get(queue);
 }
 
 /** Whether a queue that is no longer among the DLQs is known to be deleted or empty. */
-export function isGone(picture: Picture, subject: Subject): boolean {
+export function isGone(picture: BrokerSnapshot, subject: AlertSubject): boolean {
   return picture.archiveRead && isDeletedOr(picture, subject, ({ counts }) => counts.messages === 0);
 }
 
 /** False whenever the management API did not answer. */
-export function isDeletedOr(picture: Picture, subject: Subject, test: (queue: ModelQueue) => boolean): boolean {
+export function isDeletedOr(
+  picture: BrokerSnapshot,
+  subject: AlertSubject,
+  test: (queue: ModelQueue) => boolean,
+): boolean {
   const model = currentModel(picture);
   const queue = model?.queues.get(subject.queue ?? "");
   return model !== undefined && (queue === undefined || test(queue));

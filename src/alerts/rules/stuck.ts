@@ -1,9 +1,9 @@
+import { currentModel } from "../../monitor/snapshot.js";
 import type { RulesConfig } from "../config.js";
-import { currentModel } from "../watcher/picture.js";
-import { counted, inQueue, isDeletedOr, type Rule } from "./rule.js";
+import { type AlertRule, counted, inQueue, isDeletedOr } from "./rule.js";
 
 /** Dead letters that a quorum queue cannot hand on: the broker's `messages_dlx`. */
-export const stuck: Rule<RulesConfig["stuck"]> = {
+export const stuck: AlertRule<RulesConfig["stuck"]> = {
   about: "queues that cannot hand on their dead letters",
   advice: 'Their target is missing, unbound or full. "lazaret audit" shows which.',
   find: ({ picture }) =>

@@ -20,7 +20,7 @@ export interface Pass extends Place {
 }
 
 /** All that is worked out about a message before a transaction begins. */
-export interface Arrival {
+export interface ArrivingLetter {
   message: WireMessage;
   messageId: string | null;
   likeness: string | null;
@@ -43,7 +43,7 @@ export function newPass({ vhost, queue }: Place): Pass {
   return { vhost, queue, id: randomBytes(8).toString("hex") };
 }
 
-export function arrivalOf(pass: Pass, message: Incoming, now: number): Arrival {
+export function arrivalOf(pass: Pass, message: Incoming, now: number): ArrivingLetter {
   const examined = new Examined(message, pass.queue);
   const { view, decoded } = examined;
   const { errorStack: _, errorMessage, ...failure } = decoded.failure;

@@ -3,14 +3,14 @@ import type { Archive, Writing } from "../database.js";
 import type { Place } from "../letter.js";
 import { HOUR_MS, MINUTE_MS, startOf } from "../overview.js";
 import { tally } from "../states.js";
-import type { Arrival } from "./arrival.js";
+import type { ArrivingLetter } from "./arrival.js";
 
 /** Adds new open letters to the sums. */
 export async function countIn(
   { inserts }: Archive,
   trx: Writing,
   { vhost, queue }: Place,
-  arrivals: readonly Arrival[],
+  arrivals: readonly ArrivingLetter[],
   now: number,
 ): Promise<void> {
   const byTime = arrivals.toSorted((a, b) => a.failedAt - b.failedAt);

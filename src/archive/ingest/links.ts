@@ -1,7 +1,7 @@
 import type { Writing } from "../database.js";
 import { markOf, type Place } from "../letter.js";
 import { storableText } from "../schema/columns.js";
-import type { Arrival } from "./arrival.js";
+import type { ArrivingLetter } from "./arrival.js";
 
 /**
  * The letter that each arrival is a replay of, where it proves that. Its mark must hold that letter's seal, which
@@ -11,8 +11,8 @@ import type { Arrival } from "./arrival.js";
 export async function earlierLives(
   trx: Writing,
   { vhost }: Place,
-  arrivals: readonly Arrival[],
-): Promise<Map<Arrival, number>> {
+  arrivals: readonly ArrivingLetter[],
+): Promise<Map<ArrivingLetter, number>> {
   const ids = arrivals.flatMap(({ mark }) => /^\d{1,15}(?=\.)/.exec(mark ?? "") ?? []).map(Number);
   if (ids.length === 0) return new Map();
   const rows = await trx

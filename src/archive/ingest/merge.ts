@@ -1,15 +1,19 @@
 import type { Writing } from "../database.js";
 import type { Place } from "../letter.js";
 import { readLetters } from "../read.js";
-import type { Arrival } from "./arrival.js";
+import type { ArrivingLetter } from "./arrival.js";
 import { likenessOf, printOf } from "./likeness.js";
 
 /**
  * The arrivals that need a row of their own. A redelivery or tail copy merges into an open letter with its likeness,
  * unless the same pass brought that letter: then they were in the queue side by side, and are two.
  */
-export async function withoutStored(trx: Writing, place: Place, arrivals: readonly Arrival[]): Promise<Arrival[]> {
-  const merged = new Set<Arrival>();
+export async function withoutStored(
+  trx: Writing,
+  place: Place,
+  arrivals: readonly ArrivingLetter[],
+): Promise<ArrivingLetter[]> {
+  const merged = new Set<ArrivingLetter>();
   const suspects = arrivals.filter(({ seenBefore }) => seenBefore).flatMap(({ likeness }) => likeness ?? []);
   if (suspects.length === 0) return [...arrivals];
   const stored = await trx
@@ -37,10 +41,10 @@ export async function withoutStored(trx: Writing, place: Place, arrivals: readon
 interface Twins {
   likeness: string;
   pass: number;
-  arrivals: Arrival[];
+  arrivals: ArrivingLetter[];
 }
 
-function twinsAmong(arrivals: readonly Arrival[]): Twins[] {
+function twinsAmong(arrivals: readonly ArrivingLetter[]): Twins[] {
   const sets = new Map<string, Twins>();
   for (const arrival of arrivals) {
     const { likeness, pass } = arrival;

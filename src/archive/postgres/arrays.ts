@@ -1,7 +1,7 @@
 import { type RawBuilder, sql } from "kysely";
 import { storableText } from "../schema/columns.js";
 
-export type Value = number | string | Buffer | null;
+export type ColumnValue = number | string | Buffer | null;
 
 const OIDS = { bytea: 17, bigint: 20, text: 25 };
 
@@ -9,14 +9,17 @@ const OIDS = { bytea: 17, bigint: 20, text: 25 };
  * Rows as one array for each column, so that a batch of any size is one short statement. A column with nothing but
  * nulls has no type to go by, and is left out.
  */
-export function unnested(rows: readonly Record<string, Value>[]): { columns: string[]; select: RawBuilder<unknown> } {
+export function unnested(rows: readonly Record<string, ColumnValue>[]): {
+  columns: string[];
+  select: RawBuilder<unknown>;
+} {
   const columns = Object.keys(rows[0] ?? {}).filter((column) => rows.some((row) => row[column] !== null));
   const arrays = columns.map((column) => arrayOf(rows.map((row) => row[column] ?? null)));
   return { columns, select: sql`select * from unnest(${sql.join(arrays)})` };
 }
 
 /** In PostgreSQL's binary form, which is how `pg` sends a buffer. As text, bytes would take twice the room. */
-function arrayOf(given: readonly Value[]): RawBuilder<unknown> {
+function arrayOf(given: readonly ColumnValue[]): RawBuilder<unknown> {
   const sample = given.find((value) => value !== null);
   const type = typeof sample === "number" ? "bigint" : typeof sample === "string" ? "text" : "bytea";
   const values = given.map((value) => (typeof value === "string" ? storableText(value) : value));
@@ -33,7 +36,7 @@ function arrayOf(given: readonly Value[]): RawBuilder<unknown> {
   return sql`${bytes}::${sql.raw(type)}[]`;
 }
 
-function sizeOf(value: Value): number {
+function sizeOf(value: ColumnValue): number {
   if (value === null) return 0;
   return typeof value === "number" ? 8 : Buffer.byteLength(value);
 }

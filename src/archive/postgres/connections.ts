@@ -17,7 +17,7 @@ export const DEADLINES: Deadlines = { connectMs: 5000, answerMs: 20_000, silence
 /** A connection that is lent out. Its failures are UNREACHABLE. */
 export interface Lent {
   /** With several statements, the result is the last one's. */
-  query<Row>(sql: string, parameters?: readonly unknown[]): Promise<Result<Row>>;
+  query<Row>(sql: string, parameters?: readonly unknown[]): Promise<QueryResult<Row>>;
   /** Aborts when the connection has ended, or can no longer be trusted. */
   readonly broken: AbortSignal;
   /** Closes it, which ends its transaction and frees its locks. */
@@ -25,7 +25,7 @@ export interface Lent {
   release(): void;
 }
 
-export type Result<Row> = Pick<pg.QueryResult, "command" | "rowCount"> & { rows: Row[] };
+export type QueryResult<Row> = Pick<pg.QueryResult, "command" | "rowCount"> & { rows: Row[] };
 
 const TURN_MS = 30_000;
 const GOODBYE_MS = 1000;
@@ -98,7 +98,7 @@ export class Connections {
         broken.signal.throwIfAborted();
         try {
           const values = parameters.map((value) => (typeof value === "string" ? storableText(value) : value));
-          return [await client.query(sql, values)].flat().at(-1) as Result<Row>;
+          return [await client.query(sql, values)].flat().at(-1) as QueryResult<Row>;
         } catch (error) {
           // Nothing is known of the state of a connection whose answer never came, and connecting anew is cheap.
           fail(error);

@@ -6,7 +6,7 @@ import { LazaretError, messageOf } from "../../errors.js";
 import { MAX_FILE_BYTES, parseDefinitions } from "../../topology/file.js";
 import { mergeTopologies, type PlannedQueue, planTopology, type Topology } from "../../topology/plan.js";
 import type { CliCommand } from "../command.js";
-import type { Context } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT } from "../exit.js";
 import { note, print, printJson } from "../output.js";
 import { printable } from "../printable.js";
@@ -59,7 +59,7 @@ async function read(file: string): Promise<string> {
   }
 }
 
-async function apply(topology: Topology, dryRun: boolean, context: Context): Promise<Inspection> {
+async function apply(topology: Topology, dryRun: boolean, context: CommandContext): Promise<Inspection> {
   const { tls, signal } = context;
   const { connection } = await openAny(urlsOf(context), { name: "lazaret apply", tls });
   // Stopping at any point is safe: the next run creates the rest.

@@ -1,6 +1,6 @@
 import { nameOf } from "../../archive/location.js";
-import { resumeStops } from "../../operations/archive/attempts.js";
-import { archiveQueue } from "../../operations/archive.js";
+import { archiveQueue } from "../../operations/archiver/archive-queue.js";
+import { resumeStops } from "../../operations/archiver/attempts.js";
 import { cliActor, dbOption, resumeOption, shelfOf, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";

@@ -43,7 +43,7 @@ export const command: CliCommand<{ once?: boolean; port?: number; managementUrl?
       if (!options.once && !signal.aborted) {
         note("\nOpening the shop and its console.");
         // Only here, so that --once loads no server and no database.
-        const { keepShopOpen } = await import("../../demo/scene.js");
+        const { keepShopOpen } = await import("../../demo/scene/scene.js");
         await keepShopOpen(stage, narration, {
           port: options.port ?? 0,
           managementUrl: options.managementUrl,

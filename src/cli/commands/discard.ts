@@ -1,19 +1,19 @@
 import { LazaretError } from "../../errors.js";
 import { shellWord } from "../../message/shell-word.js";
 import { type DiscardReport, discard, executeDiscard, planDiscard } from "../../operations/discard.js";
-import { ExportFile, exportFileName } from "../../operations/export/file.js";
+import type { Filter } from "../../operations/filter/filter.js";
 import type { PeekReport } from "../../operations/peek.js";
-import type { Selection } from "../../operations/selection.js";
+import { ExportFile, exportFileName } from "../../queue/export-file.js";
 import { type ArchiveOptions, addArchiveOptions, cliActor, shelfOf, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
-import type { Context } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
-import { addSelectionOptions, compileSelection, type SelectionOptions } from "../selection.js";
+import { addSelectionOptions, compileFilter, type SelectionOptions } from "../selection.js";
 import { table } from "../table.js";
 
 interface Options extends SelectionOptions, ArchiveOptions {
@@ -46,7 +46,7 @@ export const command: CliCommand<Options> = {
 
   async run([queue = ""], options, context) {
     const { out = exportFileName(queue, "discarded"), dryRun, yes } = options;
-    const selection = await compileSelection(options, queue);
+    const selection = await compileFilter(options, queue);
     if (out === "-" && !dryRun) {
       throw new LazaretError("INVALID_INPUT", "A discard needs a file: a pipe cannot say that the copy is on disk.");
     }
@@ -74,16 +74,16 @@ export const command: CliCommand<Options> = {
   },
 };
 
-function undoCommand(path: string, { urlSource }: Context): string {
+function undoCommand(path: string, { urlSource }: CommandContext): string {
   const file = shellWord(path.startsWith("-") ? `./${path}` : path);
   return `lazaret import ${file}${urlSource === "option" ? " --url <the same URL>" : ""}`;
 }
 
 async function discardArchived(
   queue: string,
-  selection: Selection,
+  selection: Filter,
   options: Options,
-  context: Context,
+  context: CommandContext,
 ): Promise<ExitCode> {
   const { executeArchivedDiscard, planArchivedDiscard } = await import("../../operations/archive/discard.js");
   const { db, out, dryRun, yes } = options;
@@ -111,7 +111,7 @@ async function discardArchived(
   });
 }
 
-function showPlan(report: PeekReport, context: Context): ExitCode {
+function showPlan(report: PeekReport, context: CommandContext): ExitCode {
   warn(report.warnings);
   if (context.json) printJson({ ...untouched(report), dryRun: true, file: null, undo: null, groups: report.groups });
   else print(describePlan(report));
@@ -120,9 +120,9 @@ function showPlan(report: PeekReport, context: Context): ExitCode {
 
 async function askAndDiscard(
   queue: string,
-  selection: Selection,
+  selection: Filter,
   file: ExportFile,
-  context: Context,
+  context: CommandContext,
 ): Promise<DiscardReport> {
   const plan = await withProgress("Reading", context, (controls) => planDiscard(context, queue, selection, controls));
   const { selected, warnings, stopped } = plan.report;
@@ -155,7 +155,11 @@ function describePlan({ queue, total, selected, groups, stopped }: PeekReport): 
   return [...drawn, ...lines.map(printable)].join("\n");
 }
 
-function finish(report: DiscardReport, copy: Record<"file" | "undo", string | null>, { json }: Context): ExitCode {
+function finish(
+  report: DiscardReport,
+  copy: Record<"file" | "undo", string | null>,
+  { json }: CommandContext,
+): ExitCode {
   const { queue, total, selected, discarded, failed, stopped } = report;
   warn(report.warnings);
   const lines = [

@@ -1,15 +1,15 @@
-import { ExportFile } from "../../operations/export/file.js";
-import type { Sink } from "../../operations/export/writer.js";
 import { type ExportReport, exportQueue } from "../../operations/export.js";
+import { ExportFile } from "../../queue/export-file.js";
+import type { Sink } from "../../queue/export-writer.js";
 import { type ArchiveOptions, addArchiveOptions, shelfOf, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
-import type { Context } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode, reportError } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { type Controls, withProgress } from "../progress.js";
-import { addSelectionOptions, compileSelection, type SelectionOptions } from "../selection.js";
+import { addSelectionOptions, compileFilter, type SelectionOptions } from "../selection.js";
 import { StdoutSink } from "../stdout-sink.js";
 
 interface Options extends SelectionOptions, ArchiveOptions {
@@ -37,7 +37,7 @@ export const command: CliCommand<Options> = {
   ],
 
   async run([queue = ""], { out = "-", ...options }, context) {
-    const selection = await compileSelection(options, queue);
+    const selection = await compileFilter(options, queue);
     const deliver = (write: Write): Promise<ExitCode> =>
       out === "-" ? toStdout(write, context) : toFile(write, out, context);
     if (!options.archived) return deliver((sink, controls) => exportQueue(context, queue, selection, sink, controls));
@@ -49,7 +49,7 @@ export const command: CliCommand<Options> = {
   },
 };
 
-async function toFile(write: Write, path: string, context: Context): Promise<ExitCode> {
+async function toFile(write: Write, path: string, context: CommandContext): Promise<ExitCode> {
   const file = await ExportFile.create(path);
   let report: ExportReport | undefined;
   try {
@@ -63,7 +63,7 @@ async function toFile(write: Write, path: string, context: Context): Promise<Exi
   return exitCodeOf(report);
 }
 
-async function toStdout(write: Write, { signal }: Context): Promise<ExitCode> {
+async function toStdout(write: Write, { signal }: CommandContext): Promise<ExitCode> {
   const sink = new StdoutSink(signal);
   try {
     // A bar would be drawn in among the lines.

@@ -2,12 +2,12 @@ import { InvalidArgumentError } from "commander";
 import { parseAddress } from "../../amqp/address.js";
 import { shellWord } from "../../message/shell-word.js";
 import { checkInput } from "../../operations/import/check.js";
+import { type ImportReport, importMessages } from "../../operations/import/import.js";
 import { InputFile } from "../../operations/import/input.js";
 import type { LineRange } from "../../operations/import/line-set.js";
-import { type ImportReport, importMessages } from "../../operations/import.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
-import type { Context } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { note, print, printJson, warn } from "../output.js";
@@ -67,7 +67,12 @@ function parseTo(text: string): string {
   throw new InvalidArgumentError('Write "queue:NAME".');
 }
 
-async function importFrom(input: InputFile, path: string, options: Options, context: Context): Promise<ExitCode> {
+async function importFrom(
+  input: InputFile,
+  path: string,
+  options: Options,
+  context: CommandContext,
+): Promise<ExitCode> {
   const { to, skipCutEnd, allowKeyChange, yes } = options;
   const given = { path, wasPacked: input.wasPacked };
   const vhost = to === undefined ? parseAddress(context.url).vhost : undefined;
@@ -93,7 +98,12 @@ async function importFrom(input: InputFile, path: string, options: Options, cont
   return EXIT.undone;
 }
 
-function finish(report: ImportReport, given: Given, { json }: Context, alreadySaid: readonly string[] = []): ExitCode {
+function finish(
+  report: ImportReport,
+  given: Given,
+  { json }: CommandContext,
+  alreadySaid: readonly string[] = [],
+): ExitCode {
   warn(report.warnings.filter((warning) => !alreadySaid.includes(warning)));
   if (json) printJson(report);
   else print(describe(report, given));

@@ -2,11 +2,11 @@ import { formatDuration } from "../../duration.js";
 import type { Examined } from "../../message/examined.js";
 import { type Shown, show } from "../../message/shown.js";
 import { storedAs } from "../../operations/archive/stored-as.js";
+import type { Filter } from "../../operations/filter/filter.js";
 import { type GroupCount, type PeekControls, type PeekReport, peek } from "../../operations/peek.js";
-import type { Selection } from "../../operations/selection.js";
 import { type ArchiveOptions, addArchiveOptions, shelfOf, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
-import type { Context } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode, errorJson, reportError } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { historyJson, historyText } from "../history-text.js";
@@ -15,7 +15,7 @@ import { messageText } from "../message-text.js";
 import { drained, print, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
-import { addSelectionOptions, compileSelection, type SelectionOptions } from "../selection.js";
+import { addSelectionOptions, compileFilter, type SelectionOptions } from "../selection.js";
 import { table } from "../table.js";
 
 interface Options extends SelectionOptions, ArchiveOptions {
@@ -55,7 +55,7 @@ export const command: CliCommand<Options> = {
 
   async run([queue = ""], options, context) {
     const { list, full = false } = options;
-    const selection = await compileSelection(options, queue);
+    const selection = await compileFilter(options, queue);
     const { signal, json } = context;
     // A bar would be drawn in among the messages.
     const streamsToTerminal = (list || json) && process.stdout.isTTY;
@@ -82,9 +82,9 @@ export const command: CliCommand<Options> = {
 
 async function peekInArchive(
   queue: string,
-  selection: Selection,
+  selection: Filter,
   options: Options,
-  context: Context,
+  context: CommandContext,
   controls: PeekControls,
 ): Promise<PeekReport> {
   const { peekArchived, surveyArchived } = await import("../../operations/archive/look.js");

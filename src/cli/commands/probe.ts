@@ -1,6 +1,6 @@
 import { parseDuration } from "../../duration.js";
-import { type ProbePlan, planProbe } from "../../operations/probe/plan.js";
-import { executeProbe, type ProbeReport } from "../../operations/probe.js";
+import { type ProbePlan, planProbe } from "../../provision/probe/plan.js";
+import { executeProbe, type ProbeReport } from "../../provision/probe/probe.js";
 import { Model } from "../../topology/model/model.js";
 import type { CliCommand } from "../command.js";
 import { confirm, yesOption } from "../confirm.js";

@@ -1,7 +1,7 @@
 import { LazaretError } from "../../errors.js";
-import { type Change, type ProtectPlan, type ProtectRequest, planProtection } from "../../operations/protect/plan.js";
-import { type Undo, undoOf } from "../../operations/protect/undo.js";
-import { changesOf, executeProtection, type ProtectOutcome } from "../../operations/protect.js";
+import { type Change, type ProtectPlan, type ProtectRequest, planProtection } from "../../provision/protect/plan.js";
+import { changesOf, executeProtection, type ProtectOutcome } from "../../provision/protect/protect.js";
+import { type Undo, undoOf } from "../../provision/protect/undo.js";
 import { Model } from "../../topology/model/model.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";

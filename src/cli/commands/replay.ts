@@ -1,12 +1,12 @@
 import { InvalidArgumentError } from "commander";
 import { checkTimer } from "../../consumer/options.js";
-import type { JobControls } from "../../operations/jobs/send.js";
+import type { JobControls } from "../../jobs/send.js";
+import type { ReplayReport, ReplayTo } from "../../operations/replay/engine.js";
 import { passes } from "../../operations/replay/verdict.js";
-import type { ReplayReport, ReplayTo } from "../../operations/replay.js";
 import { type ArchiveOptions, addArchiveOptions, shelfOf, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { ask, checkCanConfirm, confirm, yesOption } from "../confirm.js";
-import type { Context } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { messages } from "../figures.js";
 import { note, print, printJson, warn } from "../output.js";
@@ -75,7 +75,11 @@ export const command: CliCommand<Options> = {
   },
 };
 
-async function converse(replayer: Replayer, { yes, dryRun, canary }: Options, context: Context): Promise<ExitCode> {
+async function converse(
+  replayer: Replayer,
+  { yes, dryRun, canary }: Options,
+  context: CommandContext,
+): Promise<ExitCode> {
   if (yes && !dryRun) return finish(await sending(context, replayer.atOnce), context);
   if (!dryRun) checkCanConfirm(yes);
   const plan = await withProgress("Reading", context, replayer.plan);
@@ -110,7 +114,10 @@ async function agree(
   return /^(y|yes|a|all)$/.test(answer) ? { canary: answer.startsWith("y") } : undefined;
 }
 
-function sending(context: Context, work: (controls: JobControls) => Promise<ReplayReport>): Promise<ReplayReport> {
+function sending(
+  context: CommandContext,
+  work: (controls: JobControls) => Promise<ReplayReport>,
+): Promise<ReplayReport> {
   return withProgress("Replaying", context, (controls) =>
     work({
       ...controls,
@@ -136,7 +143,7 @@ function parseRate(text: string): number {
 
 function finish(
   report: ReplayReport,
-  { json }: Context,
+  { json }: CommandContext,
   isUndone = !report.dryRun && report.replayed < report.selected,
 ): ExitCode {
   warn(report.warnings);

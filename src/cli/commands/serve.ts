@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Option } from "commander";
-import { DEFAULT_DB, DEFAULT_PORT } from "../../server/config.js";
+import { DEFAULT_DB, DEFAULT_PORT } from "../../server/config/config.js";
 import { startService } from "../../server/service.js";
 import { cliActor, resumeOption } from "../archive.js";
 import type { CliCommand } from "../command.js";

@@ -19,7 +19,7 @@ export interface Machine {
 export const PACKAGERS = ["apt-get", "dnf", "pacman", "zypper", "brew"] as const;
 type Packager = (typeof PACKAGERS)[number];
 
-export type Source =
+export type BrokerPackage =
   | { kind: "cached"; prefix: string }
   | { kind: "conda"; tool: string }
   | { kind: "installed"; scripts: string }
@@ -34,7 +34,7 @@ const INSTALL_LINES: Record<Packager, string> = {
 };
 
 /** Where the private broker comes from. With no source, throws an error that holds the line to run. */
-export function chooseSource(machine: Machine): Source {
+export function chooseSource(machine: Machine): BrokerPackage {
   if (machine.platform === "win32") throw noSource("It needs Linux or macOS. Run `wsl --install` and work inside WSL");
   if (machine.cached) return { kind: "cached", prefix: machine.cached };
   if (machine.conda) return { kind: "conda", tool: machine.conda };

@@ -1,4 +1,4 @@
-import type { PublishOptions } from "../../client/outgoing.js";
+import type { PublishOptions } from "../../consumer/outgoing.js";
 import { HEADER } from "../../message/headers.js";
 import { directTo } from "../../message/message.js";
 import type { QueueDefinition } from "../../topology/definition.js";

@@ -1,4 +1,4 @@
-import type { PublishOptions } from "../../client/outgoing.js";
+import type { PublishOptions } from "../../consumer/outgoing.js";
 import { spread } from "./backlog.js";
 import { type Department, longId, type Naming } from "./department.js";
 import { jsonField } from "./json-field.js";

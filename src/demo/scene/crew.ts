@@ -1,11 +1,11 @@
 import type { Delivery } from "../../amqp/delivery.js";
-import { Link } from "../../amqp/link.js";
 import { move } from "../../amqp/move.js";
 import { Publisher } from "../../amqp/publisher.js";
-import { type Client, connect } from "../../client/client.js";
+import { ReconnectingConnection } from "../../amqp/reconnecting-connection.js";
+import { type Client, connect } from "../../consumer/client.js";
 import { copyOf } from "../../message/copy.js";
 import type { Route } from "../../message/message.js";
-import type { BrokerAccess } from "../../operations/session.js";
+import type { BrokerAccess } from "../../queue/session.js";
 import { backoff, Condition, pause } from "../../waiting.js";
 
 const NAME = "lazaret demo (shop)";
@@ -15,12 +15,12 @@ const PREFETCH = 10;
 /** The live shop's connections: a Lazaret client, and plain AMQP for the consumers that imitate other frameworks. */
 export class Crew {
   readonly client: Client;
-  readonly #link: Link;
+  readonly #link: ReconnectingConnection;
   readonly #publisher: Publisher;
   readonly #closing = new AbortController();
   readonly #onProblem: (error: unknown) => void;
 
-  private constructor(client: Client, link: Link, onProblem: (error: unknown) => void) {
+  private constructor(client: Client, link: ReconnectingConnection, onProblem: (error: unknown) => void) {
     this.client = client;
     this.#link = link;
     this.#publisher = new Publisher(() => link.ready());
@@ -32,7 +32,11 @@ export class Crew {
 
   static async connect({ url, tls }: BrokerAccess, onProblem: (error: unknown) => void): Promise<Crew> {
     const client = await connect(url, { name: NAME, tls, logger: false });
-    const link = new Link([url], { name: `${NAME} (simulated frameworks)`, tls, maxDelayMs: MAX_DELAY_MS });
+    const link = new ReconnectingConnection([url], {
+      name: `${NAME} (simulated frameworks)`,
+      tls,
+      maxDelayMs: MAX_DELAY_MS,
+    });
     try {
       await link.open();
     } catch (error) {

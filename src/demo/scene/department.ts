@@ -1,4 +1,4 @@
-import type { PublishOptions } from "../../client/outgoing.js";
+import type { PublishOptions } from "../../consumer/outgoing.js";
 import type { Topology } from "../../topology/plan.js";
 import type { Crew } from "./crew.js";
 

@@ -1,5 +1,5 @@
 import { gunzipSync, gzipSync } from "node:zlib";
-import type { PublishOptions } from "../../client/outgoing.js";
+import type { PublishOptions } from "../../consumer/outgoing.js";
 import { readDeaths } from "../../message/deaths.js";
 import { directTo } from "../../message/message.js";
 import type { Department, Naming } from "./department.js";

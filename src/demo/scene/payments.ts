@@ -1,4 +1,4 @@
-import type { PublishOptions } from "../../client/outgoing.js";
+import type { PublishOptions } from "../../consumer/outgoing.js";
 import { defineQueue } from "../../topology/definition.js";
 import { deadLetterQueueOf } from "../../topology/names.js";
 import { planTopology } from "../../topology/plan.js";

@@ -1,5 +1,5 @@
-import type { PublishOptions } from "../../client/outgoing.js";
 import { PermanentError } from "../../consumer/outcomes.js";
+import type { PublishOptions } from "../../consumer/outgoing.js";
 import { defineQueue } from "../../topology/definition.js";
 import { deadLetterQueueOf } from "../../topology/names.js";
 import { planTopology } from "../../topology/plan.js";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { PublishOptions } from "../../client/outgoing.js";
+import type { PublishOptions } from "../../consumer/outgoing.js";
 import { spread } from "./backlog.js";
 import type { Department, Naming } from "./department.js";
 import { jsonField } from "./json-field.js";

@@ -1,18 +1,18 @@
 import { parseAddress } from "../../amqp/address.js";
 import type { Archive } from "../../archive/database.js";
 import { LazaretError } from "../../errors.js";
-import type { QueueKnowledge } from "../inspector.js";
+import type { QueueKnowledge } from "../../queue/inspector.js";
+import type { BrokerAccess } from "../../queue/session.js";
+import { AttemptCounter, attemptsAllowed, describeStop } from "../archiver/attempts.js";
+import type { Filter } from "../filter/filter.js";
 import { type PeekControls, type PeekReport, peek } from "../peek.js";
-import type { Selection } from "../selection.js";
-import type { BrokerAccess } from "../session.js";
-import { AttemptCounter, attemptsAllowed, describeStop } from "./attempts.js";
 
 /** `peek` for the service. Fails with UNSAFE, and touches no message, once too many in a row have broken off. */
 export async function countedPeek(
   archive: Archive,
   broker: BrokerAccess,
   queue: string,
-  selection: Selection,
+  selection: Filter,
   controls: PeekControls,
 ): Promise<PeekReport> {
   const counter = new AttemptCounter(archive, { vhost: parseAddress(broker.url).vhost, queue, reader: "look" });

@@ -1,12 +1,12 @@
 import type { Archive } from "../../archive/database.js";
 import { discardLetters } from "../../archive/discard.js";
+import type { Sink } from "../../queue/export-writer.js";
+import type { Letter } from "../../queue/source.js";
 import type { DiscardReport } from "../discard.js";
 import type { SiftControls } from "../export/sift.js";
-import type { Sink } from "../export/writer.js";
 import { exportFrom } from "../export.js";
+import type { Filter } from "../filter/filter.js";
 import type { PeekReport } from "../peek.js";
-import type { Selection } from "../selection.js";
-import type { Letter } from "../source.js";
 import { peekArchived } from "./look.js";
 import { ArchiveSource, type Shelf } from "./source.js";
 import { storedAs } from "./stored-as.js";
@@ -26,7 +26,7 @@ export interface ArchivedDiscardReport extends DiscardReport {
 export async function planArchivedDiscard(
   archive: Archive,
   shelf: Omit<Shelf, "state">,
-  selection: Selection,
+  selection: Filter,
   controls: SiftControls = {},
 ): Promise<ArchivedDiscardPlan> {
   const ids = new Set<string>();

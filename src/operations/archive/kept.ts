@@ -1,7 +1,7 @@
 import type { Archive } from "../../archive/database.js";
-import { storeCopies } from "../../archive/ingest.js";
+import { storeCopies } from "../../archive/ingest/ingest.js";
 import { shellWord } from "../../message/shell-word.js";
-import type { CopyStore } from "../kept.js";
+import type { CopyStore } from "../../queue/kept-copies.js";
 
 /** Keeps copies as closed letters, which retention removes. It keeps none of a mere read, or every look would add some. */
 export function keepInArchive(archive: Archive): CopyStore {

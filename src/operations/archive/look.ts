@@ -2,18 +2,18 @@ import type { Archive } from "../../archive/database.js";
 import { countLetters, listGroups, summarizeQueues } from "../../archive/overview.js";
 import { LazaretError } from "../../errors.js";
 import { Examined } from "../../message/examined.js";
+import type { Sink } from "../../queue/export-writer.js";
 import type { SiftControls } from "../export/sift.js";
-import type { Sink } from "../export/writer.js";
 import { type ExportReport, exportFrom } from "../export.js";
+import type { Filter } from "../filter/filter.js";
 import { MAX_GROUPS, type PeekControls, type PeekReport, peekAt } from "../peek.js";
-import type { Selection } from "../selection.js";
 import { ArchiveSource, type Shelf } from "./source.js";
 
 /** `peek` over archived letters. */
 export async function peekArchived(
   archive: Archive,
   shelf: Shelf,
-  selection: Selection,
+  selection: Filter,
   controls: PeekControls = {},
 ): Promise<PeekReport> {
   const hints = await checkShelf(archive, shelf);
@@ -50,7 +50,7 @@ export async function surveyArchived(
 export async function exportArchived(
   archive: Archive,
   shelf: Shelf,
-  selection: Selection,
+  selection: Filter,
   sink: Sink,
   controls: SiftControls = {},
 ): Promise<ExportReport> {

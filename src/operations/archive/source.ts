@@ -3,7 +3,7 @@ import type { Archive } from "../../archive/database.js";
 import { countLetters } from "../../archive/overview.js";
 import { letterIds, type Range } from "../../archive/pages.js";
 import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.js";
-import type { Letter, Source } from "../source.js";
+import type { Letter, Source } from "../../queue/source.js";
 import { letterOf } from "./stored-as.js";
 
 /** Archived letters by place, state and group. */

@@ -1,6 +1,6 @@
 import type { LetterDetail } from "../../archive/read.js";
 import type { WireMessage } from "../../message/message.js";
-import type { Letter } from "../source.js";
+import type { Letter } from "../../queue/source.js";
 
 const DETAILS = new WeakMap<WireMessage, LetterDetail>();
 

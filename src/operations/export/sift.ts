@@ -1,4 +1,4 @@
-import { type Letter, type Source, whyIncomplete } from "../source.js";
+import { type Letter, type Source, whyIncomplete } from "../../queue/source.js";
 
 export interface SiftControls {
   /** Stops at the next safe point. The report then says what was done. */

@@ -5,7 +5,7 @@ import type { Json } from "../../message/export/readable.js";
 import type { Input } from "./input.js";
 
 /** A message and the line that it is on, counted from 1 as editors and sed do. */
-export interface Entry extends Imported {
+export interface ExportedMessage extends Imported {
   line: number;
 }
 
@@ -25,7 +25,7 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
  * The messages of an export, holding one line at a time. Throws INVALID_INPUT at the first line that is wrong.
  * With `onCutEnd`, an unfinished last line is reported there and is no error.
  */
-export async function* entriesOf(input: Input, onCutEnd?: (line: number) => void): AsyncGenerator<Entry> {
+export async function* entriesOf(input: Input, onCutEnd?: (line: number) => void): AsyncGenerator<ExportedMessage> {
   let [messageBytes, blankBytes] = [0, 0];
   for await (const { line, bytes, isEnded } of linesOf(input)) {
     let json: Json | undefined;

@@ -3,15 +3,15 @@ import { hasCode } from "../../errors.js";
 import { tailCopy } from "../../message/copy.js";
 import { UNKNOWN_FAILURE } from "../../message/failure.js";
 import { HEADER } from "../../message/headers.js";
-import type { Inspector, QueueKnowledge } from "../inspector.js";
+import type { Inspector, QueueKnowledge } from "../../queue/inspector.js";
+import type { BrokerSession } from "../../queue/session.js";
+import type { Letter } from "../../queue/source.js";
 import { LONG_TTL_MS } from "../replay/capacity.js";
-import type { Parcel } from "../replay/parcel.js";
 import type { ReplayProgress } from "../replay/pass.js";
-import { type Stay, Tally } from "../replay/report.js";
-import { survey } from "../replay/survey.js";
-import { type Run, Target } from "../replay/target.js";
-import type { Session } from "../session.js";
-import type { Letter } from "../source.js";
+import { type SkipReason, Tally } from "../replay/report.js";
+import type { RoutedMessage } from "../replay/routed-message.js";
+import { Target, type TargetContext } from "../replay/target.js";
+import { checkTarget } from "../replay/target-check.js";
 import type { CheckedInput } from "./check.js";
 import { LineSet } from "./line-set.js";
 import { FileSource } from "./source.js";
@@ -26,9 +26,12 @@ export interface ImportPassOptions {
 }
 
 const BATCH = 1000;
-const DRY_RUN: Stay = { reason: "dry-run", detail: "It would be imported." };
-const NOT_REACHED: Stay = { reason: "interrupted", detail: "The import was stopped." };
-const IN_DOUBT: Stay = { reason: "refused", detail: "The connection was lost, so it may or may not have arrived." };
+const DRY_RUN: SkipReason = { reason: "dry-run", detail: "It would be imported." };
+const NOT_REACHED: SkipReason = { reason: "interrupted", detail: "The import was stopped." };
+const IN_DOUBT: SkipReason = {
+  reason: "refused",
+  detail: "The connection was lost, so it may or may not have arrived.",
+};
 
 /** Takes each message of an export to its queue, at a replay's pace, and notes the lines that do not get there. */
 export class ImportPass {
@@ -38,12 +41,12 @@ export class ImportPass {
   readonly #inspector: Inspector;
   readonly #checked: CheckedInput;
   readonly #options: ImportPassOptions;
-  readonly #run: Run;
+  readonly #run: TargetContext;
   readonly #targets = new Map<string, Target>();
   /** The line of each message that has no outcome yet. */
   readonly #open = new Map<Letter, number>();
 
-  constructor(session: Session, inspector: Inspector, checked: CheckedInput, options: ImportPassOptions) {
+  constructor(session: BrokerSession, inspector: Inspector, checked: CheckedInput, options: ImportPassOptions) {
     this.tally = new Tally(options.dryRun);
     this.#inspector = inspector;
     this.#checked = checked;
@@ -64,7 +67,7 @@ export class ImportPass {
         const line = this.#open.get(letter);
         this.#open.delete(letter);
         if (line !== undefined && stay !== DRY_RUN) this.left.add(line);
-        this.tally.stayed(stay.reason === "interrupted" ? NOT_REACHED : stay, destination);
+        this.tally.skipped(stay.reason === "interrupted" ? NOT_REACHED : stay, destination);
         this.#showProgress();
       },
       waiting: ({ queue }) => this.#showProgress(queue ?? undefined),
@@ -86,11 +89,11 @@ export class ImportPass {
       await source.close();
     }
     for (const line of this.#open.values()) this.left.add(line);
-    if (this.#open.size > 0) this.tally.stayed(lost ? IN_DOUBT : NOT_REACHED, undefined, this.#open.size);
+    if (this.#open.size > 0) this.tally.skipped(lost ? IN_DOUBT : NOT_REACHED, undefined, this.#open.size);
     const unread = source.total - source.given.count;
     if (unread > 0) {
       this.left.add(source.given.line + 1, this.#checked.lastLine, unread);
-      this.tally.stayed(NOT_REACHED, undefined, unread);
+      this.tally.skipped(NOT_REACHED, undefined, unread);
     }
     const early = unread > 0 ? `Stopped after ${source.given.count} of ${source.total} messages.` : null;
     return { stopped: lost ?? source.shortfall ?? early, unreachable: lost !== undefined };
@@ -100,7 +103,7 @@ export class ImportPass {
   async #sendBatch(source: FileSource): Promise<boolean> {
     const batch = await source.next(BATCH);
     for (const letter of batch) this.#open.set(letter, letter.line);
-    const loads = new Map<Target, Parcel[]>();
+    const loads = new Map<Target, RoutedMessage[]>();
     for (const letter of batch) {
       const queue = this.#options.to ?? letter.queue;
       const target = await this.#targetFor(queue);
@@ -119,7 +122,7 @@ export class ImportPass {
     const inspector = { queue: (name: string) => this.#inspector.queue(name).then(withoutRetention) };
     const target =
       this.#targets.get(queue) ??
-      new Target(this.#run, destination, await survey(this.#run.session, inspector, destination));
+      new Target(this.#run, destination, await checkTarget(this.#run.session, inspector, destination));
     this.#targets.set(queue, target);
     return target;
   }
@@ -129,7 +132,7 @@ export class ImportPass {
   }
 }
 
-function parcelFor(letter: Letter, queue: string, { settings }: QueueKnowledge): Parcel {
+function parcelFor(letter: Letter, queue: string, { settings }: QueueKnowledge): RoutedMessage {
   const diesByKey = settings.deadLetterExchange !== undefined && settings.deadLetterRoutingKey === undefined;
   const course = { destination: { exchange: null, queue }, routingKey: letter.routingKey, diesByKey };
   return { ...course, failure: UNKNOWN_FAILURE, letter, fresh: letter, resets: [] };

@@ -1,7 +1,7 @@
 import { hasCode } from "../../errors.js";
-import type { Letter, Source } from "../source.js";
+import type { Letter, Source } from "../../queue/source.js";
 import type { CheckedInput } from "./check.js";
-import { type Entry, entriesOf } from "./lines.js";
+import { type ExportedMessage, entriesOf } from "./lines.js";
 
 /** A message of an export. The file stays as it is, so its `ack` does nothing. */
 export interface Line extends Letter {
@@ -17,7 +17,7 @@ export class FileSource implements Source {
   shortfall: string | undefined;
   /** How many messages it has given, and the line of the last. */
   readonly given = { count: 0, line: 0 };
-  readonly #entries: AsyncGenerator<Entry>;
+  readonly #entries: AsyncGenerator<ExportedMessage>;
 
   constructor({ input, total }: CheckedInput) {
     this.total = total;
@@ -45,7 +45,7 @@ export class FileSource implements Source {
     await this.#entries.return(undefined);
   }
 
-  async #nextEntry(): Promise<Entry | undefined> {
+  async #nextEntry(): Promise<ExportedMessage | undefined> {
     try {
       return (await this.#entries.next()).value;
     } catch (error) {

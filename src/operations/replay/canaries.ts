@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import type { Examined } from "../../message/examined.js";
 import type { Group } from "../../message/group.js";
 import { HEADER, readCount } from "../../message/headers.js";
-import { fingerprint } from "../census.js";
-import type { Inspector } from "../inspector.js";
+import { fingerprint } from "../../queue/fingerprint.js";
+import type { Inspector } from "../../queue/inspector.js";
+import type { SentCanary } from "./canary-monitor.js";
 import type { Destination } from "./destination.js";
-import type { Flight } from "./trial.js";
 
 /** The message that would go ahead of a group, and how long its verdict may take. */
-export interface Canary extends Flight {
+export interface Canary extends SentCanary {
   group: Group;
   print: string;
 }

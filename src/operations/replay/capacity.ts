@@ -1,8 +1,8 @@
 import type { QueueCounts } from "../../amqp/channel.js";
 import { formatDuration } from "../../duration.js";
 import type { WireMessage } from "../../message/message.js";
+import type { QueueKnowledge } from "../../queue/inspector.js";
 import type { EffectiveSettings } from "../../topology/effective.js";
-import type { QueueKnowledge } from "../inspector.js";
 
 /** A TTL from this on leaves a person time to notice that nothing consumes. */
 export const LONG_TTL_MS = 60_000;

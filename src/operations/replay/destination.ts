@@ -2,10 +2,10 @@ import type { QueueCounts } from "../../amqp/channel.js";
 import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { shellWord } from "../../message/shell-word.js";
+import type { QueueKnowledge } from "../../queue/inspector.js";
 import { namedAsWait, namedForFailures, namesakeOf } from "../../topology/model/naming.js";
 import { deadLetterExchangeOf, suspectQueueOf } from "../../topology/names.js";
-import type { QueueKnowledge } from "../inspector.js";
-import type { Stay } from "./report.js";
+import type { SkipReason } from "./report.js";
 
 /** Where to send messages: each to the queue it failed in, each to its original exchange, or all to one queue. */
 export type ReplayTo = "failed" | "original" | { queue: string };
@@ -14,7 +14,7 @@ export type ReplayTo = "failed" | "original" | { queue: string };
 export type Destination = { exchange: null; queue: string } | { exchange: string; queue: string | null };
 
 /** Where one message goes. */
-export interface Course {
+export interface ReplayRoute {
   destination: Destination;
   routingKey: string;
   failure: Failure;
@@ -22,7 +22,7 @@ export interface Course {
   diesByKey: boolean;
 }
 
-export interface Surroundings {
+export interface RoutingContext {
   /** The queue that is being replayed, where the messages come from one. */
   source: string | null;
   to: ReplayTo;
@@ -32,12 +32,12 @@ export interface Surroundings {
 }
 
 /** Decides where a dead letter goes and with which key, or why it stays. `arrivalKey` is its key in the DLQ. */
-export async function courseOf(
+export async function routeOf(
   headers: HeaderValues,
   decoded: Failure,
   arrivalKey: string,
-  around: Surroundings,
-): Promise<Course | Stay> {
+  around: RoutingContext,
+): Promise<ReplayRoute | SkipReason> {
   const failure = await trueFailure(headers, decoded, around);
   const { failedQueue, originalExchange, originalRoutingKey } = failure;
   const { to, source } = around;
@@ -79,7 +79,11 @@ export async function courseOf(
  * A copy has no expiration, so it would never leave that queue again. The same history is a failure where `queue` is
  * a work queue, which shows in its consumers or, while they are away, in the name of the queue that it expired into.
  */
-async function mayBeDelayed(headers: HeaderValues, queue: string, { source, counts }: Surroundings): Promise<boolean> {
+async function mayBeDelayed(
+  headers: HeaderValues,
+  queue: string,
+  { source, counts }: RoutingContext,
+): Promise<boolean> {
   const death = failingDeath(readDeaths(headers), headers);
   if (death?.queue !== queue || death.reason !== "expired" || death.originalExpiration === null) return false;
   if (queue === source || Buffer.byteLength(queue) > 255) return false;
@@ -100,7 +104,7 @@ function delayedDetail(queue: string): string {
 async function trueFailure(
   headers: HeaderValues,
   failure: Failure,
-  { source, inspect }: Surroundings,
+  { source, inspect }: RoutingContext,
 ): Promise<Failure> {
   const { failedQueue: diedIn, reason } = failure;
   if (!diedIn || Buffer.byteLength(diedIn) > 255 || believedOwner(headers) !== null) return failure;

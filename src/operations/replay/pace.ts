@@ -1,8 +1,8 @@
 import { isBlank, type QueueCounts } from "../../amqp/channel.js";
+import type { QueueKnowledge } from "../../queue/inspector.js";
+import type { BrokerSession } from "../../queue/session.js";
+import type { Letter } from "../../queue/source.js";
 import { pause } from "../../waiting.js";
-import type { QueueKnowledge } from "../inspector.js";
-import type { Session } from "../session.js";
-import type { Letter } from "../source.js";
 import { type Allowance, Capacity, hasLimits, LONG_TTL_MS, least, UNLIMITED } from "./capacity.js";
 import { DropDetector } from "./drop-detector.js";
 
@@ -22,7 +22,7 @@ export interface Verdict {
 /** Follows the depth of a queue that could lose what it confirms, and says what may be sent and what is safe. */
 export class Pace {
   readonly queue: string;
-  readonly #session: Session;
+  readonly #session: BrokerSession;
   readonly #capacity: Capacity;
   /** For a queue whose settings are not all known. */
   readonly #drops: DropDetector<Letter> | undefined;
@@ -34,7 +34,7 @@ export class Pace {
   /** Whether it was last seen empty and unused. */
   #wasBlank: boolean;
 
-  private constructor(session: Session, queue: string, knowledge: QueueKnowledge, counts: QueueCounts) {
+  private constructor(session: BrokerSession, queue: string, knowledge: QueueKnowledge, counts: QueueCounts) {
     this.#session = session;
     this.queue = queue;
     this.#capacity = new Capacity(knowledge, counts);
@@ -46,7 +46,7 @@ export class Pace {
   }
 
   /** `undefined` for a queue that is known to keep everything. */
-  static of(session: Session, queue: string, knowledge: QueueKnowledge, counts: QueueCounts): Pace | undefined {
+  static of(session: BrokerSession, queue: string, knowledge: QueueKnowledge, counts: QueueCounts): Pace | undefined {
     const { known, settings } = knowledge;
     // A stream's depth is not what waits in it, and its limits only trim old segments.
     const isBoundless = settings.type === "stream" || (known === "everything" && !hasLimits(settings));

@@ -1,13 +1,13 @@
-import type { Inspector } from "../inspector.js";
-import type { KeptCopies } from "../kept.js";
-import type { Session } from "../session.js";
-import { type Letter, type Source, whyIncomplete } from "../source.js";
-import type { Brake } from "./brake.js";
+import type { Inspector } from "../../queue/inspector.js";
+import type { KeptCopies } from "../../queue/kept-copies.js";
+import type { BrokerSession } from "../../queue/session.js";
+import { type Letter, type Source, whyIncomplete } from "../../queue/source.js";
 import type { Destination, ReplayTo } from "./destination.js";
-import { type Parcel, parcelOf } from "./parcel.js";
-import { keyOf, type ReplayCounts, type Stay, type Tally } from "./report.js";
-import { survey } from "./survey.js";
-import { INTERRUPTED, type Run, Target } from "./target.js";
+import type { RateLimiter } from "./rate-limiter.js";
+import { keyOf, type ReplayCounts, type SkipReason, type Tally } from "./report.js";
+import { type RoutedMessage, routeMessage } from "./routed-message.js";
+import { INTERRUPTED, Target, type TargetContext } from "./target.js";
+import { checkTarget } from "./target-check.js";
 
 export interface ReplayProgress {
   done: number;
@@ -28,11 +28,11 @@ export interface PassOptions {
   /** Asked once for each message, in order. What it turns down is not counted. */
   select(letter: Letter): boolean;
   /** Why a selected message that could go must not. */
-  holdBack?(letter: Letter): Stay | undefined;
+  holdBack?(letter: Letter): SkipReason | undefined;
   /** Makes it a dry run: it is told of each message that would be sent. */
   onWouldSend?(letter: Letter, destination: Destination): void;
   /** Told of each selected message that stays. */
-  onStay?(letter: Letter, stay: Stay): void;
+  onStay?(letter: Letter, stay: SkipReason): void;
   /** Told of each message whose copy is safe, as it is counted. */
   onReplayed?(letter: Letter): void;
   /** More headers for a message's copy. */
@@ -42,7 +42,7 @@ export interface PassOptions {
   /** Reads the next batch while one is on its way, unless something has to wait. */
   readsAhead?: boolean;
   kept?: KeptCopies;
-  brake?: Brake;
+  brake?: RateLimiter;
   roomTimeoutMs: number;
   allowKeyChange: boolean;
   editBody: boolean;
@@ -52,15 +52,15 @@ export interface PassOptions {
 
 /** At the slowest pace that is not given up, this many messages still go within the broker's consumer timeout. */
 const PACED_BATCH = 100;
-const DRY_RUN: Stay = { reason: "dry-run", detail: "It would be replayed." };
+const DRY_RUN: SkipReason = { reason: "dry-run", detail: "It would be replayed." };
 
 /** Takes each message of a source to its target, or leaves it, and counts the outcome in `tally`. */
-export class Pass {
+export class ReplayPass {
   readonly #inspector: Inspector;
   readonly #source: Source;
   readonly #tally: Tally;
   readonly #options: PassOptions;
-  readonly #run: Run;
+  readonly #run: TargetContext;
   readonly #targets = new Map<string, Target>();
   readonly #staying: Letter[] = [];
   /** What earlier passes had put in the tally. */
@@ -70,7 +70,7 @@ export class Pass {
   #sent = 0;
   #read = 0;
 
-  constructor(session: Session, inspector: Inspector, source: Source, tally: Tally, options: PassOptions) {
+  constructor(session: BrokerSession, inspector: Inspector, source: Source, tally: Tally, options: PassOptions) {
     this.#inspector = inspector;
     this.#source = source;
     this.#tally = tally;
@@ -131,7 +131,7 @@ export class Pass {
     }
     this.#run.session.checkConnected();
     const unsettled = this.#selected - this.#settled;
-    if (unsettled > 0 && !isResumable) this.#tally.stayed(INTERRUPTED, undefined, unsettled);
+    if (unsettled > 0 && !isResumable) this.#tally.skipped(INTERRUPTED, undefined, unsettled);
     this.#showProgress();
     if (this.#selected >= limit || isExhausted) return null;
     return braked ?? whyIncomplete(this.#source, this.#read);
@@ -146,7 +146,7 @@ export class Pass {
   }
 
   /** Gives what each target is to get, and leaves the rest. */
-  async #sort(batch: readonly Letter[]): Promise<Map<Target, Parcel[]>> {
+  async #sort(batch: readonly Letter[]): Promise<Map<Target, RoutedMessage[]>> {
     const { select, limit, to, queue: source, onWouldSend, editBody } = this.#options;
     const around = {
       source,
@@ -154,7 +154,7 @@ export class Pass {
       inspect: (queue: string) => this.#inspector.queue(queue),
       counts: (queue: string) => this.#inspector.counts(queue),
     };
-    const loads = new Map<Target, Parcel[]>();
+    const loads = new Map<Target, RoutedMessage[]>();
     for (const letter of batch) {
       this.#read++;
       if (this.#selected >= limit || !select(letter)) {
@@ -162,7 +162,7 @@ export class Pass {
         continue;
       }
       this.#selected++;
-      const parcel = await parcelOf(letter, around, editBody);
+      const parcel = await routeMessage(letter, around, editBody);
       if ("reason" in parcel) {
         this.#stay(letter, parcel);
         continue;
@@ -190,16 +190,16 @@ export class Pass {
     const key = keyOf(destination);
     const target =
       this.#targets.get(key) ??
-      new Target(this.#run, destination, await survey(this.#run.session, this.#inspector, destination));
+      new Target(this.#run, destination, await checkTarget(this.#run.session, this.#inspector, destination));
     this.#targets.set(key, target);
     return target;
   }
 
-  #stay(letter: Letter, stay: Stay, destination?: Destination): void {
+  #stay(letter: Letter, stay: SkipReason, destination?: Destination): void {
     this.#staying.push(letter);
     if (stay !== DRY_RUN) this.#tally.resets.withdraw(letter);
     if (this.#options.isResumable && (stay === INTERRUPTED || this.#run.session.isLost)) return;
-    this.#tally.stayed(stay, destination);
+    this.#tally.skipped(stay, destination);
     this.#options.onStay?.(letter, stay);
   }
 

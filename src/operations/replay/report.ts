@@ -4,7 +4,7 @@ import { type CountedReset, ResetTally } from "./resets.js";
 import type { CanaryVerdict } from "./verdict.js";
 
 /** Why a selected message was not replayed. New reasons may be added. */
-export type StayReason =
+export type SkipCode =
   /** Its headers do not say where it should go. */
   | "no-destination"
   /** It is inside a framework's error envelope, which may not or cannot be unwrapped. */
@@ -25,8 +25,8 @@ export type StayReason =
   /** It was planned, and then no longer found. */
   | "gone";
 
-export interface Stay {
-  reason: StayReason;
+export interface SkipReason {
+  reason: SkipCode;
   /** For people: what happened and what to do. It can quote untrusted text. */
   detail: string;
 }
@@ -61,7 +61,7 @@ export interface ReplayReport extends ReplayCounts {
   /** How many messages were there at the start. */
   total: number;
   destinations: (Destination & ReplayCounts)[];
-  reasons: (Stay & { count: number })[];
+  reasons: (SkipReason & { count: number })[];
   /** What is done, and left undone, so that frameworks treat the replayed messages as new. */
   resets: CountedReset[];
   /** Why the run ended before it had seen all that it should, if it did. */
@@ -69,11 +69,11 @@ export interface ReplayReport extends ReplayCounts {
   warnings: string[];
 }
 
-const NOT_TRIED: ReadonlySet<StayReason> = new Set(["canary", "dry-run", "interrupted", "gone"]);
+const NOT_TRIED: ReadonlySet<SkipCode> = new Set(["canary", "dry-run", "interrupted", "gone"]);
 /** Details can quote message content, so their number needs a bound. */
 const MAX_DETAILS = 100;
 
-export function outcomeOf({ reason }: Stay): "skipped" | "failed" {
+export function outcomeOf({ reason }: SkipReason): "skipped" | "failed" {
   return NOT_TRIED.has(reason) ? "skipped" : "failed";
 }
 
@@ -88,7 +88,7 @@ export class Tally {
   readonly resets: ResetTally;
   readonly #dryRun: boolean;
   readonly #destinations = new Map<string, Destination & ReplayCounts>();
-  readonly #reasons = new Map<string, Stay & { count: number }>();
+  readonly #reasons = new Map<string, SkipReason & { count: number }>();
 
   /** It counts on from `earlier`, where a run is taken up again. */
   constructor(dryRun: boolean, earlier?: ReplayReport) {
@@ -105,7 +105,7 @@ export class Tally {
     this.#add("replayed", destination, 1);
   }
 
-  stayed(stay: Stay, destination?: Destination, count = 1): void {
+  skipped(stay: SkipReason, destination?: Destination, count = 1): void {
     this.#add(this.#dryRun ? "skipped" : outcomeOf(stay), destination, count);
     const hasRoom = this.#reasons.size < MAX_DETAILS || this.#reasons.has(stay.detail) || NOT_TRIED.has(stay.reason);
     const detail = hasRoom ? stay.detail : `Others (${stay.reason}).`;

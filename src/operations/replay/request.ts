@@ -1,12 +1,12 @@
 import { LazaretError } from "../../errors.js";
 import type { WireMessage } from "../../message/message.js";
-import type { BrakeOptions } from "./brake.js";
 import type { ReplayTo } from "./destination.js";
 import type { ReplayProgress } from "./pass.js";
+import type { RateOptions } from "./rate-limiter.js";
 import type { CanaryReport } from "./report.js";
 
 /** Which messages to replay, and where to. */
-export interface ReplayRequest extends BrakeOptions {
+export interface ReplayRequest extends RateOptions {
   /** The dead-letter queue. */
   queue: string;
   /** Default: `"failed"`. */

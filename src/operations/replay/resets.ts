@@ -1,5 +1,5 @@
 import type { Reset } from "../../message/dialects/reset.js";
-import type { Letter } from "../source.js";
+import type { Letter } from "../../queue/source.js";
 
 export interface CountedReset extends Reset {
   count: number;

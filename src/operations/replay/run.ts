@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { hasCode, LazaretError } from "../../errors.js";
-import { Inspector } from "../inspector.js";
-import { KeptCopies } from "../kept.js";
-import { Scan } from "../scan.js";
-import { type BrokerAccess, Session } from "../session.js";
-import type { Source } from "../source.js";
-import { Brake } from "./brake.js";
-import { Pass, type PassOptions } from "./pass.js";
+import { Inspector } from "../../queue/inspector.js";
+import { KeptCopies } from "../../queue/kept-copies.js";
+import { Scan } from "../../queue/scan.js";
+import { type BrokerAccess, BrokerSession } from "../../queue/session.js";
+import type { Source } from "../../queue/source.js";
+import { type PassOptions, ReplayPass } from "./pass.js";
+import { RateLimiter } from "./rate-limiter.js";
 import { type CanaryReport, type ReplayReport, Tally } from "./report.js";
 import { checkRequest, type ReplayControls, type ReplayRequest } from "./request.js";
-import { type Returns, returnsTo } from "./returns.js";
+import { returnsTo, type SecondDeaths } from "./second-deaths.js";
 import { worstOf } from "./verdict.js";
 
 const DEFAULT_ROOM_TIMEOUT_MS = 10_000;
@@ -28,14 +28,14 @@ export interface RunOptions {
   /** Makes it one stretch of a replay that can be taken up again, with that replay's id and its counts so far. */
   resumable?: { id: string; tally: Tally };
   /** Where second deaths turn up. Default: in the request's queue. */
-  returnsOf?(session: Session, inspector: Inspector): Returns;
+  returnsOf?(session: BrokerSession, inspector: Inspector): SecondDeaths;
 }
 
 /** One replay or dry run: its connections, its id and its counts, over one or more passes through a source. */
 export class ReplayRun {
-  readonly session: Session;
+  readonly session: BrokerSession;
   readonly inspector: Inspector;
-  readonly returns: Returns;
+  readonly returns: SecondDeaths;
   readonly tally: Tally;
   readonly request: ReplayRequest;
   readonly controls: ReplayControls;
@@ -47,7 +47,7 @@ export class ReplayRun {
   #total: number | undefined;
   #stopped: string | null = null;
 
-  private constructor(session: Session, broker: BrokerAccess, options: RunOptions) {
+  private constructor(session: BrokerSession, broker: BrokerAccess, options: RunOptions) {
     const { request, controls, dryRun, resumable, returnsOf } = options;
     this.session = session;
     this.inspector = new Inspector(session, broker.management);
@@ -70,7 +70,7 @@ export class ReplayRun {
   ): Promise<ReplayReport> {
     const { request, resumable } = options;
     checkRequest(request);
-    return Session.run(broker, "lazaret replay", async (session) => {
+    return BrokerSession.run(broker, "lazaret replay", async (session) => {
       const run = new ReplayRun(session, broker, options);
       await work(run)
         .catch((error: unknown) => {
@@ -95,7 +95,7 @@ export class ReplayRun {
     const isBraked = !this.#dryRun && (rate !== undefined || maxDeaths !== undefined);
     const isResumable = this.#isResumable;
     const earlier = isResumable ? this.tally.counts.replayed : 0;
-    const brake = isBraked ? new Brake({ rate, maxDeaths }, this.returns, id, earlier) : undefined;
+    const brake = isBraked ? new RateLimiter({ rate, maxDeaths }, this.returns, id, earlier) : undefined;
     // A slow replay holds nothing that it leaves, so it can outlast the broker's consumer timeout.
     const source =
       mode.source ??
@@ -108,7 +108,10 @@ export class ReplayRun {
     this.#total ??= source.total;
     const options = { ...mode, id, queue, to, allowKeyChange, editBody, roomTimeoutMs, brake, signal, onProgress };
     const manner = { isResumable, readsAhead: !mode.source, kept: mode.source ? undefined : this.#kept };
-    this.#stopped = await new Pass(this.session, this.inspector, source, this.tally, { ...options, ...manner }).run();
+    this.#stopped = await new ReplayPass(this.session, this.inspector, source, this.tally, {
+      ...options,
+      ...manner,
+    }).run();
   }
 
   #report(): ReplayReport {

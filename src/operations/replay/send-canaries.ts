@@ -1,12 +1,12 @@
 import { formatDuration } from "../../duration.js";
 import { HEADER } from "../../message/headers.js";
-import { fingerprint } from "../census.js";
-import type { Letter } from "../source.js";
+import { fingerprint } from "../../queue/fingerprint.js";
+import type { Letter } from "../../queue/source.js";
 import type { Canary } from "./canaries.js";
+import { CanaryMonitor } from "./canary-monitor.js";
 import type { ReplayProgress } from "./pass.js";
-import type { CanaryReport, Stay } from "./report.js";
+import type { CanaryReport, SkipReason } from "./report.js";
 import type { ReplayRun } from "./run.js";
-import { Trial } from "./trial.js";
 import type { CanaryVerdict, Judgement } from "./verdict.js";
 
 /** The report on a canary that has no verdict yet. */
@@ -15,7 +15,7 @@ export function plannedReport({ group, messageId, queue, waitMs }: Canary): Cana
 }
 
 /** The headers that make a copy the canary with this id. */
-export function canaryMarks(id: string | undefined, trial: Trial): Record<string, string | undefined> {
+export function canaryMarks(id: string | undefined, trial: CanaryMonitor): Record<string, string | undefined> {
   return { [HEADER.canaryId]: id, [HEADER.canaryReply]: trial.replyQueue };
 }
 
@@ -24,7 +24,7 @@ export function notSent(why: string): Judgement {
 }
 
 /** Why the rest of a group stays. */
-export function heldBack(groupId: string, verdict: CanaryVerdict): Stay {
+export function heldBack(groupId: string, verdict: CanaryVerdict): SkipReason {
   return { reason: "canary", detail: `The canary of group ${groupId} did not pass (${verdict}).` };
 }
 
@@ -47,7 +47,7 @@ export async function sendCanaries(run: ReplayRun, canaries: readonly Canary[]):
   const { session, controls } = run;
   const reports = new Map(canaries.map((canary) => [canary, plannedReport(canary)]));
   run.canaries.push(...reports.values());
-  const trial = await Trial.open(session);
+  const trial = await CanaryMonitor.open(session);
   try {
     const awaited = new Set(canaries);
     const taken = new Map<Letter, Canary>();

@@ -5,23 +5,23 @@ import { formatDuration } from "../../duration.js";
 import { hasCode, LazaretError, type PublishError } from "../../errors.js";
 import { type Copy, replayCopy } from "../../message/copy.js";
 import { type Route, replayExchangeOf } from "../../message/message.js";
+import type { KeptCopies } from "../../queue/kept-copies.js";
+import { LONGEST_WAIT_MS, withTargetLock } from "../../queue/lock.js";
+import { affectsQueue, failureOf, isNack } from "../../queue/publish-failure.js";
+import type { BrokerSession } from "../../queue/session.js";
+import type { Letter } from "../../queue/source.js";
 import { mapInSlices, pause } from "../../waiting.js";
-import type { KeptCopies } from "../kept.js";
-import { affectsQueue, failureOf, isNack } from "../publish-failure.js";
-import type { Session } from "../session.js";
-import type { Letter } from "../source.js";
 import { sizeIn, UNLIMITED } from "./capacity.js";
 import type { Destination } from "./destination.js";
 import type { Pace, Verdict } from "./pace.js";
-import type { Parcel } from "./parcel.js";
-import type { Stay } from "./report.js";
-import type { Survey } from "./survey.js";
-import { LONGEST_WAIT_MS, withTargetLock } from "./target-lock.js";
+import type { SkipReason } from "./report.js";
+import type { RoutedMessage } from "./routed-message.js";
+import type { TargetCheck } from "./target-check.js";
 
 /** What the targets of one replay share. */
-export interface Run {
+export interface TargetContext {
   id: string;
-  session: Session;
+  session: BrokerSession;
   signal: AbortSignal | undefined;
   roomTimeoutMs: number;
   allowKeyChange: boolean;
@@ -33,28 +33,31 @@ export interface Run {
   /** Makes the copy that is sent. Default: a replay's, which starts the message afresh. */
   copyOf?(letter: Letter, route: Route): Copy;
   replayed(destination: Destination, letter: Letter): void;
-  stayed(letter: Letter, stay: Stay, destination: Destination): void;
+  stayed(letter: Letter, stay: SkipReason, destination: Destination): void;
   waiting(destination: Destination): void;
 }
 
-export const INTERRUPTED: Stay = { reason: "interrupted", detail: "The replay was stopped. Run it again to go on." };
+export const INTERRUPTED: SkipReason = {
+  reason: "interrupted",
+  detail: "The replay was stopped. Run it again to go on.",
+};
 const LONGEST_POLL_MS = 50;
 const MAX_REROUTES = 3;
 
 /** Sends messages to one destination, as fast as it has room. After it has given up, every further message stays. */
 export class Target {
-  readonly #run: Run;
+  readonly #run: TargetContext;
   readonly #destination: Destination;
   readonly #name: string;
-  readonly #survey: Survey;
+  readonly #survey: TargetCheck;
   readonly #pace: Pace | undefined;
   readonly #route: QueueRoute | undefined;
   #isRouted = false;
   #reroutes = 0;
   #wasNacked = false;
-  #givenUp: Stay | undefined;
+  #givenUp: SkipReason | undefined;
 
-  constructor(run: Run, destination: Destination, survey: Survey) {
+  constructor(run: TargetContext, destination: Destination, survey: TargetCheck) {
     const { exchange, queue } = destination;
     this.#run = run;
     this.#destination = destination;
@@ -71,7 +74,7 @@ export class Target {
   }
 
   /** Why this message cannot go, as far as that is known without sending it. */
-  obstacleFor({ letter }: Parcel): Stay | undefined {
+  obstacleFor({ letter }: RoutedMessage): SkipReason | undefined {
     const { settings } = this.#survey;
     const maxBytes = settings?.maxBytes ?? Number.POSITIVE_INFINITY;
     if (this.#givenUp || !settings || sizeIn(settings, letter) <= maxBytes) return this.#givenUp;
@@ -79,7 +82,7 @@ export class Target {
   }
 
   /** Each parcel ends as replayed or as staying: by the time this resolves, or for a watched queue by `close`. */
-  async send(parcels: readonly Parcel[]): Promise<void> {
+  async send(parcels: readonly RoutedMessage[]): Promise<void> {
     if (!this.#isRouted && !this.#givenUp) await this.#route?.open();
     this.#isRouted = true;
     const sendable = this.#sendable(parcels);
@@ -98,7 +101,7 @@ export class Target {
     if (this.#pace) this.#follow(this.#pace.end());
   }
 
-  async #sendAsRoomComes(parcels: readonly Parcel[]): Promise<void> {
+  async #sendAsRoomComes(parcels: readonly RoutedMessage[]): Promise<void> {
     let waiting = [...parcels];
     let isKept = !this.#survey.mayDrop;
     let progressAt = performance.now();
@@ -129,13 +132,13 @@ export class Target {
     for (const { letter } of waiting) this.#stay(letter, this.#givenUp ?? INTERRUPTED);
   }
 
-  async #keep(parcels: readonly Parcel[]): Promise<void> {
+  async #keep(parcels: readonly RoutedMessage[]): Promise<void> {
     const { kept } = this.#run;
     if (!(await kept?.add(parcels.map(({ letter }) => letter)))) return;
     kept?.warn("The replay goes to a queue that may drop messages without dead-lettering them.");
   }
 
-  #sendable(parcels: readonly Parcel[]): Parcel[] {
+  #sendable(parcels: readonly RoutedMessage[]): RoutedMessage[] {
     return parcels.filter((parcel) => {
       const stay = this.obstacleFor(parcel) ?? this.#keyChange(parcel);
       if (stay) this.#stay(parcel.letter, stay);
@@ -143,7 +146,7 @@ export class Target {
     });
   }
 
-  #keyChange({ routingKey, diesByKey, destination: { queue } }: Parcel): Stay | undefined {
+  #keyChange({ routingKey, diesByKey, destination: { queue } }: RoutedMessage): SkipReason | undefined {
     if (!this.#route || this.#route.keepsKey || queue === null || routingKey === queue) return undefined;
     const change =
       `This user cannot use the exchange "${replayExchangeOf(queue)}", so a message reaches "${queue}" only with ` +
@@ -158,13 +161,13 @@ export class Target {
   }
 
   /** Gives the parcels that are worth another try. */
-  async #publish(round: readonly Parcel[]): Promise<Parcel[]> {
+  async #publish(round: readonly RoutedMessage[]): Promise<RoutedMessage[]> {
     const { session } = this.#run;
     const sentAt = performance.now();
     const at = new Date().toISOString();
     const isDeferred = this.#pace?.defersAcks === true;
     const errors = await session.publishing(() => mapInSlices(round, (parcel) => this.#move(parcel, at, isDeferred)));
-    const failed: [Parcel, PublishError][] = [];
+    const failed: [RoutedMessage, PublishError][] = [];
     round.forEach((parcel, index) => {
       const error = errors[index];
       if (error) failed.push([parcel, error]);
@@ -178,14 +181,17 @@ export class Target {
     return failed.flatMap(([parcel, error]) => {
       // Through an exchange, the queues that did take a nacked message would get it again with each try.
       if (this.#route && (isNack(error) || (isRerouted && error.outcome !== "unknown"))) return [parcel];
-      const stay: Stay = { reason: error.outcome === "unroutable" ? "unreachable" : "refused", detail: error.message };
+      const stay: SkipReason = {
+        reason: error.outcome === "unroutable" ? "unreachable" : "refused",
+        detail: error.message,
+      };
       if (this.#affectsAll(error)) this.#givenUp ??= stay;
       this.#stay(parcel.letter, stay);
       return [];
     });
   }
 
-  async #move(parcel: Parcel, at: string, isDeferred: boolean): Promise<PublishError | undefined> {
+  async #move(parcel: RoutedMessage, at: string, isDeferred: boolean): Promise<PublishError | undefined> {
     const { letter, fresh, failure, routingKey, destination } = parcel;
     const { session, id } = this.#run;
     session.warnIfConverted(letter);
@@ -245,13 +251,13 @@ export class Target {
     );
   }
 
-  #noRoom(limit: string, waitedMs: number = this.#run.roomTimeoutMs): Stay {
+  #noRoom(limit: string, waitedMs: number = this.#run.roomTimeoutMs): SkipReason {
     const waited = formatDuration(waitedMs);
     const advice = "Start or speed up its consumers, and try again.";
     return { reason: "no-room", detail: `No room came in ${this.#name} for ${waited}: ${limit}. ${advice}` };
   }
 
-  #stay(letter: Letter, stay: Stay): void {
+  #stay(letter: Letter, stay: SkipReason): void {
     this.#run.stayed(letter, stay, this.#destination);
   }
 }

@@ -27,7 +27,7 @@ const NO_CONSUMER_MS = 10_000;
  * What is known of one canary, and the verdict that follows. It has the wait to be consumed, and the wait again from
  * then on to die, so that a backlog ahead of it does not eat into the time of its retries.
  */
-export class Evidence {
+export class CanaryEvidence {
   readonly #waitMs: number;
   readonly #sentAt: number;
   readonly #news = new Set<CanaryNews>();

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { LazaretError } from "../../errors.js";
 import { MAX_FILE_BYTES } from "../../topology/file.js";
 import { isRecord } from "../../topology/keys.js";
-import { type Config, configSchema } from "../config.js";
+import { type Config, configSchema } from "./config.js";
 import { describeIssue } from "./issues.js";
 import { type Environment, substitute } from "./variables.js";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isRecord, nearest } from "../../topology/keys.js";
-import { configSchema } from "../config.js";
+import { configSchema } from "./config.js";
 
 const KINDS: Record<string, string> = {
   ...{ string: "text (put it in quotes)", number: "a number", int: "a whole number", boolean: "true or false" },

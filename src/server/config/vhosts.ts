@@ -4,8 +4,8 @@ import { parseNodes, urlsOf } from "../../amqp/nodes.js";
 import { LazaretError } from "../../errors.js";
 import { ManagementClient } from "../../management/client.js";
 import { clusterEndpoint } from "../../management/endpoint.js";
-import type { BrokerAccess } from "../../operations/session.js";
-import type { Config } from "../config.js";
+import type { BrokerAccess } from "../../queue/session.js";
+import type { Config } from "./config.js";
 
 /** A vhost that the service covers. */
 export interface Vhost {

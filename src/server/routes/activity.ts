@@ -1,6 +1,6 @@
 import type { Alert } from "../../alerts/alert.js";
 import { lettersOfAction, listActions } from "../../archive/actions.js";
-import { covers, lensOf } from "../parts.js";
+import { covers, redactorOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { actionMessagePage, actionMessagesQuery, actionPage, actionsQuery } from "../schemas/actions.js";
 import { type ApiAlert, alertPage, alertsQuery } from "../schemas/alerts.js";
@@ -40,7 +40,7 @@ export const activityRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { actions, cursor } = await listActions(parts.archive, request.query);
-      const { masks } = lensOf(parts, request);
+      const { masks } = redactorOf(parts, request);
       const covered = actions.filter((action) => covers(parts, action));
       // The detail has the filter as its author typed it.
       return {
@@ -64,7 +64,7 @@ export const activityRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { letters, cursor } = await lettersOfAction(parts.archive, request.params.id, request.query);
-      const { quote } = lensOf(parts, request);
+      const { quote } = redactorOf(parts, request);
       return { messages: letters.map((letter) => ({ ...letter, messageId: quote(letter.messageId) })), cursor };
     },
   );

@@ -1,8 +1,8 @@
 import { audit } from "../../audit/audit.js";
+import { Refusal } from "../../auth/refusal.js";
 import { graphOf } from "../../topology/model/graph.js";
 import type { Model } from "../../topology/model/model.js";
 import { vhostOf } from "../parts.js";
-import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiAudit, auditQuery, auditReport } from "../schemas/audit.js";
 import { iso } from "../views/time.js";
@@ -24,7 +24,7 @@ export const auditRoutes: Routes = (api, parts) => {
     },
     ({ query }) => {
       const vhost = vhostOf(parts, query.vhost).name;
-      const picture = parts.watcher.picture(vhost);
+      const picture = parts.watcher.snapshot(vhost);
       if (!picture) throw new Refusal("UNREACHABLE", "The broker has not answered yet. Try again in a moment.");
       const { model, management, at } = picture;
       if (!model) {

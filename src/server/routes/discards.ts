@@ -1,8 +1,8 @@
 import { getAction } from "../../archive/actions.js";
 import { discardLetters, restoreLetters, undoDiscard } from "../../archive/discard.js";
-import { CLEAR } from "../mask/lens.js";
+import { UNMASKED } from "../../auth/redactor.js";
+import { Refusal } from "../../auth/refusal.js";
 import { covers, vhostOf } from "../parts.js";
-import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
 import { type ApiSelection, byId } from "../schemas/fields.js";
 import { changed, discardRequest } from "../schemas/messages.js";
@@ -35,7 +35,7 @@ export const discardRoutes: Routes = (api, parts) => {
         }
         const place = { vhost: vhostOf(parts, vhost).name, queue };
         const { ids: _, ...detail } = selection;
-        const ids = idsOf(archivedShelf(archive, place, state, CLEAR), selection);
+        const ids = idsOf(archivedShelf(archive, place, state, UNMASKED), selection);
         return parts.scans.hold(caller.name, () => change(archive, ids, { actor: caller.name, ...place, detail }));
       },
     );

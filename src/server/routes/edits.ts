@@ -1,9 +1,9 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { type Edit, editLetter } from "../../archive/edit.js";
+import { UNMASKED } from "../../auth/redactor.js";
+import { Refusal } from "../../auth/refusal.js";
 import { readableBody } from "../../message/readable-body.js";
-import { CLEAR } from "../mask/lens.js";
-import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { LIMITS } from "../schemas/limits.js";
@@ -17,7 +17,7 @@ export const editRoutes: Routes = (api, parts) => {
   async function store(id: string, change: Edit, actor: string): Promise<ApiMessage> {
     await editLetter(parts.archive, id, change, actor);
     const letter = await letterOf(parts, id);
-    return detailOf(entryOf(letter, CLEAR), CLEAR, letter);
+    return detailOf(entryOf(letter, UNMASKED), UNMASKED, letter);
   }
 
   api.post(

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { ExportWriter } from "../../operations/export/writer.js";
-import { lensOf, shelfOf } from "../parts.js";
+import { ExportWriter } from "../../queue/export-writer.js";
+import { redactorOf, shelfOf } from "../parts.js";
 import { type Routes, VIEWER, whileWanted } from "../route.js";
 import { exportQuery } from "../schemas/messages.js";
 import { selected } from "../shelves/selected.js";
@@ -25,7 +25,7 @@ export const exportRoutes: Routes = (api, parts) => {
         const shelf = shelfOf(parts, request, request.query);
         const selection = { ids: ids?.split(","), where, search, since, group };
         const pages = await selected(shelf, selection, "oldest", whileWanted(reply, parts));
-        const name = `${shelf.queue.replace(/[^\w.-]/g, "_")}${lensOf(parts, request).masks ? "-masked" : ""}.ndjson`;
+        const name = `${shelf.queue.replace(/[^\w.-]/g, "_")}${redactorOf(parts, request).masks ? "-masked" : ""}.ndjson`;
         const lines = Readable.from(linesOf(shelf, pages), { objectMode: false });
         reply.type("application/x-ndjson").header("content-disposition", `attachment; filename="${name}"`).send(lines);
         // The reply reports a failure, as an error or by breaking off.

@@ -1,10 +1,10 @@
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { isFinished } from "../../operations/jobs/job.js";
+import type { Redactor } from "../../auth/redactor.js";
+import { isFinished } from "../../jobs/job.js";
 import { Condition, pause } from "../../waiting.js";
-import { Slots } from "../access/slots.js";
-import type { Lens } from "../mask/lens.js";
-import { lensOf } from "../parts.js";
+import { ConcurrencyLimit } from "../concurrency-limit.js";
+import { redactorOf } from "../parts.js";
 import { type Routes, VIEWER, whileWanted } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { job } from "../schemas/jobs.js";
@@ -16,9 +16,9 @@ const SHORTEST_GAP_MS = 200;
 const LONGEST_GAP_MS = { sqlite: 5000, postgres: 1000 };
 
 export const jobEventRoutes: Routes = (api, parts) => {
-  const streams = new Slots(LIMITS.streams, "streams of progress");
+  const streams = new ConcurrencyLimit(LIMITS.streams, "streams of progress");
 
-  async function* eventsOf(id: string, lens: Lens, signal: AbortSignal): AsyncIterable<string> {
+  async function* eventsOf(id: string, lens: Redactor, signal: AbortSignal): AsyncIterable<string> {
     const news = new Condition();
     let isStale = false;
     const wake = (): void => {
@@ -55,7 +55,7 @@ export const jobEventRoutes: Routes = (api, parts) => {
     },
     (request, reply) =>
       streams.hold(request.caller.name, async () => {
-        const events = eventsOf(request.params.id, lensOf(parts, request), whileWanted(reply, parts));
+        const events = eventsOf(request.params.id, redactorOf(parts, request), whileWanted(reply, parts));
         const stream = Readable.from(events, { objectMode: false });
         reply.type("text/event-stream").header("x-accel-buffering", "no").send(stream);
         // The reply reports a failure, as an error or by breaking off.

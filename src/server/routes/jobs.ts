@@ -1,7 +1,7 @@
-import { queuedId } from "../../operations/jobs/from-queue.js";
-import type { JobRequest } from "../../operations/jobs/job.js";
-import { checkIsDlq, lensOf, type Parts, vhostOf } from "../parts.js";
-import { Refusal } from "../refusal.js";
+import { Refusal } from "../../auth/refusal.js";
+import { queuedId } from "../../jobs/from-queue.js";
+import type { JobRequest } from "../../jobs/job.js";
+import { checkIsDlq, type Parts, redactorOf, vhostOf } from "../parts.js";
 import { OPERATOR, type Routes, VIEWER } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import {
@@ -16,7 +16,7 @@ import {
 } from "../schemas/jobs.js";
 import { LIMITS } from "../schemas/limits.js";
 import { groupsOf } from "../shelves/archived.js";
-import { compileFilter } from "../shelves/filter.js";
+import { requestFilter } from "../shelves/filter.js";
 import { isLookedId } from "../shelves/looks.js";
 import { jobOf } from "../views/job.js";
 
@@ -36,7 +36,7 @@ export const jobRoutes: Routes = (api, parts) => {
     },
     async (request, reply) => {
       const planned = await jobs.plan(await requestOf(parts, request.body), request.caller.name);
-      return reply.code(201).send(await jobOf(planned, lensOf(parts, request)));
+      return reply.code(201).send(await jobOf(planned, redactorOf(parts, request)));
     },
   );
 
@@ -53,7 +53,7 @@ export const jobRoutes: Routes = (api, parts) => {
       },
     },
     async (request) =>
-      jobOf(await jobs.start(request.params.id, request.body ?? {}, request.caller.name), lensOf(parts, request)),
+      jobOf(await jobs.start(request.params.id, request.body ?? {}, request.caller.name), redactorOf(parts, request)),
   );
 
   for (const [change, summary] of [
@@ -64,7 +64,7 @@ export const jobRoutes: Routes = (api, parts) => {
     api.post(
       `/api/jobs/:id/${change}`,
       { config: OPERATOR, schema: { operationId: `${change}Job`, summary, params: byId, response: { 200: job } } },
-      async (request) => jobOf(await jobs[change](request.params.id, request.caller.name), lensOf(parts, request)),
+      async (request) => jobOf(await jobs[change](request.params.id, request.caller.name), redactorOf(parts, request)),
     );
   }
 
@@ -81,7 +81,7 @@ export const jobRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const page = await jobs.list(request.query);
-      return { ...page, jobs: await Promise.all(page.jobs.map((each) => jobOf(each, lensOf(parts, request)))) };
+      return { ...page, jobs: await Promise.all(page.jobs.map((each) => jobOf(each, redactorOf(parts, request)))) };
     },
   );
 
@@ -91,7 +91,7 @@ export const jobRoutes: Routes = (api, parts) => {
       config: VIEWER,
       schema: { operationId: "getJob", summary: "A replay's plan and progress", params: byId, response: { 200: job } },
     },
-    async (request) => jobOf(await jobs.get(request.params.id), lensOf(parts, request)),
+    async (request) => jobOf(await jobs.get(request.params.id), redactorOf(parts, request)),
   );
 
   api.get(
@@ -110,7 +110,7 @@ export const jobRoutes: Routes = (api, parts) => {
       const { id } = request.params;
       const isArchived = (await jobs.get(id)).request.from === "archive";
       const { messages, cursor } = await jobs.messages(id, request.query);
-      const lens = lensOf(parts, request);
+      const lens = redactorOf(parts, request);
       const groups = await groupsOf(
         parts.archive,
         messages.flatMap(({ diedAgainAs }) => diedAgainAs ?? []),
@@ -141,7 +141,7 @@ async function requestOf(parts: Parts, { selection, canary = true, ...body }: Ap
     if (vhost.archive.includes(queue))
       throw new Refusal("CONFLICT", `"${queue}" is drained into the archive. Replay from there.`, "from");
   }
-  await compileFilter(selection, queue);
+  await requestFilter(selection, queue);
   return {
     ...{ ...body, vhost: vhost.name, from, canary },
     selection: {

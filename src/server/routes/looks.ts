@@ -1,5 +1,5 @@
+import { Refusal } from "../../auth/refusal.js";
 import { checkIsDlq, vhostOf } from "../parts.js";
-import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { look, lookRequest } from "../schemas/looks.js";

@@ -1,12 +1,12 @@
 import { HOUR_MS, startOf } from "../../archive/overview.js";
 import { getLetter, type LetterDetail } from "../../archive/read.js";
-import { covers, lensOf, type Parts, shelfOf } from "../parts.js";
-import { Refusal } from "../refusal.js";
+import { Refusal } from "../../auth/refusal.js";
+import { covers, type Parts, redactorOf, shelfOf } from "../parts.js";
 import { type Routes, VIEWER, whileWanted } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { groupList, groupsQuery, message, messagePage, messagesQuery } from "../schemas/messages.js";
 import { entryOf } from "../shelves/archived.js";
-import { compileFilter } from "../shelves/filter.js";
+import { requestFilter } from "../shelves/filter.js";
 import { isLookedId } from "../shelves/looks.js";
 import { groupListOf } from "../views/groups.js";
 import { detailOf, rowsOf } from "../views/message.js";
@@ -47,7 +47,7 @@ export const messageRoutes: Routes = (api, parts) => {
       parts.scans.hold(request.caller.name, async () => {
         const { queue, group, order, cursor, limit, where, search, since } = request.query;
         const shelf = shelfOf(parts, request, request.query);
-        const filter = await compileFilter(request.query, queue);
+        const filter = await requestFilter(request.query, queue);
         const selects = (where ?? search ?? since) === undefined ? undefined : filter.selects;
         const page = await shelf.page({ group, selects, order, cursor, limit, signal: whileWanted(reply, parts) });
         if (cursor === undefined && page.cursor === null) filter.assertDecided();
@@ -73,7 +73,7 @@ export const messageRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { id } = request.params;
-      const lens = lensOf(parts, request);
+      const lens = redactorOf(parts, request);
       if (isLookedId(id)) {
         const { look, message } = parts.looks.find(id);
         return detailOf({ id, vhost: look.vhost, queue: look.queue, seen: lens.examine(message, look.queue) }, lens);

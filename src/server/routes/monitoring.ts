@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Access } from "../access/gate.js";
+import type { Access } from "../gate.js";
 import { createMetrics } from "../metrics.js";
 import type { Routes } from "../route.js";
 
@@ -36,7 +36,7 @@ export const monitoringRoutes: Routes = (api, { config, vhosts, watcher, alerts,
     async (_, reply) => {
       const checks = {
         archive: watcher.archive.ok,
-        broker: vhosts.every(({ name }) => watcher.picture(name)?.broker.ok),
+        broker: vhosts.every(({ name }) => watcher.snapshot(name)?.broker.ok),
         archivers: archivers.statuses().every(({ state }) => state === "consuming"),
       };
       const ok = Object.values(checks).every(Boolean);

@@ -1,10 +1,10 @@
-import type { Picture, Reach } from "../../alerts/watcher.js";
 import { listStops } from "../../archive/attempts.js";
 import { summarizeQueues } from "../../archive/overview.js";
 import type { DepthRange } from "../../archive/samples.js";
+import type { Redactor } from "../../auth/redactor.js";
 import { hasCode } from "../../errors.js";
-import type { Lens } from "../mask/lens.js";
-import { lensOf, type Parts, vhostOf } from "../parts.js";
+import type { Picture, Reach } from "../../monitor/monitor.js";
+import { type Parts, redactorOf, vhostOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiQueue, type ApiQueueList, queueList, queuesQuery } from "../schemas/queues.js";
 import { iso } from "../views/time.js";
@@ -27,8 +27,8 @@ export const queueRoutes: Routes = (api, parts) => {
       const queues: ApiQueue[] = [];
       const vhosts: ApiQueueList["vhosts"] = [];
       for (const { name } of vhost === undefined ? parts.vhosts : [vhostOf(parts, vhost)]) {
-        const picture = watcher.picture(name);
-        if (picture) queues.push(...(await queuesOf(parts, picture, range, lensOf(parts, request))));
+        const picture = watcher.snapshot(name);
+        if (picture) queues.push(...(await queuesOf(parts, picture, range, redactorOf(parts, request))));
         const { at = null, broker, management, notes = [] } = picture ?? {};
         vhosts.push({
           name,
@@ -55,7 +55,12 @@ function reachOf(reach: Reach): ApiQueueList["archive"] {
 }
 
 /** The broker's counts are the last poll's. The archive's are read afresh, so that a discard shows at once. */
-async function queuesOf(parts: Parts, { vhost, dlqs }: Picture, range: DepthRange, lens: Lens): Promise<ApiQueue[]> {
+async function queuesOf(
+  parts: Parts,
+  { vhost, dlqs }: Picture,
+  range: DepthRange,
+  lens: Redactor,
+): Promise<ApiQueue[]> {
   const summaries = await summarizeQueues(parts.archive, { vhost }).catch(unlessArchiveIsDown);
   const depths = await parts.watcher
     .history(

@@ -1,6 +1,6 @@
 import { listStops, resumeReading } from "../../archive/attempts.js";
+import { Refusal } from "../../auth/refusal.js";
 import { covers } from "../parts.js";
-import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { resumed } from "../schemas/queues.js";

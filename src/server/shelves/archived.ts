@@ -4,14 +4,14 @@ import type { Place, StoredLetter } from "../../archive/letter.js";
 import { groupHistograms, listGroups, type StoredGroup } from "../../archive/overview.js";
 import { pageOfLetters } from "../../archive/pages.js";
 import { fewEnoughToRead, readLetters } from "../../archive/read.js";
-import type { Lens } from "../mask/lens.js";
+import type { Redactor } from "../../auth/redactor.js";
 import { LIMITS } from "../schemas/limits.js";
 import { iso } from "../views/time.js";
 import type { Entry, Shelf, ShelfGroup, ShelfPage, ShelfQuery, StateChoice } from "./shelf.js";
 
 const NAMED_STEP = 100;
 
-export function entryOf(letter: StoredLetter, lens: Lens): Entry {
+export function entryOf(letter: StoredLetter, lens: Redactor): Entry {
   const { id, vhost, queue, state, archivedAt, failedAt, message, original } = letter;
   const stored = { state, archivedAt, failedAt, edited: original !== null };
   return { id, vhost, queue, seen: lens.examine(message, queue), stored };
@@ -21,7 +21,7 @@ export function entryOf(letter: StoredLetter, lens: Lens): Entry {
 export async function groupsOf(
   { db }: Archive,
   ids: string[],
-  lens: Lens,
+  lens: Redactor,
 ): Promise<Map<string, Entry["seen"]["group"]>> {
   const groups = new Map<string, Entry["seen"]["group"]>();
   for (let from = 0; from < ids.length; await setImmediate()) {
@@ -32,7 +32,7 @@ export async function groupsOf(
   return groups;
 }
 
-export function archivedShelf(archive: Archive, place: Place, state: StateChoice, lens: Lens): Shelf {
+export function archivedShelf(archive: Archive, place: Place, state: StateChoice, lens: Redactor): Shelf {
   const largest = (): Promise<StoredGroup[]> => listGroups(archive, { ...place, state, limit: LIMITS.groups + 1 });
 
   /** Masking can make one group of several. */

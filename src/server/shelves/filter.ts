@@ -1,6 +1,6 @@
+import { Refusal } from "../../auth/refusal.js";
 import { hasCode } from "../../errors.js";
-import { compileSelection } from "../../operations/selection.js";
-import { Refusal } from "../refusal.js";
+import { compileFilter } from "../../operations/filter/filter.js";
 import { LIMITS } from "../schemas/limits.js";
 import type { Entry } from "./shelf.js";
 
@@ -12,12 +12,12 @@ export interface Filter {
   assertDecided(): void;
 }
 
-export async function compileFilter(
+export async function requestFilter(
   { where, search, since }: { where?: string; search?: string; since?: string },
   queue: string,
 ): Promise<Filter> {
-  await compileSelection({ since }, queue).catch(blame("since"));
-  const selection = await compileSelection({ where, search, since, deadlineMs: LIMITS.filterMs }, queue).catch(
+  await compileFilter({ since }, queue).catch(blame("since"));
+  const selection = await compileFilter({ where, search, since, deadlineMs: LIMITS.filterMs }, queue).catch(
     blame("where"),
   );
   const blamingWhere = <Result>(work: () => Result): Result => {

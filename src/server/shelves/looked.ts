@@ -1,13 +1,13 @@
 import { setImmediate } from "node:timers/promises";
 import { rowId } from "../../archive/letter.js";
-import type { Lens } from "../mask/lens.js";
+import type { Redactor } from "../../auth/redactor.js";
 import { type Look, lookedId } from "./looks.js";
 import type { Entry, Shelf, ShelfGroup } from "./shelf.js";
 
 const PAGE_MS = 1000;
 const LONGEST_STALL_MS = 10;
 
-export function lookedShelf(look: Look, lens: Lens): Shelf {
+export function lookedShelf(look: Look, lens: Redactor): Shelf {
   const { vhost, queue } = look;
 
   async function* entries(numbered: [number, Look["messages"][number]][]): AsyncIterable<Entry> {

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Archive } from "../../archive/database.js";
+import { Refusal } from "../../auth/refusal.js";
 import type { WireMessage } from "../../message/message.js";
 import { countedPeek } from "../../operations/archive/counted-peek.js";
-import { compileSelection } from "../../operations/selection.js";
+import { compileFilter } from "../../operations/filter/filter.js";
 import type { Vhost } from "../config/vhosts.js";
-import { Refusal } from "../refusal.js";
 import { LIMITS } from "../schemas/limits.js";
 import type { ApiLook } from "../schemas/looks.js";
 import { iso } from "../views/time.js";
@@ -78,7 +78,7 @@ export class Looks {
     let bytes = 0;
     const enough = new AbortController();
     const timer = setTimeout(() => enough.abort(), LIMITS.lookMs).unref();
-    const selection = await compileSelection({ limit }, queue);
+    const selection = await compileFilter({ limit }, queue);
     const { total, stopped, warnings } = await countedPeek(this.#archive, broker, queue, selection, {
       signal: AbortSignal.any([enough.signal, this.#closing]),
       onMessages(batch) {

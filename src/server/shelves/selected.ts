@@ -1,6 +1,6 @@
 import type { ApiSelection } from "../schemas/fields.js";
 import { LIMITS } from "../schemas/limits.js";
-import { compileFilter } from "./filter.js";
+import { requestFilter } from "./filter.js";
 import type { Entry, Shelf, ShelfQuery } from "./shelf.js";
 
 /** All that a selection takes from a shelf, page by page. A filter that is not valid fails here, before any page. */
@@ -11,7 +11,7 @@ export async function selected(
   signal: AbortSignal,
 ): Promise<AsyncIterable<Entry[]>> {
   const { ids, group, limit = Number.POSITIVE_INFINITY } = selection;
-  const filter = await compileFilter(selection, shelf.queue);
+  const filter = await requestFilter(selection, shelf.queue);
 
   async function* pages(): AsyncIterable<Entry[]> {
     let left = limit;

@@ -1,12 +1,12 @@
 import type { LetterState, Place, StoredLetter } from "../../archive/letter.js";
+import type { MaskedMessage } from "../../auth/mask/mask.js";
 import type { Examined } from "../../message/examined.js";
 import type { Group } from "../../message/group.js";
-import type { Seen } from "../mask/mask.js";
 
 /** A message as the caller may see it. */
 export interface Entry extends Place {
   id: string;
-  seen: Examined & { message: Seen };
+  seen: Examined & { message: MaskedMessage };
   /** Absent for a message that is still in the broker. */
   stored?: Pick<StoredLetter, "state" | "archivedAt" | "failedAt"> & { edited: boolean };
 }

@@ -1,10 +1,10 @@
-import type { Job } from "../../operations/jobs/job.js";
+import type { Redactor } from "../../auth/redactor.js";
+import type { Job } from "../../jobs/job.js";
 import type { CanaryReport, ReplayReport } from "../../operations/replay/report.js";
-import type { Lens } from "../mask/lens.js";
 import type { ApiJob } from "../schemas/jobs.js";
 import { iso } from "./time.js";
 
-export async function jobOf(job: Job, lens: Lens): Promise<ApiJob> {
+export async function jobOf(job: Job, lens: Redactor): Promise<ApiJob> {
   const { request, plan, report } = job;
   const { vhost, queue, from, to = "failed", canary = false, rate = null, selection } = request;
   const { where = null, search = null, since = null, limit = null, ids } = selection;

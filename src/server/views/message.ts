@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { LetterDetail } from "../../archive/read.js";
+import type { Redactor } from "../../auth/redactor.js";
 import { show } from "../../message/shown.js";
-import type { Lens } from "../mask/lens.js";
 import { LIMITS } from "../schemas/limits.js";
 import type { ApiContent, ApiMessage, ApiMessageRow } from "../schemas/messages.js";
 import type { Entry } from "../shelves/shelf.js";
@@ -38,7 +38,7 @@ function rowOf({ id, vhost, queue, seen, stored }: Entry): ApiMessageRow {
 }
 
 /** `letter` is absent for a message that is still in the broker. */
-export function detailOf(entry: Entry, lens: Lens, letter?: LetterDetail): ApiMessage {
+export function detailOf(entry: Entry, lens: Redactor, letter?: LetterDetail): ApiMessage {
   const { seen } = entry;
   const original = letter?.original ? contentOf(lens.examine(letter.original, entry.queue)) : null;
   return {

@@ -2,7 +2,7 @@ import type { Settings } from "../effective.js";
 import { exactKey, type Key } from "./key.js";
 import type { Model } from "./model.js";
 import { type ModelQueue, routeDoubtOf } from "./queue.js";
-import type { Route } from "./router.js";
+import type { Routing } from "./router.js";
 import type { Exit } from "./wiring.js";
 
 export type Reason = "rejected" | "expired" | "maxlen" | "delivery_limit";
@@ -153,6 +153,6 @@ function follow(model: Model, origin: ModelQueue, reason: Reason, firstKey: Key,
 }
 
 /** It reaches a queue for certain, though it is not known which. */
-function landsSomewhere(route: Route): boolean {
+function landsSomewhere(route: Routing): boolean {
   return route.delivered === "yes" && route.queues.length === 0;
 }

@@ -2,8 +2,8 @@ import { cyclesOf, fateOf, type Loss } from "./fate.js";
 import type { Key } from "./key.js";
 import type { Model } from "./model.js";
 import { type ModelQueue, routeDoubtOf } from "./queue.js";
-import type { Role } from "./roles.js";
-import type { Route } from "./router.js";
+import type { QueueRole } from "./roles.js";
+import type { Routing } from "./router.js";
 
 /** A vhost's dead-letter routes as JSON. Names and labels are untrusted text; ids are letters and digits. */
 export interface Graph {
@@ -13,7 +13,7 @@ export interface Graph {
 }
 
 export type GraphNode =
-  | { id: string; kind: "queue"; name: string; role: Role; type: string; messages: number | null }
+  | { id: string; kind: "queue"; name: string; role: QueueRole; type: string; messages: number | null }
   /** The default exchange has the empty name. `type` is null for one that does not exist. */
   | { id: string; kind: "exchange"; name: string; type: string | null }
   /** Where a route ends without a queue. `name` says why, in a few words. */
@@ -39,7 +39,7 @@ const ENDINGS: Record<Loss["cause"], string> = {
 export function graphOf(model: Model): Graph {
   const nodes = new Map<string, GraphNode>();
   const edges = new Map<string, GraphEdge>();
-  const drawn = new Set<Route>();
+  const drawn = new Set<Routing>();
 
   function node(identity: string, make: (id: string) => GraphNode): string {
     const found = nodes.get(identity) ?? make(`n${nodes.size}`);

@@ -1,13 +1,13 @@
 import { LazaretError } from "../../errors.js";
 import { namesakeOf } from "./naming.js";
 import type { ModelQueue } from "./queue.js";
-import { assignRoles, type Role, suspectedFor } from "./roles.js";
+import { assignRoles, type QueueRole, suspectedFor } from "./roles.js";
 import type { Snapshot } from "./snapshot.js";
 import { Wiring } from "./wiring.js";
 
 /** One vhost: each queue's settings, role and dead-letter routes. `fateOf` and `graphOf` ask it the rest. */
 export class Model extends Wiring {
-  readonly #roles: Map<string, Role>;
+  readonly #roles: Map<string, QueueRole>;
   readonly #namedDlqs = new Map<string, string>();
 
   constructor(snapshot: Snapshot) {
@@ -30,11 +30,11 @@ export class Model extends Wiring {
     );
   }
 
-  role(name: string): Role | undefined {
+  role(name: string): QueueRole | undefined {
     return this.#roles.get(name);
   }
 
-  withRole(role: Role): ModelQueue[] {
+  withRole(role: QueueRole): ModelQueue[] {
     return [...this.queues.values()].filter(({ name }) => this.role(name) === role);
   }
 

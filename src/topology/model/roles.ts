@@ -10,14 +10,14 @@ import {
   namesakeOf,
 } from "./naming.js";
 import type { ModelQueue } from "./queue.js";
-import type { Route } from "./router.js";
+import type { Routing } from "./router.js";
 import type { Wiring } from "./wiring.js";
 
 /** What a queue is for. `temporary` is an exclusive or reply queue. A stream that takes dead letters is a DLQ. */
-export type Role = "work" | "dead-letter" | "wait" | "suspect" | "stream" | "temporary";
+export type QueueRole = "work" | "dead-letter" | "wait" | "suspect" | "stream" | "temporary";
 
 /** The broker does not know what a queue is for, so this goes by routes, settings and consumers, and then by names. */
-export function assignRoles(wiring: Wiring): Map<string, Role> {
+export function assignRoles(wiring: Wiring): Map<string, QueueRole> {
   const queues = [...wiring.queues.values()];
   const routes = new Set(queues.flatMap(({ name }) => wiring.exits(name).map(({ route }) => route)));
   const deadLetterExchanges = new Set([...routes].flatMap((route) => route.exchanges));
@@ -65,7 +65,7 @@ export function assignRoles(wiring: Wiring): Map<string, Role> {
     return !(publishedTo || consumersOf(queue) || feeds.some(({ waiting }) => waiting));
   }
 
-  function roleOf(queue: ModelQueue): Role {
+  function roleOf(queue: ModelQueue): QueueRole {
     const { name, type, durable, autoDelete, exclusive } = queue;
     if (suspectedFor(wiring, queue) !== undefined) return "suspect";
     // The lock that a replay takes on its target is named after that queue, which can be a DLQ.
@@ -112,7 +112,7 @@ function findWaitQueues(wiring: Wiring, isPublishedTo: (queue: ModelQueue) => bo
   const namedForWaiting = (queue: ModelQueue): boolean =>
     queue.settings.messageTtlMs !== undefined &&
     (plannedAsWait(queue) || (!namedAsDlq(queue.name) && namedAsWait(queue.name)));
-  const ahead = remember((route: Route) => {
+  const ahead = remember((route: Routing) => {
     const reached = [...route.queues, ...route.maybe]
       .flatMap((name) => wiring.queues.get(name) ?? [])
       .filter((target) => !namedForWaiting(target));

@@ -5,7 +5,7 @@ import { ANY_KEY, type Key } from "./key.js";
 import type { Snapshot, SnapshotBinding } from "./snapshot.js";
 
 /** Where one publish goes. Equal questions share one answer, so never change it. */
-export interface Route {
+export interface Routing {
   /** `yes`: at least one queue gets the message, even if it is not known which. */
   delivered: "yes" | "no" | "unknown";
   /** These get a copy for certain. */
@@ -36,7 +36,7 @@ export class Router {
   readonly #exchanges = new Map<string, Exchange>();
   /** Exchanges whose answer, or that of an exchange behind them, may depend on the key. */
   readonly #readsKey = new Set([""]);
-  readonly #routes = new Map<string, Route>();
+  readonly #routes = new Map<string, Routing>();
 
   constructor({ queues, exchanges, bindings }: Snapshot, policies: PolicyIndex) {
     this.#queues = new Set(queues.map(({ name }) => name));
@@ -63,7 +63,7 @@ export class Router {
   }
 
   /** Without `headers`, the message may have any. */
-  route(exchange: string, key: Key, headers?: Settings): Route {
+  route(exchange: string, key: Key, headers?: Settings): Routing {
     const { text, exact } = this.#readsKey.has(exchange) ? key : ANY_KEY;
     const id = JSON.stringify([exchange, text, exact, headers]);
     const route = this.#routes.get(id) ?? (exchange === "" ? this.#byName(key) : this.#walk(exchange, key, headers));
@@ -71,8 +71,8 @@ export class Router {
     return route;
   }
 
-  #byName({ text, exact }: Key): Route {
-    const nowhere: Route = { delivered: "no", queues: [], maybe: [], exchanges: [""], missing: [], doubt: undefined };
+  #byName({ text, exact }: Key): Routing {
+    const nowhere: Routing = { delivered: "no", queues: [], maybe: [], exchanges: [""], missing: [], doubt: undefined };
     if (!exact) {
       const doubt = "the default exchange routes on a key that the publisher chooses";
       return { ...nowhere, delivered: "unknown", doubt };
@@ -81,10 +81,10 @@ export class Router {
     return { ...nowhere, missing: [{ kind: "queue", name: text }] };
   }
 
-  #walk(first: string, key: Key, headers: Settings | undefined): Route {
+  #walk(first: string, key: Key, headers: Settings | undefined): Routing {
     const passed = new Map<Exchange, Matches>();
     const queues = new Map<string, boolean>();
-    const missing: Route["missing"] = [];
+    const missing: Routing["missing"] = [];
     let doubt: string | undefined;
     // The certain paths are walked first, so that what both kinds reach counts as certain.
     const certain = new Set([first]);

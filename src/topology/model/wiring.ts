@@ -2,19 +2,19 @@ import { replayExchangeOf } from "../../message/message.js";
 import { PolicyIndex } from "../policy.js";
 import { ANY_KEY, exactKey, type Key, topicKey } from "./key.js";
 import { type ModelQueue, resolveQueue } from "./queue.js";
-import { type Route, Router } from "./router.js";
+import { Router, type Routing } from "./router.js";
 import type { Snapshot, SnapshotBinding } from "./snapshot.js";
 
 /** One way out of a queue for its dead letters. */
 export interface Exit {
   exchange: string;
   key: Key;
-  route: Route;
+  route: Routing;
 }
 
 /** The queues whose dead letters take one route to a queue. `sure` is false where they only may arrive. */
 export interface Feed {
-  route: Route;
+  route: Routing;
   from: ModelQueue[];
   sure: boolean;
 }
@@ -66,7 +66,7 @@ export class Wiring {
     const sentByName = new Set(
       all.map(({ settings }) => (settings.deadLetterExchange === "" ? settings.deadLetterRoutingKey : undefined)),
     );
-    const users = new Map<Route, ModelQueue[]>();
+    const users = new Map<Routing, ModelQueue[]>();
     for (const queue of all) {
       const { deadLetterExchange: exchange, deadLetterRoutingKey: fixed } = queue.settings;
       if (exchange === undefined) continue;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import type { Broker } from "../../../src/demo/broker.js";
+import type { Broker } from "../../../src/demo/broker/broker.js";
 import { defineQueue, PublishError, type QueueOptions } from "../../../src/index.js";
 import { ownBroker } from "../../support/broker.js";
 import { built, startNode } from "../../support/child.js";

@@ -1,0 +1,57 @@
+import { existsSync, realpathSync } from "node:fs";
+import { Kysely, Migrator } from "kysely";
+import { LazaretError } from "../../errors.js";
+import type { Archive, OpenOptions, Tables } from "../database.js";
+import { MIGRATION_TABLE, MIGRATIONS } from "../migrations.js";
+import { sqliteDialect, unreachable } from "./dialect.js";
+import { SqliteFile } from "./file.js";
+
+/** Few sizes of statement, so that each is prepared once. */
+const ROWS_PER_STATEMENT = 50;
+
+/** `openArchive` for a file. */
+export async function openSqlite(db: string, { create = true }: OpenOptions = {}): Promise<Archive> {
+  if (!create && !existsSync(db)) {
+    throw new LazaretError("NOT_FOUND", `There is no archive at "${db}". Give its path with --db or LAZARET_DB.`);
+  }
+  let kysely: Kysely<Tables> | undefined;
+  try {
+    if (create) SqliteFile.touch(db);
+    // SQLite keeps its log beside the file that a link leads to.
+    const path = realpathSync(db);
+    const file = new SqliteFile(path);
+    kysely = new Kysely<Tables>({ dialect: sqliteDialect(path, file) });
+    // Kysely closes only a driver that it has used.
+    await kysely.connection().execute(async () => {});
+    if (!file.isCurrent) await migrate(kysely);
+    return archiveOn(kysely, db);
+  } catch (error) {
+    await kysely?.destroy();
+    throw unreachable(db, error);
+  }
+}
+
+async function migrate(db: Kysely<Tables>): Promise<void> {
+  const { error } = await new Migrator({
+    db,
+    provider: { getMigrations: async () => MIGRATIONS },
+    migrationTableName: MIGRATION_TABLE,
+    migrationLockTableName: `${MIGRATION_TABLE}_lock`,
+  }).migrateToLatest();
+  if (error) throw error;
+}
+
+function archiveOn(db: Kysely<Tables>, name: string): Archive {
+  return {
+    kind: "sqlite",
+    name,
+    db,
+    write: (work) => db.transaction().execute(work),
+    inserts: (trx, table, rows) =>
+      Array.from({ length: Math.ceil(rows.length / ROWS_PER_STATEMENT) }, (_, index) =>
+        trx.insertInto(table).values(rows.slice(index * ROWS_PER_STATEMENT, (index + 1) * ROWS_PER_STATEMENT)),
+      ),
+    exclusively: (_, work) => work(new AbortController().signal),
+    close: () => db.destroy(),
+  };
+}

@@ -1,0 +1,41 @@
+import { setImmediate } from "node:timers/promises";
+import type { Archive } from "../archive/database.js";
+import { removeSomeItems } from "../archive/jobs.js";
+import { changeRecord } from "./record.js";
+import { CANCELLED, end } from "./transitions.js";
+
+/** How long a plan waits to be started. */
+const PLAN_MS = 3_600_000;
+/** How long a finished job is kept. Its entries in the action log stay. */
+const FINISHED_MS = 30 * 86_400_000;
+
+/** Removes a job's items in short transactions. False where the signal stopped that. */
+export async function removeItems(archive: Archive, id: number, signal?: AbortSignal): Promise<boolean> {
+  while (await archive.write((trx) => removeSomeItems(trx, id))) {
+    if (signal?.aborted) return false;
+    await setImmediate();
+  }
+  return true;
+}
+
+/** Removes a job that is finished, or a plan that nobody has started or works on. It leaves any other alone. */
+export async function removeJob(archive: Archive, id: number, signal?: AbortSignal): Promise<void> {
+  const { finishedAt } = await changeRecord(archive, id, async (record, trx) => {
+    const isIdlePlan = record.finishedAt === null && record.startedAt === null && record.owner === null;
+    if (isIdlePlan) await end(record, trx, CANCELLED);
+  });
+  if (finishedAt === null || !(await removeItems(archive, id, signal))) return;
+  await archive.write((trx) => trx.deleteFrom("jobs").where("id", "=", id).execute());
+}
+
+export async function removeOldJobs(archive: Archive, signal?: AbortSignal): Promise<void> {
+  const now = Date.now();
+  const old = await archive.db
+    .selectFrom("jobs")
+    .select("id")
+    .where((eb) =>
+      eb("finished_at", "<", now - FINISHED_MS).or(eb("started_at", "is", null).and("created_at", "<", now - PLAN_MS)),
+    )
+    .execute();
+  for (const { id } of old) if (!signal?.aborted) await removeJob(archive, id, signal);
+}

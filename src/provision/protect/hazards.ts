@@ -1,0 +1,40 @@
+import { needsTailCopies } from "../../queue/delivery-count.js";
+import type { SettingKey } from "../../topology/effective.js";
+import type { ModelQueue } from "../../topology/model/queue.js";
+
+/** Whether looking at the queue again and again, with any other tool, destroys its messages. */
+export function lookingDestroys({ settings }: ModelQueue): boolean {
+  return needsTailCopies({ known: "everything", settings });
+}
+
+/** The ways in which a DLQ loses what it holds, in sentences that name the setting to blame. */
+export function hazardsOf(dlq: ModelQueue): string[] {
+  const { name, settings } = dlq;
+  const hazards: [SettingKey, boolean, string][] = [
+    ["delivery-limit", lookingDestroys(dlq), `drops a message that is looked at ${lastLook(dlq)}`],
+    ["message-ttl", settings.messageTtlMs !== undefined, `lets messages expire after ${settings.messageTtlMs} ms`],
+    ["expires", settings.expiresMs !== undefined, `is deleted when unused for ${settings.expiresMs} ms`],
+    ["max-length", settings.maxLength !== undefined, `holds at most ${settings.maxLength} messages`],
+    ["max-length-bytes", settings.maxBytes !== undefined, `holds at most ${settings.maxBytes} bytes`],
+  ];
+  return hazards.filter(([, holds]) => holds).map(([key, , harm]) => `DLQ "${name}" ${harm}. ${blame(dlq, key)}`);
+}
+
+function lastLook({ settings: { deliveryLimit = 0 } }: ModelQueue): string {
+  return deliveryLimit === 0 ? "once" : `${deliveryLimit + 1} times`;
+}
+
+/** The lowest number wins, wherever it is set. */
+function blame({ arguments: args, policies, operatorPolicies, settings }: ModelQueue, key: SettingKey): string {
+  const [user, operator] = [policies.winner, operatorPolicies.winner];
+  const sources: [unknown, string][] = [
+    [args[`x-${key}`], `Its argument x-${key} (${args[`x-${key}`]}) overrides any policy: only a new queue helps.`],
+    [operator?.definition[key], `Operator policy "${operator?.name}" overrides any policy: ask for it to be changed.`],
+    [user?.definition[key], `Policy "${user?.name}" sets that.`],
+  ];
+  // Before 4.0, a negative delivery limit is the strictest of all. Since then it is none.
+  const rank = (value: unknown): number =>
+    typeof value === "number" && (value >= 0 || settings.deliveryLimit === 0) ? value : Number.MAX_VALUE;
+  const [value, sentence] = sources.reduce((lowest, source) => (rank(source[0]) < rank(lowest[0]) ? source : lowest));
+  return value === undefined ? "That is the broker's default." : sentence;
+}

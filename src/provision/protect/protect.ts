@@ -1,0 +1,91 @@
+import { Connection } from "../../amqp/connection.js";
+import { refusalToAccess, refusalToDeclareExchange, refusalToDeclareQueue } from "../../amqp/permissions.js";
+import { LazaretError, messageOf } from "../../errors.js";
+import type { ManagementClient } from "../../management/client.js";
+import type { PolicyAdmin } from "../../management/policy-admin.js";
+import type { BrokerAccess } from "../../queue/session.js";
+import type { Change, ProtectPlan } from "./plan.js";
+import { verify } from "./verify.js";
+
+export interface ProtectOutcome {
+  /** The changes that were made, in order. */
+  made: Change[];
+  /** Who confirmed that every new policy is in effect. `model`: the broker reports none, so it was worked out. */
+  verifiedBy: "broker" | "model" | null;
+  /** Why the run ended early or could not be verified, if so. */
+  stopped: string | null;
+}
+
+export interface ProtectControls {
+  signal?: AbortSignal;
+  onProgress?(progress: { done: number; total: number; detail?: string }): void;
+}
+
+export function changesOf({ queues }: ProtectPlan): Change[] {
+  return queues.flatMap(({ changes }) => changes);
+}
+
+/**
+ * Carries out a plan, and waits until its policies are in effect. It throws only before the first change, as for a
+ * missing permission. Stopping at any later point is safe, and a new plan holds the rest.
+ */
+export async function executeProtection(
+  { url, tls, management }: BrokerAccess & { management: ManagementClient },
+  plan: ProtectPlan,
+  { signal, onProgress }: ProtectControls = {},
+): Promise<ProtectOutcome> {
+  const changes = changesOf(plan);
+  const admin = management.policyAdmin();
+  await admin.checkAllowed();
+  const connection = await Connection.open(url, { name: "lazaret protect", tls });
+  const made: Change[] = [];
+  try {
+    for (const change of changes) await checkPermitted(connection, change, signal);
+    for (const change of changes) {
+      signal?.throwIfAborted();
+      await make(connection, admin, change);
+      made.push(change);
+      onProgress?.({ done: made.length, total: changes.length });
+    }
+    onProgress?.({ done: made.length, total: changes.length, detail: "waiting for the broker to report the policies" });
+    const policies = changes.filter((change) => change.kind === "policy");
+    const { by, failed } = await verify(management, policies, signal);
+    if (failed.length === 0) return { made, verifiedBy: by, stopped: null };
+    const queues = failed.map(({ queue }) => `"${queue}"`).join(", ");
+    const stopped = `The broker does not report the new policy on ${queues}. "lazaret audit" shows what applies.`;
+    return { made, verifiedBy: null, stopped };
+  } catch (error) {
+    if (made.length === 0) throw error;
+    const why = signal?.aborted ? "Interrupted." : messageOf(error);
+    const stopped = `${why} ${made.length} of ${changes.length} changes were made, unverified. Run again for the rest.`;
+    return { made, verifiedBy: null, stopped };
+  } finally {
+    await connection.close();
+  }
+}
+
+async function checkPermitted(connection: Connection, change: Change, signal: AbortSignal | undefined): Promise<void> {
+  signal?.throwIfAborted();
+  if (change.kind === "policy") return;
+  const refusal = await (change.kind === "binding"
+    ? refusalToAccess(connection, { write: change.queue, read: change.exchange })
+    : (change.kind === "queue" ? refusalToDeclareQueue : refusalToDeclareExchange)(connection, change.name));
+  if (refusal === undefined) return;
+  throw new LazaretError(
+    "ACCESS_REFUSED",
+    `Nothing was changed: ${refusal}. The user needs configure and write on the DLQ, and configure and read on its exchange.`,
+  );
+}
+
+function make(connection: Connection, admin: PolicyAdmin, change: Change): Promise<void> {
+  switch (change.kind) {
+    case "policy":
+      return admin.put(change.policy);
+    case "exchange":
+      return connection.withChannel((channel) => channel.declareExchange(change.name, "direct"));
+    case "queue":
+      return connection.withChannel((channel) => channel.declareQueue(change.name, change.arguments));
+    case "binding":
+      return connection.withChannel((channel) => channel.bind(change.queue, change.exchange, change.routingKey));
+  }
+}

@@ -1,0 +1,151 @@
+import { z } from "zod";
+import { alertsSchema } from "../../alerts/config.js";
+import { parseNodes } from "../../amqp/nodes.js";
+import { sha256Of } from "../../auth/tokens.js";
+import { parseDuration } from "../../duration.js";
+import { clusterEndpoint } from "../../management/endpoint.js";
+import { hostnameOf } from "../origin.js";
+import { role } from "../schemas/session.js";
+import { coldSchema } from "./cold.js";
+import { parsed, plainUrl } from "./values.js";
+
+// Users keep this file: a key keeps its meaning for good. No message here quotes a value that could be a secret.
+
+export const DEFAULT_PORT = 8672;
+export const DEFAULT_DB = "lazaret.db";
+/** The names in the action log of the two tokens that the file does not name. */
+export const TOKEN_NAMES = { environment: "LAZARET_TOKEN", generated: "generated" } as const;
+
+function unique<Item>(what: string, keyOf: (item: Item) => string): (items: Item[], context: z.RefinementCtx) => void {
+  return (items, context) => {
+    const index = items.map(keyOf).findIndex((key, at, keys) => keys.indexOf(key) < at);
+    if (index >= 0)
+      context.addIssue({ code: "custom", path: [index], message: `An earlier entry has the same ${what}.` });
+  };
+}
+
+/** A cluster's URLs, as a list or with commas between them. They come out with commas. */
+function oneOrMore(check: (urls: string) => unknown): z.ZodType<string> {
+  const isList = (value: unknown): value is string[] =>
+    Array.isArray(value) && value.every((url) => typeof url === "string" && /^\s*[a-z]+:\/\//i.test(url));
+  return z.preprocess(
+    (value) => (isList(value) ? value.join(",") : value),
+    parsed((urls) => {
+      check(urls);
+      return urls;
+    }),
+  );
+}
+
+const amqpUrl = oneOrMore(parseNodes);
+const managementUrl = oneOrMore((urls) => clusterEndpoint(["amqp://localhost"], urls));
+const age = parsed((text) => (text.toLowerCase() === "never" ? null : parseDuration(text, "It")));
+const name = z.string().refine((text) => text !== "" && Buffer.byteLength(text) <= 255, "It must have 1 to 255 bytes.");
+const queues = z.array(name).max(1000).superRefine(unique<string>("name", String)).default([]);
+
+export const tokenText = z.string().regex(/^[!-~]{1,512}$/, "It must be 1 to 512 ASCII characters, without spaces.");
+
+const vhost = z
+  .strictObject({
+    /** On the broker of the top-level `url`. Default: the vhost of that URL. */
+    name: name.optional(),
+    /** In place of `name`, for a vhost with a login of its own. */
+    url: amqpUrl.optional(),
+    managementUrl: managementUrl.optional(),
+    /** Drained into the archive, which empties them. */
+    archive: queues,
+    /** Followed as DLQs although discovery does not find them. */
+    watch: queues,
+  })
+  .refine(
+    ({ name, url }) => name === undefined || url === undefined,
+    'Give "name" or "url", not both: a URL names its vhost.',
+  );
+
+const token = z
+  .strictObject({
+    name: z
+      .string()
+      .regex(/^[\w.@-]{1,64}$/, 'It must be up to 64 letters, digits, ".", "@", "-" or "_".')
+      .refine((text) => !Object.values<string>(TOKEN_NAMES).includes(text), "That name is reserved. Choose another."),
+    role,
+    token: tokenText.optional(),
+    sha256: z
+      .string()
+      .regex(/^[\da-f]{64}$/i, "It must be the 64 hex digits of the token's SHA-256.")
+      .optional(),
+  })
+  .refine(({ token, sha256 }) => (token === undefined) !== (sha256 === undefined), 'Give one of "token" and "sha256".')
+  .transform(({ name, role, token = "", sha256 }) => ({
+    name,
+    role,
+    sha256: sha256?.toLowerCase() ?? sha256Of(token),
+  }));
+
+/** A rule that could never match would leave its field on show without a word. */
+const maskRules = z
+  .array(
+    z
+      .string()
+      .regex(
+        /^(?!\$\.)[^.*[\]]+(\.[^.*[\]]+)*$/,
+        'It must be a name such as "email" or a path such as "card.number". It matches at any depth and through lists, so it takes no "$.", "*" or "[]".',
+      ),
+  )
+  .max(200)
+  .default([]);
+
+/** The config file. Durations come out as milliseconds, and tokens as their hashes. */
+export const configSchema = z.strictObject({
+  version: z.literal([1, "1"], "This Lazaret reads version 1. Upgrade it to read a later one.").default(1),
+  url: amqpUrl.optional(),
+  managementUrl: managementUrl.optional(),
+  vhosts: z.array(vhost).min(1).max(100).prefault([{}]),
+  /** A SQLite file or a PostgreSQL URL, which can hold a password: show only `archive.name`. */
+  db: z.string().min(1).optional(),
+  retention: z
+    .strictObject({
+      /** For replayed and discarded dead letters, from the time that they became so. */
+      closed: age.prefault("30d"),
+      open: age.prefault("never"),
+      /** For an entry of the action log, once none of its dead letters is left. */
+      log: age.prefault("365d"),
+    })
+    .prefault({}),
+  coldStorage: coldSchema.prefault({}),
+  pollInterval: parsed((text) => parseDuration(text, "It"))
+    .refine((ms) => ms >= 100 && ms <= 3_600_000, "It must be from 100ms to 1h.")
+    .prefault("10s"),
+
+  host: z.string().min(1).default("127.0.0.1"),
+  port: z.number().int().min(0).max(65_535).default(DEFAULT_PORT),
+  publicUrl: plainUrl.optional(),
+  pathPrefix: z
+    .string()
+    .regex(/^(\/[\w~-][\w.~-]*)*\/?$/, 'It must be a path such as "/lazaret".')
+    .transform((path) => path.replace(/\/$/, ""))
+    .default(""),
+  allowedHosts: z
+    .array(
+      z
+        .string()
+        .toLowerCase()
+        .refine(
+          (host) => hostnameOf(host) === host,
+          "It must be a host's name or address, without a scheme, a port or a wildcard.",
+        ),
+    )
+    .default([]),
+  tokens: z
+    .array(token)
+    .max(1000)
+    .superRefine(unique("name", ({ name }) => name))
+    .superRefine(unique("token", ({ sha256 }) => sha256))
+    .default([]),
+  masks: z.strictObject({ fields: maskRules, headers: maskRules }).prefault({}),
+  metrics: z.strictObject({ requireToken: z.boolean().default(false) }).prefault({}),
+  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+  alerts: z.preprocess((section) => section ?? {}, alertsSchema).prefault({}),
+});
+
+export type Config = z.output<typeof configSchema>;
