@@ -41,7 +41,8 @@ export class TailCopier {
       failureOf(publisher.publish({ ...nowhere, form: () => probe })),
     );
     this.#session.checkConnected();
-    if (!error || error.outcome === "unroutable") return undefined;
+    // Under an alarm the broker can still answer a connection's first message, and block the connection only then.
+    if (!error || (error.outcome === "unroutable" && this.#session.writer.blocked === undefined)) return undefined;
     if (!hasCode(error.cause, "ACCESS_REFUSED")) return this.explain(error);
     await this.#open();
     return this.#route.keepsKey ? undefined : this.explain(error);

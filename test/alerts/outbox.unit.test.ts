@@ -14,7 +14,7 @@ const [FIRING, RESOLVED] = ["firing open a.dlq", "resolved open a.dlq"];
 /** The alerts of one run of the service, on pictures that the test supplies. */
 async function run(archive: Archive, channels: object[]) {
   const config = configOf({ channels, resolveAfter: "0s", look: false, rules: { archiveUnreachable: { for: "0s" } } });
-  const watcher = Object.assign(new EventEmitter(), { vhosts: ["/"], archive: {}, pictures: () => [] });
+  const watcher = Object.assign(new EventEmitter(), { vhosts: ["/"], archive: {}, snapshots: () => [] });
   const log: string[] = [];
   const write = (line: string) => void log.push(line);
   const alerts = new Alerts({
