@@ -6,6 +6,8 @@ export type ErrorCode =
   | "UNREACHABLE"
   /** The broker refused the credentials, the vhost or a permission. */
   | "ACCESS_REFUSED"
+  /** The caller's role does not allow the operation. */
+  | "FORBIDDEN"
   /** A queue or exchange does not exist. */
   | "NOT_FOUND"
   /** A queue or exchange exists with other settings than the definition asks for. */

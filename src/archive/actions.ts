@@ -1,6 +1,6 @@
 import type { Selectable } from "kysely";
 import type { Archive, Tables, Writing } from "./database.js";
-import { rowId } from "./letter.js";
+import { type Place, rowId } from "./letter.js";
 
 /** An entry for the action log. It must hold no message content. */
 export interface NewAction {
@@ -39,6 +39,8 @@ export interface Paging {
   cursor?: string;
   limit?: number;
 }
+
+export type LogQuery = Paging & Partial<Place>;
 
 const DEFAULT_PAGE = 100;
 
@@ -81,12 +83,19 @@ export async function recordEvents(trx: Writing, ids: readonly string[], event: 
     .execute();
 }
 
-/** The newest first. */
+/** For messages that are not in the archive. It sets the total, so that a write whose answer was lost can be made again. */
+export async function setActionCount(trx: Writing, actionId: string, count: number): Promise<void> {
+  await trx.updateTable("actions").set({ count }).where("id", "=", rowId(actionId)).execute();
+}
+
+/** The newest first. With `vhosts`, only the actions in those and the actions that belong to no vhost. */
 export async function listActions(
   { db }: Archive,
-  { vhost, queue, cursor, limit = DEFAULT_PAGE }: Paging & { vhost?: string; queue?: string } = {},
+  { vhost, queue, cursor, limit = DEFAULT_PAGE }: LogQuery = {},
+  vhosts?: readonly string[],
 ): Promise<{ actions: Action[]; cursor: string | null }> {
   let query = db.selectFrom("actions").selectAll().orderBy("id", "desc");
+  if (vhosts) query = query.where((eb) => eb("vhost", "is", null).or("vhost", "in", vhosts));
   if (vhost !== undefined) query = query.where("vhost", "=", vhost);
   if (queue !== undefined) query = query.where("queue", "=", queue);
   if (cursor !== undefined) query = query.where("id", "<", rowId(cursor));

@@ -1,17 +1,63 @@
 import { setImmediate } from "node:timers/promises";
-import type { Kysely } from "kysely";
-import type { NewEvent } from "./actions.js";
+import type { Kysely, Selectable } from "kysely";
+import type { LogQuery, NewEvent } from "./actions.js";
 import type { Archive, Tables, Writing } from "./database.js";
 import { rowId } from "./letter.js";
 import { changeState } from "./states.js";
 
 /** One message of a job's frozen selection. */
-export type Item = Omit<Tables["job_items"], "job_id">;
+export type JobItemRow = Omit<Tables["job_items"], "job_id">;
+
+export type JobRow = Selectable<Tables["jobs"]>;
 
 const PAGE = 1000;
 const INSERTED_AT_ONCE = 250;
 
-export async function addItems(trx: Writing, jobId: number, items: readonly Item[]): Promise<void> {
+export function insertJob(trx: Writing, row: Omit<JobRow, "id">): Promise<JobRow> {
+  return trx.insertInto("jobs").values(row).returningAll().executeTakeFirstOrThrow();
+}
+
+export function selectJob(db: Kysely<Tables>, id: number): Promise<JobRow | undefined> {
+  return db.selectFrom("jobs").selectAll().where("id", "=", id).executeTakeFirst();
+}
+
+export async function updateJob(trx: Writing, id: number, row: Omit<JobRow, "id">): Promise<void> {
+  await trx.updateTable("jobs").set(row).where("id", "=", id).execute();
+}
+
+export async function deleteJob(trx: Writing, id: number): Promise<void> {
+  await trx.deleteFrom("jobs").where("id", "=", id).execute();
+}
+
+/** The newest first. */
+export function startedJobs({ db }: Archive, asked: LogQuery = {}, vhosts?: readonly string[]): Promise<JobRow[]> {
+  const { vhost, queue, cursor, limit } = asked;
+  let query = db.selectFrom("jobs").selectAll().where("started_at", "is not", null).orderBy("id", "desc");
+  if (vhosts) query = query.where("vhost", "in", vhosts);
+  if (vhost !== undefined) query = query.where("vhost", "=", vhost);
+  if (queue !== undefined) query = query.where("queue", "=", queue);
+  if (cursor !== undefined) query = query.where("id", "<", rowId(cursor));
+  return (limit === undefined ? query : query.limit(limit)).execute();
+}
+
+/** The oldest first, and without their documents. */
+export function unfinishedJobs({ db }: Archive): Promise<Pick<JobRow, "id" | "state" | "owner" | "lease_until">[]> {
+  const unfinished = db.selectFrom("jobs").where("finished_at", "is", null);
+  return unfinished.select(["id", "state", "owner", "lease_until"]).orderBy("id").execute();
+}
+
+/** The jobs that finished before the one time, and those that were created before the other and never started. */
+export function oldJobs({ db }: Archive, finishedBefore: number, createdBefore: number): Promise<{ id: number }[]> {
+  return db
+    .selectFrom("jobs")
+    .select("id")
+    .where((eb) =>
+      eb("finished_at", "<", finishedBefore).or(eb("started_at", "is", null).and("created_at", "<", createdBefore)),
+    )
+    .execute();
+}
+
+export async function addItems(trx: Writing, jobId: number, items: readonly JobItemRow[]): Promise<void> {
   for (let at = 0; at < items.length; at += INSERTED_AT_ONCE) {
     const rows = items.slice(at, at + INSERTED_AT_ONCE).map((item) => ({ ...item, job_id: jobId }));
     // They are there already if only the answer to the last commit was lost.
@@ -24,7 +70,7 @@ export async function addItems(trx: Writing, jobId: number, items: readonly Item
 }
 
 /** In order, from the one after position `after`. */
-export function pageOfItems({ db }: Archive, jobId: number, after: number, limit = PAGE): Promise<Item[]> {
+export function pageOfItems({ db }: Archive, jobId: number, after: number, limit = PAGE): Promise<JobItemRow[]> {
   return db
     .selectFrom("job_items")
     .select(["position", "group_id", "message_id", "print", "outcome"])
@@ -36,9 +82,9 @@ export function pageOfItems({ db }: Archive, jobId: number, after: number, limit
 }
 
 /** The items without an outcome, in order and a page at a time. The event loop runs between two pages. */
-export async function* pendingItems(archive: Archive, jobId: number): AsyncGenerator<Item[], undefined> {
+export async function* pendingItems(archive: Archive, jobId: number): AsyncGenerator<JobItemRow[], undefined> {
   for (let after: number | undefined = 0; after !== undefined; await setImmediate()) {
-    const page: Item[] = await pageOfItems(archive, jobId, after);
+    const page: JobItemRow[] = await pageOfItems(archive, jobId, after);
     yield page.filter(({ outcome }) => outcome === "pending");
     after = page.at(-1)?.position;
   }
@@ -48,7 +94,7 @@ export async function setOutcome(
   trx: Writing,
   jobId: number,
   positions: readonly number[],
-  outcome: Item["outcome"],
+  outcome: JobItemRow["outcome"],
 ): Promise<void> {
   await trx
     .updateTable("job_items")

@@ -4,13 +4,14 @@ import { parseAddress } from "../amqp/address.js";
 import type { Archive, OpenOptions } from "../archive/database.js";
 import { LETTER_STATES } from "../archive/letter.js";
 import { LazaretError } from "../errors.js";
-import type { Shelf } from "../operations/archive/source.js";
+import type { Selection } from "../operations/filter/filter.js";
+import type { MessageRequest, Operations } from "../operations/operations.js";
 import type { CommandContext } from "./context.js";
 
 export interface ArchiveOptions {
   archived?: boolean;
   db: string;
-  state?: Shelf["state"];
+  state?: MessageRequest["state"];
 }
 
 export function dbOption(): Option {
@@ -54,22 +55,30 @@ export async function withArchive<T>(
   { create = false }: OpenOptions = {},
 ): Promise<T> {
   const archive = await (await import("../archive/database.js")).openArchive(db, { create });
-  try {
-    // No service may be running to free the letters of a replay that was killed.
-    await (await import("../jobs/lease.js")).recoverJobs(archive);
-    return await work(archive);
-  } finally {
-    await archive.close();
-  }
+  return work(archive).finally(() => archive.close());
 }
 
-/** The letters that a command line is about. The vhost is that of the broker's URL. */
-export function shelfOf(
+/** Gives `work` the operations on the broker of the command line and, with `--archived`, on its archive. */
+export async function withOperations<T>(
+  context: CommandContext,
+  { archived, db = "" }: Partial<ArchiveOptions>,
+  work: (operations: Operations) => Promise<T>,
+): Promise<T> {
+  const brokers = new Map([[parseAddress(context.url).vhost, context]]);
+  const caller = { name: cliActor(), role: "operator" } as const;
+  if (!archived) return work(new (await import("../operations/operations.js")).Operations({ brokers }, caller));
+  const { operationsWithArchive } = await import("../jobs/foreground.js");
+  return withArchive(db, async (archive) => work(await operationsWithArchive(archive, brokers, caller)));
+}
+
+/** The messages that a command line is about. The vhost is that of the broker's URL. */
+export function requestOf(
   { url }: CommandContext,
   queue: string,
-  options: Pick<ArchiveOptions, "state"> & { group?: readonly string[] },
-): Shelf {
-  return { vhost: parseAddress(url).vhost, queue, state: options.state, groups: options.group };
+  { archived, state, where, search, group, since, limit }: ArchiveOptions & Selection,
+): MessageRequest {
+  const selection = { where, search, group, since, limit };
+  return { vhost: parseAddress(url).vhost, queue, from: archived ? "archive" : "queue", state, selection };
 }
 
 /** Who the action log says did it. */

@@ -5,7 +5,8 @@ import { parseNodes, urlsOf } from "../amqp/nodes.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { ManagementClient } from "../management/client.js";
 import { clusterEndpoint } from "../management/endpoint.js";
-import { warn } from "./output.js";
+import { note, warn } from "./output.js";
+import { printable } from "./printable.js";
 
 interface TlsFiles {
   ca?: Buffer;
@@ -28,6 +29,7 @@ export interface CommandContext {
   /** `false` with `--no-keep`. */
   keep?: false;
   onWarning(warning: string): void;
+  onLockWait(notice: string | null): void;
   json: boolean;
   /** Aborts on Ctrl-C. Stop at the next safe point and report what was done. */
   signal: AbortSignal;
@@ -84,6 +86,7 @@ export function contextOf(command: Command, signal: AbortSignal): CommandContext
     management: endpoint && new ManagementClient(endpoint, { tls, signal }),
     keep: options.keep === false ? false : undefined,
     onWarning: (warning) => warn([warning]),
+    onLockWait: (notice) => notice === null || note(printable(notice)),
     json: options.json === true,
     signal,
   };

@@ -1,4 +1,5 @@
 import { type ErrorCode, LazaretError, messageOf } from "../errors.js";
+import { withFlags } from "./flags.js";
 import { note, printJson } from "./output.js";
 import { withoutPasswords } from "./printable.js";
 
@@ -29,7 +30,7 @@ export function errorJson(error: unknown): { error: { code: string; message: str
 }
 
 function describe(error: unknown): { code: ErrorCode | "INTERRUPTED" | "UNEXPECTED"; message: string } {
-  if (error instanceof LazaretError) return error;
+  if (error instanceof LazaretError) return { code: error.code, message: withFlags(error.message) };
   if (error instanceof Error && error.name === "AbortError") {
     return { code: "INTERRUPTED", message: "Stopped before the work was done." };
   }

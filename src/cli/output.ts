@@ -1,3 +1,4 @@
+import { withFlags } from "./flags.js";
 import { printable, printableLines, withoutPasswords } from "./printable.js";
 
 // Nothing here uses colour, so NO_COLOR always holds. Line breaks pass, so put untrusted parts through `printable`.
@@ -21,7 +22,7 @@ const warned = new Set<string>();
 
 /** Writes each warning to standard error, unless this command has given it already. */
 export function warn(warnings: readonly string[]): void {
-  for (const warning of warnings) {
+  for (const warning of withFlags(warnings)) {
     if (warned.has(warning)) continue;
     warned.add(warning);
     // Takes the line of a progress bar, which is then drawn again below it.

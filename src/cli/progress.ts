@@ -1,8 +1,9 @@
 import { SingleBar } from "cli-progress";
+import type { Controls } from "../operations/select.js";
 import { note } from "./output.js";
 import { printable } from "./printable.js";
 
-export interface Progress {
+export interface ProgressDisplay {
   /** Cheap enough to call for every message. `detail` follows the count, as in "waiting for room in orders". */
   update(done: number, detail?: string): void;
   /** Call it in a `finally`, and before printing anything else. */
@@ -12,16 +13,13 @@ export interface Progress {
 const PLAIN_LINE_EVERY_MS = 5000;
 
 /** Shows progress on standard error: a bar on a terminal, and otherwise a plain line now and then. */
-export function startProgress(label: string, total: number): Progress {
+export function startProgress(label: string, total: number): ProgressDisplay {
   const line = (done: number, detail: string, bar = ""): string =>
     printable(`${label} ${bar}${done}/${total} ${detail}`).trimEnd();
   return process.stderr.isTTY ? drawBar(line, total) : writeLines(line);
 }
 
-/** What an operation takes to be stopped and to report how far it is. */
-export interface Controls {
-  signal: AbortSignal;
-  onProgress(progress: { done: number; total: number; waitingFor?: string; detail?: string }): void;
+interface ProgressControls extends Required<Controls> {
   /** Call it before printing in mid-work. The next progress starts a new bar. */
   endProgress(): void;
 }
@@ -30,9 +28,9 @@ export interface Controls {
 export async function withProgress<T>(
   label: string,
   { signal }: { signal: AbortSignal },
-  work: (controls: Controls) => Promise<T>,
+  work: (controls: ProgressControls) => Promise<T>,
 ): Promise<T> {
-  let progress: Progress | undefined;
+  let progress: ProgressDisplay | undefined;
   let shownTotal = 0;
   const endProgress = (): void => {
     progress?.stop();
@@ -56,7 +54,7 @@ export async function withProgress<T>(
 
 type Line = (done: number, detail: string, bar?: string) => string;
 
-function drawBar(line: Line, total: number): Progress {
+function drawBar(line: Line, total: number): ProgressDisplay {
   const width = 30;
   const bar = new SingleBar({
     stream: process.stderr,
@@ -69,7 +67,7 @@ function drawBar(line: Line, total: number): Progress {
   return { update: (done, detail = "") => bar.update(done, { detail }), stop: () => bar.stop() };
 }
 
-function writeLines(line: Line): Progress {
+function writeLines(line: Line): ProgressDisplay {
   let latest = { done: 0, detail: "" };
   const timer = setInterval(() => note(line(latest.done, latest.detail)), PLAIN_LINE_EVERY_MS).unref();
   return {

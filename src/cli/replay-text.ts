@@ -1,6 +1,5 @@
 import { formatDuration } from "../duration.js";
-import type { CanaryReport, ReplayReport } from "../operations/replay/report.js";
-import { describeReset } from "../operations/replay/resets.js";
+import type { CanaryReport, CountedReset, ReplayReport } from "../operations/replay/report.js";
 import { figure, messages } from "./figures.js";
 import { printable } from "./printable.js";
 import { table } from "./table.js";
@@ -38,4 +37,11 @@ export function canariesText(canaries: readonly CanaryReport[]): string {
     return printable(`${which}: ${verdict === null ? waiting : `${verdict}. ${detail}`}`);
   });
   return lines.join("\n");
+}
+
+/** A line of a plan, or of the report after it. */
+function describeReset({ dialect, action, omitted, count }: CountedReset, isPlan: boolean): string {
+  const subject = `${figure(count)} ${dialect} ${count === 1 ? "message" : "messages"}`;
+  if (omitted === null) return `${subject}: the replay ${isPlan ? "will" : "did"} ${action}.`;
+  return `${subject}: the replay ${isPlan ? "will" : "did"} NOT ${action}. ${omitted}`;
 }

@@ -1,7 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
 
-export { compileFilter, type FilterOptions as SelectionOptions } from "../operations/filter/filter.js";
-
 /** The options that mean the same in every command that reads a queue and selects messages. */
 export function addSelectionOptions(command: Command): Command {
   return command

@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { Socket } from "node:net";
 import type { Writable } from "node:stream";
 import { LazaretError } from "../errors.js";
-import type { Sink } from "../queue/export-writer.js";
+import type { Sink } from "../queue/export-file.js";
 
 /** Standard output for an export. A write waits for the reader, and fails with `signal`'s reason once that aborts. */
 export class StdoutSink implements Sink {

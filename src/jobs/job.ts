@@ -1,100 +1,139 @@
-import type { FilterOptions } from "../operations/filter/filter.js";
-import type { ReplayTo } from "../operations/replay/destination.js";
-import type { CanaryReport, ReplayReport } from "../operations/replay/report.js";
+import type { Kysely } from "kysely";
+import type { Archive, Tables, Writing } from "../archive/database.js";
+import { insertJob, type JobRow, selectJob, updateJob } from "../archive/jobs.js";
+import { LazaretError } from "../errors.js";
+import type { ReplayRequest } from "../operations/operations.js";
+import type { Canary } from "../operations/replay/canaries.js";
+import type { ReplayState } from "../operations/replay/journal.js";
+import type { ReplayReport } from "../operations/replay/report.js";
 
 /**
  * - `planning`: the selection is being frozen. `planned`: it waits to be started, and is dropped after an hour.
- * - `running`, `paused`, and `cancelling` while the messages in hand are settled.
+ * - `running`, `paused`, and `cancelling` while the messages that it holds are settled.
  * - `done`: every selected message has its outcome, which may be a failure or a canary that held it back.
  * - `stopped`: it ended early, as when too many died again. `failed`: an error ended it. See `problem` for both.
  */
-export const JOB_STATES = [
-  ...["planning", "planned", "running", "paused", "cancelling"],
-  ...["done", "stopped", "cancelled", "failed"],
-] as const;
-export type JobState = (typeof JOB_STATES)[number];
+export type JobState = "planning" | "planned" | "running" | "paused" | "cancelling" | FinalState;
+export type FinalState = "done" | "stopped" | "cancelled" | "failed";
 
-/** A message must meet every condition that is given. Without any, all are selected. */
-export interface JobSelection extends FilterOptions {
-  /** Ids of archived letters or, on a queue, what `queuedId` gives. At most `MAX_IDS`. */
-  ids?: readonly string[];
+/** The part of a job that its worker writes. The rest is for those who control it. */
+export interface JobProgress extends ReplayState {
+  /** While planning, the messages read. Then the selected messages that have their outcome. */
+  progress: { done: number; total: number; waitingFor: string | null };
+  /** The outcomes so far; at the end, of every selected message. `null` until it runs. */
+  report: ReplayReport | null;
+  /** How many of its messages are known to be dead letters again. It can grow after the job has ended. */
+  diedAgain: number;
+  /** Why it ended early or, while it runs, what it is waiting for. */
+  problem: string | null;
+  /** How many scans in a row have broken off. One that is under way is among them, since a kill would leave no trace. */
+  brokenReads?: number;
+  /** The lowest and the highest position in the plan. */
+  span: [number, number];
 }
 
-export const MAX_IDS = 10_000;
-
-/** What may still be chosen after the plan has been seen. */
-export interface JobPace {
-  /** Send one message of each failure group first, and the rest of a group only if that one passes. */
-  canary?: boolean;
-  /** Default: the target's whole retry budget, and a margin. */
-  canaryWaitMs?: number;
-  /** The most messages a second. */
-  rate?: number;
-  /** Stop when so many have died again. Default with `rate`: 10, and at least a fifth of those replayed. */
-  maxDeaths?: number;
-}
-
-export interface JobRequest extends JobPace {
-  vhost: string;
-  /** The dead-letter queue. */
-  queue: string;
-  /** Whether the messages are in the archive, or still in the queue. */
-  from: "archive" | "queue";
-  selection: JobSelection;
-  /** Default: `"failed"`. */
-  to?: ReplayTo;
-  allowKeyChange?: boolean;
-  editBody?: boolean;
-}
-
-export interface JobPlan {
-  /** The report of a dry run. */
-  report: ReplayReport;
-  /** How many of the selected messages would be sent. */
-  sendable: number;
-  /** The canaries that would go, with their waits. `null` where there are too many groups for that. */
-  canaries: CanaryReport[] | null;
-}
-
-export interface JobCanary extends CanaryReport {
-  sentAt: number | null;
-  /** When its wait ends, as things stand. `null` while it is not being waited for. */
-  deadline: number | null;
-}
-
-/** A replay that outlives its process. Times are epoch milliseconds. */
-export interface Job {
-  id: string;
+/** A replay that outlives its process, as it is stored. Times are epoch milliseconds. */
+export interface JobRecord {
+  id: number;
   state: JobState;
-  request: JobRequest;
+  request: ReplayRequest;
   /** Who started it, or planned it if nobody has. */
   actor: string;
   createdAt: number;
   startedAt: number | null;
   finishedAt: number | null;
-  /** While planning, the messages read. Then the selected messages that have their outcome. */
-  progress: { done: number; total: number /** The queue that has no room just now. */; waitingFor: string | null };
-  /** `null` while planning. */
-  plan: JobPlan | null;
-  /** The outcomes so far; at the end, of every selected message. `null` until it runs. */
-  report: ReplayReport | null;
-  canaries: JobCanary[];
-  /** How many of its messages are known to be dead letters again. It can grow after the job has ended. */
-  diedAgain: number;
-  /** Why it ended early or, while it runs, the outage that it is waiting out. */
-  problem: string | null;
+  /** What its copies carry as their replay id. */
+  replayId: string;
+  /** A command runs it, and so no service does. */
+  isForeground: boolean;
+  /** The newest letter of the archive when it was started. A second death is a later one. */
+  newestLetter: number;
+  /** The entry in the action log that counts its messages. */
+  actionId: string | null;
+  /** The worker that has its lease. */
+  owner: string | null;
+  leaseUntil: number | null;
+  journal: JobProgress;
 }
 
-/** One selected message of a job. */
-export interface JobMessage {
-  /** As in `JobSelection.ids`. */
+/** A job as its callers see it. */
+export interface Job
+  extends Pick<JobRecord, "state" | "request" | "actor" | "createdAt" | "startedAt" | "finishedAt">,
+    Omit<JobProgress, "brokenReads" | "span"> {
   id: string;
-  messageId: string | null;
-  outcome: "pending" | "replayed" | "failed" | "skipped";
-  /** The archived letter that it became when it died again. */
-  diedAgainAs: string | null;
 }
 
 export function isFinished(state: JobState): boolean {
   return state === "done" || state === "stopped" || state === "cancelled" || state === "failed";
+}
+
+export function needsWork({ state }: { state: string }): boolean {
+  return state === "planning" || state === "running";
+}
+
+/** The canaries that the job sends. */
+export function canariesOf({ request, startedAt }: JobRecord, { canaries }: JobProgress): Canary[] {
+  return request.canary && startedAt !== null ? canaries : [];
+}
+
+export function noSuchJob(id: number | string): LazaretError {
+  return new LazaretError("NOT_FOUND", `There is no job ${id}. A plan is kept for an hour: plan the replay again.`);
+}
+
+export async function addRecord(trx: Writing, record: Omit<JobRecord, "id">): Promise<JobRecord> {
+  return recordOf(await insertJob(trx, rowOf(record)));
+}
+
+export async function readRecord(db: Kysely<Tables>, id: number): Promise<JobRecord> {
+  const row = await selectJob(db, id);
+  if (!row) throw noSuchJob(id);
+  return recordOf(row);
+}
+
+/** Lets `change` alter the latest record, and stores it in the same transaction as whatever else `change` writes. */
+export function changeRecord(
+  archive: Archive,
+  id: number,
+  change: (record: JobRecord, trx: Writing) => Promise<void>,
+): Promise<JobRecord> {
+  return archive.write(async (trx) => {
+    const record = await readRecord(trx, id);
+    await change(record, trx);
+    const { id: _, ...stored } = record;
+    await updateJob(trx, id, rowOf(stored));
+    return record;
+  });
+}
+
+// The stored document has its own names for two fields: `attended` and `standing`.
+
+export function recordOf(row: JobRow): JobRecord {
+  const { attended, standing, ...document } = JSON.parse(row.document);
+  return {
+    ...document,
+    isForeground: attended,
+    journal: standing,
+    id: row.id,
+    state: row.state,
+    owner: row.owner,
+    leaseUntil: row.lease_until,
+    createdAt: row.created_at,
+    startedAt: row.started_at,
+    finishedAt: row.finished_at,
+  };
+}
+
+function rowOf(record: Omit<JobRecord, "id">): Omit<JobRow, "id"> {
+  const { state, owner, leaseUntil, createdAt, startedAt, finishedAt, isForeground, journal, ...document } = record;
+  return {
+    vhost: record.request.vhost,
+    queue: record.request.queue,
+    state,
+    owner,
+    lease_until: leaseUntil,
+    created_at: createdAt,
+    started_at: startedAt,
+    finished_at: finishedAt,
+    document: JSON.stringify({ ...document, attended: isForeground, standing: journal }),
+  };
 }

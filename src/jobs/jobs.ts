@@ -1,203 +1,185 @@
+import type { LogQuery, Paging } from "../archive/actions.js";
 import type { Archive, Writing } from "../archive/database.js";
+import { pageOfItems, secondDeaths, startedJobs } from "../archive/jobs.js";
 import { rowId } from "../archive/letter.js";
+import { authorize, type Caller, maySee } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
-import type { BrokerAccess } from "../queue/session.js";
-import { Condition } from "../waiting.js";
-import { createJob } from "./create.js";
-import type { Job, JobPace, JobRequest } from "./job.js";
-import { wantsWork } from "./journal.js";
-import { recoverJobs } from "./lease.js";
-import { countDiedAgain, type MessagePage, type MessageQuery, messagesOf } from "./messages.js";
-import { changeRecord, type JobRecord, jobOf, readRecord, recordOf } from "./record.js";
-import { removeOldJobs } from "./remove.js";
-import * as transitions from "./transitions.js";
-import { work } from "./worker.js";
+import { Operations, type ReplayRequest } from "../operations/operations.js";
+import type { ReplayPace } from "../operations/replay/request.js";
+import {
+  canariesOf,
+  changeRecord,
+  isFinished,
+  type Job,
+  type JobRecord,
+  noSuchJob,
+  readRecord,
+  recordOf,
+} from "./job.js";
+import type { JobRunner } from "./runner.js";
+import { cancel, create, pause, resume, start } from "./transitions.js";
 
-export interface JobsOptions {
-  archive: Archive;
-  /** The broker of each vhost whose jobs this instance may run. */
-  brokers: ReadonlyMap<string, BrokerAccess>;
-  /** Told of failures that no caller waits for. */
-  onError?(error: unknown): void;
+/** One selected message of a job. */
+interface JobMessage {
+  /** As in `Selection.ids`. */
+  id: string;
+  messageId: string | null;
+  outcome: "pending" | "replayed" | "failed" | "skipped";
+  /** The archived letter that it became when it died again. */
+  diedAgainAs: string | null;
 }
 
-export interface JobQuery {
-  vhost?: string;
-  queue?: string;
-  cursor?: string;
-  /** Default: 50. */
-  limit?: number;
+interface JobMessageQuery extends Paging {
+  /** Only those that are in the archive again. */
+  diedAgain?: boolean;
 }
 
-const LOOK_EVERY_MS = 1000;
-const REMOVE_EVERY_MS = 600_000;
-/** Each has two connections. Further jobs wait their turn. Plans are counted apart, since somebody waits for them. */
-const MOST_AT_ONCE = 16;
+interface JobMessagePage {
+  messages: JobMessage[];
+  cursor: string | null;
+}
 
-/** Replay jobs. A method fails with NOT_FOUND for an unknown job, and INVALID_INPUT where its state forbids the change. */
+/**
+ * A service's replay jobs, for one caller. A method fails with NOT_FOUND for a job that is unknown or in a vhost that
+ * they may not see, and with INVALID_INPUT where its state forbids the change.
+ */
 export class Jobs {
-  readonly #options: JobsOptions;
+  readonly #runner: JobRunner;
   readonly #archive: Archive;
-  readonly #listeners = new Set<(id: string) => void>();
-  readonly #turns = new Map<number, { state: string; stop: AbortController; ended: Promise<void> }>();
-  readonly #closing = new AbortController();
-  readonly #changed = new Condition();
-  #isDue = false;
-  #running: Promise<unknown> | undefined;
+  readonly #caller: Caller;
 
-  constructor(options: JobsOptions) {
-    this.#options = options;
-    this.#archive = options.archive;
+  constructor(runner: JobRunner, caller: Caller) {
+    this.#runner = runner;
+    this.#archive = runner.options.archive;
+    this.#caller = caller;
   }
 
   /** Checks the request and gives the job at once, as `planning`. Nothing is sent until `start`. */
-  async plan(request: JobRequest, actor: string): Promise<Job> {
-    if (!this.#options.brokers.has(request.vhost)) {
-      const problem = `"${request.queue}" cannot be replayed: this service does not cover vhost "${request.vhost}".`;
-      throw new LazaretError("NOT_FOUND", `${problem} Add it to the config.`);
-    }
-    const record = await createJob(this.#archive, request, { actor, attended: false });
-    this.#announce(record.id);
-    this.#wake();
-    return jobOf(record);
+  async plan(request: ReplayRequest): Promise<Job> {
+    await new Operations(this.#runner.options, this.#caller).replayFilter(request);
+    const record = await create(this.#archive, request, this.#caller.name, false);
+    this.#runner.changed(record);
+    return this.#jobOf(record);
   }
 
   /** Starts a job that is `planned`, or one that is `planning` as soon as its selection is frozen. */
-  start(id: string, pace: JobPace, actor: string): Promise<Job> {
-    return this.#change(id, async (record, trx) => {
-      if (record.attended) {
+  start(id: string, pace: ReplayPace): Promise<Job> {
+    return this.#change(id, async (record, trx, actor) => {
+      if (record.isForeground) {
         throw new LazaretError("INVALID_INPUT", `Job ${id} is a command's plan. Answer that command, or plan anew.`);
       }
-      await transitions.start(record, trx, pace, actor);
+      await start(record, trx, pace, actor);
     });
   }
 
+  /** The messages that are on their way still arrive, and are counted, just after this. */
+  pause(id: string): Promise<Job> {
+    return this.#change(id, pause);
+  }
+
+  resume(id: string): Promise<Job> {
+    return this.#change(id, resume);
+  }
+
+  cancel(id: string): Promise<Job> {
+    return this.#change(id, cancel);
+  }
+
   async get(id: string): Promise<Job> {
-    return this.#jobOf(await readRecord(this.#archive.db, rowId(id)));
+    return this.#jobOf(await this.#read(id));
   }
 
   /** Started jobs, newest first. */
-  async list({ vhost, queue, cursor, limit = 50 }: JobQuery = {}): Promise<{ jobs: Job[]; cursor: string | null }> {
-    let query = this.#archive.db.selectFrom("jobs").selectAll().where("started_at", "is not", null);
-    if (vhost !== undefined) query = query.where("vhost", "=", vhost);
-    if (queue !== undefined) query = query.where("queue", "=", queue);
-    if (cursor !== undefined) query = query.where("id", "<", rowId(cursor));
-    const rows = await query
-      .orderBy("id", "desc")
-      .limit(limit + 1)
-      .execute();
+  async list({ limit = 50, ...query }: LogQuery = {}): Promise<{ jobs: Job[]; cursor: string | null }> {
+    const rows = await startedJobs(this.#archive, { ...query, limit: limit + 1 }, this.#caller.vhosts);
     const jobs: Job[] = [];
     for (const row of rows.slice(0, limit)) jobs.push(await this.#jobOf(recordOf(row)));
     return { jobs, cursor: rows.length > limit ? (jobs.at(-1)?.id ?? null) : null };
   }
 
-  /** A job's frozen selection, with what became of each message. */
-  async messages(id: string, query: MessageQuery = {}): Promise<MessagePage> {
-    return messagesOf(this.#archive, await readRecord(this.#archive.db, rowId(id)), query);
+  /** A job's plan, with what became of each message. */
+  async messages(id: string, query: JobMessageQuery = {}): Promise<JobMessagePage> {
+    return messagesOf(this.#archive, await this.#read(id), query);
   }
 
-  /** The messages that are on their way still arrive, and are counted, just after this. */
-  pause(id: string, actor: string): Promise<Job> {
-    return this.#change(id, (record, trx) => transitions.pause(record, trx, actor));
+  async #read(id: string): Promise<JobRecord> {
+    const record = await readRecord(this.#archive.db, rowId(id));
+    if (!maySee(this.#caller, record.request)) throw noSuchJob(id);
+    return record;
   }
 
-  resume(id: string, actor: string): Promise<Job> {
-    return this.#change(id, (record, trx) => transitions.resume(record, trx, actor));
-  }
-
-  cancel(id: string, actor: string): Promise<Job> {
-    return this.#change(id, (record, trx) => transitions.cancel(record, trx, actor));
-  }
-
-  /** Calls `listener` with a job's id when this instance has changed it. Gives the way to stop that. */
-  onChange(listener: (id: string) => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
-  }
-
-  /** Begins to run jobs in the background, also those that a dead process left. */
-  run(): void {
-    const { signal } = this.#closing;
-    this.#running ??= Promise.all([
-      this.#repeat(
-        LOOK_EVERY_MS,
-        () => this.#isDue,
-        () => this.#takeUpJobs(),
-      ),
-      this.#repeat(
-        REMOVE_EVERY_MS,
-        () => false,
-        () => removeOldJobs(this.#archive, signal),
-      ),
-    ]);
-  }
-
-  /** Settles the messages in hand. Unfinished jobs go on in the next instance that runs. */
-  async close(): Promise<void> {
-    this.#closing.abort();
-    this.#changed.notify();
-    await this.#running;
-    for (const { stop } of this.#turns.values()) stop.abort();
-    await Promise.all([...this.#turns.values()].map(({ ended }) => ended));
-  }
-
-  async #repeat(ms: number, isDue: () => boolean, task: () => Promise<void>): Promise<void> {
-    const { signal } = this.#closing;
-    while (!signal.aborted) {
-      await task().catch((error: unknown) => this.#options.onError?.(error));
-      await this.#changed.until(() => signal.aborted || isDue(), ms);
-    }
-  }
-
-  async #takeUpJobs(): Promise<void> {
-    this.#isDue = false;
-    for (const id of await recoverJobs(this.#archive)) this.#announce(id);
-    const waiting = await this.#archive.db
-      .selectFrom("jobs")
-      .selectAll()
-      .where("finished_at", "is", null)
-      .where("owner", "is", null)
-      .where("state", "in", ["planning", "running"])
-      .orderBy("id")
-      .execute();
-    for (const { id, state, attended, request } of waiting.map(recordOf)) {
-      const broker = this.#options.brokers.get(request.vhost);
-      const alike = [...this.#turns.values()].filter((turn) => turn.state === state).length;
-      if (!broker || attended || this.#turns.has(id) || alike >= MOST_AT_ONCE) continue;
-      const stop = new AbortController();
-      const ended = work(id, { archive: this.#archive, broker, signal: stop.signal, onSaved: () => this.#announce(id) })
-        .then(
-          () => true,
-          (error: unknown) => this.#options.onError?.(error),
-        )
-        .then((wentWell) => {
-          this.#turns.delete(id);
-          // After an error, waking at once could spin.
-          if (wentWell) this.#wake();
-        });
-      this.#turns.set(id, { state, stop, ended });
-    }
-  }
-
-  async #change(id: string, change: (record: JobRecord, trx: Writing) => Promise<void>): Promise<Job> {
-    const record = await changeRecord(this.#archive, rowId(id), change);
-    // Another instance's worker finds out at its next save.
-    if (!wantsWork(record)) this.#turns.get(record.id)?.stop.abort();
-    this.#announce(record.id);
-    this.#wake();
+  async #change(id: string, change: (record: JobRecord, trx: Writing, actor: string) => Promise<void>): Promise<Job> {
+    authorize(this.#caller, "operator", (await this.#read(id)).request);
+    const record = await changeRecord(this.#archive, rowId(id), (latest, trx) =>
+      change(latest, trx, this.#caller.name),
+    );
+    this.#runner.changed(record);
     return this.#jobOf(record);
   }
 
   async #jobOf(record: JobRecord): Promise<Job> {
-    return { ...jobOf(record), diedAgain: await countDiedAgain(this.#archive, record) };
+    const { state, request, actor, createdAt, startedAt, finishedAt, journal } = record;
+    const { progress, plan, report, problem } = journal;
+    const canaries = canariesOf(record, journal);
+    const diedAgain = await countDiedAgain(this.#archive, record);
+    const times = { createdAt, startedAt, finishedAt };
+    return {
+      id: String(record.id),
+      state,
+      request,
+      actor,
+      ...times,
+      progress,
+      plan,
+      report,
+      canaries,
+      diedAgain,
+      problem,
+    };
   }
+}
 
-  #announce(id: number): void {
-    for (const listener of this.#listeners) listener(String(id));
+/** A page of a job's selection, with what became of each message. */
+async function messagesOf(archive: Archive, record: JobRecord, query: JobMessageQuery): Promise<JobMessagePage> {
+  const { cursor = "0", limit = 100 } = query;
+  const after = rowId(cursor);
+  const items = query.diedAgain ? undefined : await pageOfItems(archive, record.id, after, limit + 1);
+  const deaths = new Map<number, JobMessage>();
+  for await (const page of deathsOf(archive, record, after, items && (items.at(-1)?.position ?? 0))) {
+    for (const { position, message_id: messageId, later_id } of page) {
+      deaths.set(position, { id: String(position), messageId, outcome: "replayed", diedAgainAs: String(later_id) });
+    }
+    if (deaths.size > limit) break;
   }
+  const unsettled = isFinished(record.state) ? "skipped" : "pending";
+  const rows = items?.map(({ position, print, message_id: messageId, outcome }): [number, JobMessage] => [
+    position,
+    deaths.get(position) ?? {
+      id: print ?? String(position),
+      messageId,
+      diedAgainAs: null,
+      outcome: outcome === "pending" ? unsettled : outcome,
+    },
+  ]) ?? [...deaths];
+  return {
+    messages: rows.slice(0, limit).map(([, message]) => message),
+    cursor: rows.length > limit ? String(rows[limit - 1]?.[0]) : null,
+  };
+}
 
-  #wake(): void {
-    this.#isDue = true;
-    this.#changed.notify();
-  }
+/** The second deaths that the job saw itself or, if they are more, those that the archive has linked to it. */
+async function countDiedAgain(archive: Archive, record: JobRecord): Promise<number> {
+  let linked = 0;
+  for await (const page of deathsOf(archive, record, 0)) linked += page.length;
+  return Math.max(linked, record.journal.diedAgain);
+}
+
+async function* deathsOf(
+  archive: Archive,
+  { id, request, journal }: JobRecord,
+  after: number,
+  last = journal.span[1],
+): ReturnType<typeof secondDeaths> {
+  if (request.from !== "archive" || !journal.report?.replayed) return;
+  yield* secondDeaths(archive, id, Math.max(after, journal.span[0] - 1), last);
 }

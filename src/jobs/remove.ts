@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Archive } from "../archive/database.js";
-import { removeSomeItems } from "../archive/jobs.js";
-import { changeRecord } from "./record.js";
+import { deleteJob, oldJobs, removeSomeItems } from "../archive/jobs.js";
+import { changeRecord } from "./job.js";
 import { CANCELLED, end } from "./transitions.js";
 
 /** How long a plan waits to be started. */
@@ -25,17 +25,11 @@ export async function removeJob(archive: Archive, id: number, signal?: AbortSign
     if (isIdlePlan) await end(record, trx, CANCELLED);
   });
   if (finishedAt === null || !(await removeItems(archive, id, signal))) return;
-  await archive.write((trx) => trx.deleteFrom("jobs").where("id", "=", id).execute());
+  await archive.write((trx) => deleteJob(trx, id));
 }
 
 export async function removeOldJobs(archive: Archive, signal?: AbortSignal): Promise<void> {
   const now = Date.now();
-  const old = await archive.db
-    .selectFrom("jobs")
-    .select("id")
-    .where((eb) =>
-      eb("finished_at", "<", now - FINISHED_MS).or(eb("started_at", "is", null).and("created_at", "<", now - PLAN_MS)),
-    )
-    .execute();
+  const old = await oldJobs(archive, now - FINISHED_MS, now - PLAN_MS);
   for (const { id } of old) if (!signal?.aborted) await removeJob(archive, id, signal);
 }

@@ -1,33 +1,68 @@
+import { randomUUID } from "node:crypto";
 import { recordAction } from "../archive/actions.js";
-import type { Writing } from "../archive/database.js";
+import type { Archive, Writing } from "../archive/database.js";
 import { newestLetter } from "../archive/jobs.js";
+import { rowId } from "../archive/letter.js";
+import { LAZARET } from "../auth/caller.js";
 import { LazaretError, messageOf } from "../errors.js";
-import { checkFew, GONE } from "../operations/replay/engine.js";
-import { checkRequest } from "../operations/replay/request.js";
-import { INTERRUPTED } from "../operations/replay/target.js";
-import type { JobPace, JobState } from "./job.js";
-import { type JobRecord, replayRequestOf } from "./record.js";
-import { finalReport } from "./report.js";
+import type { ReplayRequest } from "../operations/operations.js";
+import { checkFewGroups } from "../operations/replay/canaries.js";
+import { reportOf, skipTheRest } from "../operations/replay/journal.js";
+import { GONE, INTERRUPTED, type ReplayReport, type SkipReason, Tally } from "../operations/replay/report.js";
+import { checkReplay, type ReplayPace } from "../operations/replay/request.js";
+import { addRecord, canariesOf, type FinalState, type JobRecord, type JobState } from "./job.js";
 
 // Every change of a job's state. Each alters the record, and logs itself in the transaction that stores it.
 
-/** The actor of what nobody asked for. */
-export const LAZARET = "lazaret";
-
 export interface Ending {
-  state: "done" | "stopped" | "cancelled" | "failed";
+  state: FinalState;
   problem: string | null;
 }
 
 export const CANCELLED: Ending = { state: "cancelled", problem: "The replay was cancelled." };
 
-export async function start(record: JobRecord, trx: Writing, pace: JobPace, actor: string): Promise<void> {
+const MAX_IDS = 10_000;
+
+/** Stores a job as `planning`. Check its request with `Operations.replayFilter` first. */
+export function create(
+  archive: Archive,
+  request: ReplayRequest,
+  actor: string,
+  isForeground: boolean,
+): Promise<JobRecord> {
+  const { ids } = request.selection;
+  if (ids && (ids.length === 0 || ids.length > MAX_IDS)) {
+    const problem = `A replay of "${request.queue}" takes 1 to ${MAX_IDS} ids, not ${ids.length}.`;
+    throw new LazaretError("INVALID_INPUT", `${problem} Select more by group or by filter.`);
+  }
+  if (request.from === "archive") ids?.forEach(rowId);
+  const progress = { done: 0, total: 0, waitingFor: null };
+  return archive.write((trx) =>
+    addRecord(trx, {
+      request,
+      actor,
+      isForeground,
+      state: "planning",
+      replayId: randomUUID(),
+      actionId: null,
+      createdAt: Date.now(),
+      startedAt: null,
+      finishedAt: null,
+      owner: null,
+      leaseUntil: null,
+      newestLetter: 0,
+      journal: { progress, plan: null, report: null, diedAgain: 0, problem: null, canaries: [], span: [0, 0] },
+    }),
+  );
+}
+
+export async function start(record: JobRecord, trx: Writing, pace: ReplayPace, actor: string): Promise<void> {
   checkState(record, "started", record.startedAt === null ? ["planning", "planned"] : []);
   const { request } = record;
   const { canary = request.canary, canaryWaitMs = request.canaryWaitMs } = pace;
   const { rate = request.rate, maxDeaths = request.maxDeaths } = pace;
   Object.assign(request, { canary, canaryWaitMs, rate, maxDeaths });
-  checkRequest(replayRequestOf(request));
+  checkReplay(request);
   record.actor = actor;
   record.startedAt = Date.now();
   record.newestLetter = await newestLetter(trx);
@@ -51,10 +86,10 @@ export async function planned(record: JobRecord, trx: Writing): Promise<void> {
 
 /** Throws INVALID_INPUT, and changes nothing, where canaries are asked for and would be too many. */
 function begin(record: JobRecord): void {
-  const { request, standing } = record;
-  if (request.canary) checkFew(standing.plan?.canaries);
-  for (const canary of standing.canaries) canary.waitMs = request.canaryWaitMs ?? canary.waitMs;
-  standing.progress = { done: 0, total: standing.plan?.report.selected ?? 0, waitingFor: null };
+  const { request, journal } = record;
+  if (request.canary) checkFewGroups(journal.plan?.canaries);
+  for (const canary of journal.canaries) canary.waitMs = request.canaryWaitMs ?? canary.waitMs;
+  journal.progress = { done: 0, total: journal.plan?.report.selected ?? 0, waitingFor: null };
   record.state = "running";
 }
 
@@ -67,8 +102,8 @@ export async function pause(record: JobRecord, trx: Writing, actor: string): Pro
 export async function resume(record: JobRecord, trx: Writing, actor: string): Promise<void> {
   checkState(record, "resumed", ["paused"]);
   record.state = "running";
-  record.attended = false;
-  record.standing.problem = null;
+  record.isForeground = false;
+  record.journal.problem = null;
   await log(record, trx, "replay-resumed", actor);
 }
 
@@ -81,15 +116,26 @@ export async function cancel(record: JobRecord, trx: Writing, actor: string): Pr
 }
 
 export async function end(record: JobRecord, trx: Writing, { state, problem }: Ending): Promise<void> {
-  const { standing } = record;
+  const { journal } = record;
   record.state = state;
   record.finishedAt = Date.now();
-  standing.problem = problem;
+  journal.problem = problem;
   if (record.startedAt === null) return;
-  standing.report = finalReport(record, state === "done" ? GONE : INTERRUPTED, problem);
-  const { selected, replayed, failed, skipped, canary } = standing.report;
-  standing.progress = { done: selected, total: selected, waitingFor: null };
-  await log(record, trx, "replay-ended", LAZARET, { state, selected, replayed, failed, skipped, canary });
+  journal.report = finalReport(record, state === "done" ? GONE : INTERRUPTED, problem);
+  const { selected, replayed, failed, skipped, canary } = journal.report;
+  journal.progress = { done: selected, total: selected, waitingFor: null };
+  await log(record, trx, "replay-ended", LAZARET.name, { state, selected, replayed, failed, skipped, canary });
+}
+
+/** The report of a job that ends now. */
+export function finalReport(record: JobRecord, rest: SkipReason, stopped: string | null): ReplayReport {
+  const { plan, report } = record.journal;
+  const tally = new Tally(false, report ?? undefined);
+  const canaries = canariesOf(record, record.journal);
+  const { total = 0, selected = 0 } = plan?.report ?? {};
+  skipTheRest(tally, selected, canaries, rest);
+  const { queue } = record.request;
+  return reportOf(tally, canaries, { queue, dryRun: false, total, stopped, warnings: report?.warnings ?? [] });
 }
 
 /** A plan changes no message, so the log has nothing on a job until it is started. */

@@ -48,3 +48,10 @@ export function fold(text: string): string {
     .slice(0, MAX_PATTERN)
     .toWellFormed();
 }
+
+/** Two different groups can have the same id. */
+export function isSameGroup(a: Group, b: Group): boolean {
+  return (
+    a.failedQueue === b.failedQueue && a.errorType === b.errorType && a.pattern === b.pattern && a.reason === b.reason
+  );
+}

@@ -2,8 +2,8 @@ import type { TopFailure } from "../alerts/alert.js";
 import type { Masking } from "../alerts/masking.js";
 import type { Archive } from "../archive/database.js";
 import type { Examined } from "../message/examined.js";
-import { countedPeek } from "../operations/archive/counted-peek.js";
 import { compileFilter } from "../operations/filter/filter.js";
+import { countedPeek } from "../operations/look.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { unlessAborted, within } from "../waiting.js";
 

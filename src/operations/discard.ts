@@ -1,13 +1,9 @@
 import { hasCode, LazaretError } from "../errors.js";
-import { ExportWriter, type Origin, type Sink } from "../queue/export-writer.js";
-import { Census, fingerprint } from "../queue/fingerprint.js";
-import { Inspector } from "../queue/inspector.js";
-import { Scan } from "../queue/scan.js";
-import { type BrokerAccess, BrokerSession } from "../queue/session.js";
-import type { Letter, Source } from "../queue/source.js";
-import { type Choice, type SiftControls, sift } from "./export/sift.js";
-import type { Filter } from "./filter/filter.js";
+import { ExportWriter, type Sink } from "../queue/export-file.js";
 import { type PeekReport, peek } from "./peek.js";
+import { Plan, planning } from "./plan.js";
+import { type Controls, type Filter, select } from "./select.js";
+import type { DeadLetter, Range, Store } from "./store/store.js";
 
 /** `selected` is always `discarded + failed + skipped`. */
 export interface DiscardReport {
@@ -18,116 +14,88 @@ export interface DiscardReport {
   discarded: number;
   /** Stayed, because the copy could not be written or the message could no longer be acked. */
   failed: number;
-  /** Was planned, and then not reached or no longer found. */
+  /** Was not reached, or had gone by then. */
   skipped: number;
   /** Why the run ended before it had seen all that it should, if it did. */
   stopped: string | null;
   warnings: string[];
+  /** In the archive: the id by which it can be undone. Null where nothing was discarded. */
+  actionId?: string | null;
 }
 
 /** What a discard would remove. */
 export interface DiscardPlan {
-  readonly selection: Filter;
-  readonly report: PeekReport;
-  readonly selected: Census;
-}
-
-/** Removes the selected messages of a queue, each only after `sink` has taken its copy. */
-export async function discard(
-  broker: BrokerAccess,
-  queue: string,
-  selection: Filter,
-  sink: Sink,
-  controls: SiftControls = {},
-): Promise<DiscardReport> {
-  const report = await discardChosen(broker, queue, selection, sink, controls);
-  if (report.stopped === null) selection.assertDecided();
-  return { ...report, warnings: [...report.warnings, ...selection.warnings()] };
+  plan: Plan;
+  report: PeekReport;
 }
 
 /** A dry run: it removes nothing and holds nothing afterwards. */
-export async function planDiscard(
-  broker: BrokerAccess,
-  queue: string,
-  selection: Filter,
-  controls: SiftControls = {},
-): Promise<DiscardPlan> {
-  const selected = new Census();
-  const report = await peek(broker, queue, selection, {
-    ...controls,
-    onMessages: (batch) => {
-      for (const { message } of batch) selected.add(fingerprint(message));
-    },
-  });
-  return { selection, report, selected };
+export async function planDiscard(store: Store, filter: Filter, controls: Controls): Promise<DiscardPlan> {
+  const plan = new Plan();
+  const adding = planning(filter, (item) => plan.add(item));
+  return { plan, report: await peek(store, adding, controls) };
 }
 
-/** Removes the messages that `plan` selected, and none that have arrived since. */
-export async function executeDiscard(
-  broker: BrokerAccess,
-  plan: DiscardPlan,
-  sink: Sink,
-  controls: SiftControls = {},
+/** Removes the messages of a plan, and none that have arrived since. */
+export async function discardPlanned(
+  store: Store,
+  { plan, report: planned }: DiscardPlan,
+  state: Range["state"],
+  copy: Sink | undefined,
+  controls: Controls,
 ): Promise<DiscardReport> {
-  const { queue, selected } = plan.report;
-  const awaited = plan.selected.roll();
-  // Messages that differ only in a header can share a fingerprint, so the selection is asked again.
-  const selects = (letter: Letter): boolean => plan.selection.selects(letter) && awaited.take(fingerprint(letter));
-  const report = await discardChosen(broker, queue, { limit: selected, selects }, sink, controls);
-  return { ...report, selected, skipped: selected - report.selected };
+  const report = await discard(store, plan.filter(store.queue, state), copy, controls);
+  const skipped = plan.size - report.discarded - report.failed;
+  const stopped = report.stopped ?? planned.stopped ?? whyLeft(store, skipped);
+  return { ...report, total: planned.total, selected: plan.size, skipped, stopped, warnings: planned.warnings };
 }
 
-/** `discard` over any source, which it closes. A sink that fails with UNSAFE stops it, and the report says so. */
-export async function discardFrom(
-  source: Source,
-  origin: Origin,
-  choice: Choice,
-  sink: Sink,
-  controls: SiftControls = {},
-): Promise<Omit<DiscardReport, "warnings">> {
-  const writer = new ExportWriter(sink, origin);
-  let [selected, discarded] = [0, 0];
-  const remove = (written: readonly Letter[]): void => {
-    for (const letter of written) if (letter.ack()) discarded++;
-  };
-  let stopped: string | null;
-  try {
-    stopped = await sift(source, choice, controls, async (letters) => {
-      selected += letters.length;
-      remove(await writer.add(letters));
-    });
-    // Also after an early stop, the copy holds all that was removed.
-    remove(await writer.end(true));
-  } catch (error) {
-    if (!hasCode(error, "UNSAFE")) throw error;
-    stopped = error.message;
-  } finally {
-    await source.close();
+/** Removes the selected messages, each only after `copy` has taken it. The archive needs no copy: it keeps their bytes. */
+export async function discard(
+  store: Store,
+  filter: Filter,
+  copy: Sink | undefined,
+  controls: Controls,
+): Promise<DiscardReport> {
+  const { queue } = store;
+  if (!copy && store.kind === "queue") {
+    throw new LazaretError("INVALID_INPUT", `A discard from "${queue}" needs a file for the copy.`);
   }
-  const counts = { selected, discarded, failed: selected - discarded, skipped: 0 };
-  return { queue: origin.queue, total: source.total, ...counts, stopped };
+  const writer = copy && new ExportWriter<DeadLetter>(copy, store);
+  const unwritable = new AbortController();
+  let [tried, discarded] = [0, 0];
+  const remove = async (written: Promise<DeadLetter[]> | DeadLetter[]): Promise<void> => {
+    const letters = await Promise.resolve(written).catch((error: unknown) => {
+      if (!hasCode(error, "UNSAFE")) throw error;
+      unwritable.abort(error.message);
+      return [];
+    });
+    tried += letters.length;
+    discarded += await store.remove(letters);
+  };
+  const options = {
+    ...controls,
+    signal: AbortSignal.any([unwritable.signal, ...(controls.signal ? [controls.signal] : [])]),
+    // Also after an early stop, the copy is whole: it holds all that was removed.
+    beforeClose: async (hasFailed: boolean): Promise<void> => {
+      if (writer && !hasFailed && !unwritable.signal.aborted) await remove(writer.end(true));
+    },
+  };
+  const { total, selected, stopped, warnings } = await select(store, filter, options, (batch) => {
+    const letters = batch.map(({ letter }) => letter);
+    return remove(writer?.add(letters) ?? letters);
+  }).catch((error: unknown) => {
+    if (store.kind === "archive" || !hasCode(error, "UNREACHABLE")) throw error;
+    const state = `Each message is in "${queue}", in the copy, or in both. Run the discard again to go on.`;
+    throw new LazaretError("UNREACHABLE", `${error.message}\n${state}`, { cause: error });
+  });
+  const skipped = store.kind === "archive" ? tried - discarded : 0;
+  const why: string | null = unwritable.signal.reason ?? stopped ?? whyLeft(store, skipped);
+  return { queue, total, selected, discarded, failed: selected - discarded - skipped, skipped, stopped: why, warnings };
 }
 
-function discardChosen(
-  broker: BrokerAccess,
-  queue: string,
-  choice: Choice,
-  sink: Sink,
-  controls: SiftControls,
-): Promise<DiscardReport> {
-  return BrokerSession.run(broker, "lazaret discard", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
-      signal: controls.signal,
-      checksHeld: true,
-    });
-    try {
-      const report = await discardFrom(scan, { vhost: session.reader.address.vhost, queue }, choice, sink, controls);
-      session.checkConnected();
-      return { ...report, warnings: [...session.warnings] };
-    } catch (error) {
-      if (!hasCode(error, "UNREACHABLE")) throw error;
-      const state = `Each message is in "${queue}", in the copy, or in both. Run the discard again to go on.`;
-      throw new LazaretError("UNREACHABLE", `${error.message}\n${state}`, { cause: error });
-    }
-  });
+function whyLeft({ kind }: Store, skipped: number): string | null {
+  if (skipped === 0) return null;
+  if (kind === "archive") return `${skipped} were no longer open, and were left.`;
+  return `${skipped} ${skipped === 1 ? "message" : "messages"} left the queue after the plan was made.`;
 }

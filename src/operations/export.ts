@@ -1,11 +1,6 @@
-import { ExportWriter, type Origin, type Sink } from "../queue/export-writer.js";
-import { Inspector } from "../queue/inspector.js";
-import { Scan } from "../queue/scan.js";
-import { type BrokerAccess, BrokerSession } from "../queue/session.js";
-import type { Source } from "../queue/source.js";
-import { unknownIfHeld } from "../queue/unseen.js";
-import { type Choice, type SiftControls, sift } from "./export/sift.js";
-import type { Filter } from "./filter/filter.js";
+import { ExportWriter, type Sink } from "../queue/export-file.js";
+import { type Controls, type Filter, select } from "./select.js";
+import type { Store } from "./store/store.js";
 
 export interface ExportReport {
   queue: string;
@@ -17,47 +12,20 @@ export interface ExportReport {
   warnings: string[];
 }
 
-/** Writes the selected messages of a queue to `sink`, and leaves them all in the queue. */
-export function exportQueue(
-  broker: BrokerAccess,
-  queue: string,
-  selection: Filter,
+/** Writes the selected messages to `sink`, and leaves them all in their store. An edited letter is written as edited. */
+export async function exportMessages(
+  store: Omit<Store, "kind" | "remove">,
+  filter: Filter,
   sink: Sink,
-  controls: SiftControls = {},
+  controls: Controls,
 ): Promise<ExportReport> {
-  return BrokerSession.run(broker, "lazaret export", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
-      signal: controls.signal,
-      checksHeld: true,
-    });
-    const report = await exportFrom(scan, { vhost: session.reader.address.vhost, queue }, selection, sink, controls);
-    session.checkConnected();
-    if (report.stopped === null) selection.assertDecided();
-    // Whoever exports and then purges has to know, even where nothing points to another reader.
-    if (scan.outOfReach === undefined) session.warnings.add(unknownIfHeld(queue));
-    return { ...report, warnings: [...session.warnings, ...selection.warnings()] };
-  });
-}
-
-/** `exportQueue` over any source, which it closes, also when the sink fails. */
-export async function exportFrom(
-  source: Source,
-  origin: Origin,
-  choice: Choice,
-  sink: Sink,
-  controls: SiftControls = {},
-): Promise<Omit<ExportReport, "warnings">> {
-  const writer = new ExportWriter(sink, origin);
-  let stopped: string | null;
-  try {
-    stopped = await sift(source, choice, controls, async (letters) => {
-      // A message near its delivery limit must not wait in our hands for a slow reader.
-      await source.leave(letters);
-      await writer.add(letters);
-    });
-  } finally {
-    await source.close();
-  }
+  const writer = new ExportWriter(sink, store);
+  const { total, outOfReach, stopped, warnings } = await select(
+    store,
+    filter,
+    { ...controls, readOnly: true },
+    async (batch) => void (await writer.add(batch.map(({ examined }) => examined.message))),
+  );
   await writer.end(stopped === null);
-  return { queue: origin.queue, total: source.total + (source.outOfReach ?? 0), exported: writer.written, stopped };
+  return { queue: store.queue, total: total + outOfReach, exported: writer.written, stopped, warnings };
 }

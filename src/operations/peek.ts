@@ -1,10 +1,9 @@
-import { Examined } from "../message/examined.js";
-import type { Group } from "../message/group.js";
-import { Inspector } from "../queue/inspector.js";
-import { Scan } from "../queue/scan.js";
-import { type BrokerAccess, BrokerSession } from "../queue/session.js";
-import { type Source, whyIncomplete } from "../queue/source.js";
-import type { Filter } from "./filter/filter.js";
+import type { Examined } from "../message/examined.js";
+import { type Group, isSameGroup } from "../message/group.js";
+import type { SelectionFilter } from "./filter/filter.js";
+import { type Controls, type Filter, type Selected, select } from "./select.js";
+import type { ArchiveStore } from "./store/archive.js";
+import type { Readable, Store } from "./store/store.js";
 
 export interface GroupCount extends Group {
   count: number;
@@ -30,86 +29,101 @@ export interface PeekReport {
   warnings: string[];
 }
 
-export interface PeekControls {
-  signal?: AbortSignal;
-  onProgress?(progress: { done: number; total: number }): void;
-  /** Gets the selected messages, batch by batch, when they are safely left. The scan waits for it. */
-  onMessages?(messages: readonly Examined[]): void | Promise<void>;
+export interface PeekControls extends Controls {
+  /** Gets the selected messages, batch by batch, once they are safely back in their store. The reading waits for it. */
+  onMessages?(messages: readonly Selected[]): void | Promise<void>;
 }
 
-export const MAX_GROUPS = 10_000;
-
-/** Looks at what a queue holds now, and leaves it all there. */
-export function peek(
-  broker: BrokerAccess,
-  queue: string,
-  selection: Filter,
-  controls: PeekControls = {},
-): Promise<PeekReport> {
-  return BrokerSession.run(broker, "lazaret peek", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, broker.management), queue, {
-      signal: controls.signal,
-      checksHeld: true,
-    });
-    const report = await peekAt(scan, queue, selection, controls);
-    session.checkConnected();
-    return { ...report, warnings: [...session.warnings, ...report.warnings] };
-  });
+export interface Page {
+  messages: Selected[];
+  scanned: number;
+  /** Null at the end. A page can be short, or empty, and still have a cursor. */
+  cursor: string | null;
+  warnings: string[];
 }
 
-/** `peek` over any source, which it closes. */
-export async function peekAt(
-  source: Source,
-  queue: string,
-  selection: Filter,
+const MAX_GROUPS = 10_000;
+const PAGE = { ms: 1000, bytes: 32 * 2 ** 20 };
+
+/** Counts the selected messages by failure group, and leaves them all in their store. */
+export async function peek(
+  store: Store,
+  filter: Filter & { undecided?: number },
   { signal, onProgress, onMessages }: PeekControls,
 ): Promise<PeekReport> {
-  const { total } = source;
-  const limit = selection.limit ?? Number.POSITIVE_INFINITY;
   const groups = new Map<string, GroupCount>();
-  let [scanned, selected, ungrouped] = [0, 0, 0];
-  try {
-    while (selected < limit && !signal?.aborted) {
-      // Batches grow with the number passed over, or a filter with a small limit would read one message at a time.
-      const batch = await source.next(Math.max(limit - selected, scanned - selected));
-      if (batch.length === 0) break;
-      await source.leave(batch);
-      const chosen: Examined[] = [];
-      for (const letter of batch) {
-        if (selected + chosen.length >= limit) break;
-        const examined = new Examined(letter, queue);
-        if (selection.selects(examined)) chosen.push(examined);
-        scanned++;
-      }
-      for (const examined of chosen) if (!count(groups, examined)) ungrouped++;
-      selected += chosen.length;
-      onProgress?.({ done: scanned, total });
-      if (chosen.length > 0) await onMessages?.(chosen);
-    }
-  } finally {
-    await source.close();
-  }
-  const stopped = selected >= limit ? null : whyIncomplete(source, scanned);
-  if (stopped === null) selection.assertDecided();
+  let ungrouped = 0;
+  const { total, outOfReach, scanned, selected, stopped, warnings } = await select(
+    store,
+    filter,
+    { signal, onProgress, readOnly: true },
+    async (batch) => {
+      for (const { examined } of batch) if (!count(groups, examined)) ungrouped++;
+      if (batch.length > 0) await onMessages?.(batch);
+    },
+  );
   return {
-    queue,
-    total: total + (source.outOfReach ?? 0),
+    queue: store.queue,
+    total: total + outOfReach,
     scanned,
     selected,
-    undecided: selection.undecided,
+    undecided: filter.undecided ?? 0,
     groups: [...groups.values()].sort((a, b) => b.count - a.count),
     ungrouped,
     stopped,
-    warnings: selection.warnings(),
+    warnings,
   };
 }
 
+/** False where there are too many groups to count this one. */
 function count(groups: Map<string, GroupCount>, { group, time }: Examined): boolean {
-  const entry = groups.get(group.id) ?? { ...structuredClone(group), count: 0, firstAt: time, lastAt: time };
+  const key = isSameGroup(groups.get(group.id) ?? group, group) ? group.id : JSON.stringify(group);
+  // The clone does not keep alive the whole header that its texts were cut from.
+  const entry = groups.get(key) ?? { ...structuredClone(group), count: 0, firstAt: time, lastAt: time };
   if (entry.count === 0 && groups.size >= MAX_GROUPS) return false;
-  groups.set(group.id, entry);
+  groups.set(key, entry);
   entry.count++;
   if (time !== null && (entry.firstAt === null || time < entry.firstAt)) entry.firstAt = time;
   if (time !== null && (entry.lastAt === null || time > entry.lastAt)) entry.lastAt = time;
   return true;
+}
+
+/** The report of a peek at a range of the archive, from the archive's sums. It reads no letter. */
+export async function summarize(store: ArchiveStore, { range }: SelectionFilter): Promise<PeekReport> {
+  const total = await store.count(range);
+  const groups = (await store.groups(range, MAX_GROUPS)).map(({ counts: _, firstArchivedAt: __, ...group }) => ({
+    ...group,
+    firstAt: new Date(group.firstAt).toISOString(),
+    lastAt: new Date(group.lastAt).toISOString(),
+  }));
+  const ungrouped = groups.reduce((rest, { count }) => rest - count, total);
+  const counts = { total, scanned: total, selected: total, undecided: 0 };
+  return { queue: store.queue, ...counts, groups, ungrouped, stopped: null, warnings: [] };
+}
+
+/** The next selected messages of a store that gives ids, within a second and a few tens of megabytes. */
+export async function page(store: Readable, filter: SelectionFilter, signal: AbortSignal): Promise<Page> {
+  const messages: Selected[] = [];
+  const full = new AbortController();
+  let [bytes, endsAt] = [0, Number.POSITIVE_INFINITY];
+  let last: string | undefined;
+  const paging: Filter = {
+    limit: filter.limit,
+    range: filter.range,
+    conclude: (isWhole) => filter.conclude(isWhole),
+    match(letter) {
+      last = letter.id;
+      endsAt = Math.min(endsAt, performance.now() + PAGE.ms);
+      const examined = filter.match(letter);
+      if (examined) bytes += letter.body.length + letter.properties.bytes.length;
+      if (bytes >= PAGE.bytes || performance.now() >= endsAt) full.abort();
+      return examined;
+    },
+  };
+  const options = { signal: AbortSignal.any([signal, full.signal]), readOnly: true };
+  const { scanned, warnings } = await select(store, paging, options, (batch) => void messages.push(...batch));
+  signal.throwIfAborted();
+  if (last === undefined) return { messages, scanned, cursor: null, warnings };
+  const rest = await store.open({ ...filter.range, cursor: last }, {});
+  return { messages, scanned, cursor: (await rest.next(1)).length > 0 ? last : null, warnings };
 }

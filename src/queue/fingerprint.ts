@@ -1,83 +1,105 @@
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { readDeaths } from "../message/deaths.js";
 import { HEADER, isDeliveryCountHeader } from "../message/headers.js";
 import { arrivalKeyOf, type WireMessage } from "../message/message.js";
 
-/** What a redelivery or a tail copy adds, removes or writes in another order. */
-const UNSTEADY: ReadonlySet<string> = new Set([
-  ...[HEADER.scanId, HEADER.arrivalKey, HEADER.removedCc, HEADER.removedUserId],
-  ...["CC", "BCC", "x-death"],
+/** The headers that a redelivery or a tail copy adds, removes or writes in another order. */
+const CHANGING_HEADERS: ReadonlySet<string> = new Set([
+  HEADER.scanId,
+  HEADER.arrivalKey,
+  HEADER.removedCc,
+  HEADER.removedUserId,
+  "CC",
+  "BCC",
+  "x-death",
 ]);
+/** Hex digits. Jobs store fingerprints, and the length tells which version a stored one is. */
+const LENGTH = { version1: 24, version2: 16 };
 
-/**
- * Tells messages apart by what neither a redelivery nor a tail copy changes. Identical messages share one. Replay jobs
- * store it, so it must never change.
- */
+/** Identifies a message in its queue by what neither a redelivery nor a tail copy changes. Identical messages share one. */
 export function fingerprint(message: WireMessage): string {
+  const { properties } = message;
+  const { headers } = properties;
+  // A tail copy moves these two into headers of ours.
+  const userId = properties.get("userId") ?? headers.text(HEADER.removedUserId);
+  const cc = headers.has("CC")
+    ? JSON.stringify([headers.get("CC")].flat().filter((key) => typeof key === "string"))
+    : headers.text(HEADER.removedCc);
+  return hashOf(message)
+    .update(JSON.stringify([userId, cc]))
+    .digest("hex")
+    .slice(0, LENGTH.version2);
+}
+
+/** All of version 1, which leaves out `user_id` and `CC`. Jobs that were stored with it depend on every byte. */
+function hashOf(message: WireMessage): Hash {
   const { properties, body } = message;
   const { headers } = properties;
   const { userId: _, timestamp, ...values } = properties.values();
   const deaths = readDeaths({ "x-death": headers.get("x-death") });
   const hash = createHash("sha256").update(JSON.stringify([arrivalKeyOf(message), values, Number(timestamp), deaths]));
-  const steady = headers.fields.filter(({ name }) => !UNSTEADY.has(name) && !isDeliveryCountHeader(name));
+  const steady = headers.fields.filter(({ name }) => !CHANGING_HEADERS.has(name) && !isDeliveryCountHeader(name));
   for (const { bytes } of steady.sort((a, b) => (a.name < b.name ? -1 : 1))) hash.update(bytes);
-  return hash.update(body).digest().toString("latin1", 0, 12);
+  return hash.update(body);
 }
 
-/** Remembers messages in eight bytes each, to know them again in a later pass, wherever in the queue they then are. */
-export class Census {
-  #keys = new BigUint64Array(1024);
-  #count = 0;
+/**
+ * Remembers messages in 16 bytes each, to recognise them in a later scan, wherever in the queue they then are.
+ * A message that was added three times can be taken three times. Add all of them before taking the first.
+ */
+export class FingerprintSet {
+  /** The first 64 bits of each fingerprint, as two numbers. */
+  #keys = new Uint32Array(2048);
+  #added = 0;
+  #taken = 0;
+  #isVersion1 = false;
+  /** A hash table with chaining: the first entry of each bucket, and the next of each entry. -1 ends a chain. */
+  #table: { first: Int32Array; next: Int32Array } | undefined;
+
+  get size(): number {
+    return this.#added - this.#taken;
+  }
 
   add(print: string): void {
-    if (this.#count === this.#keys.length) {
-      const larger = new BigUint64Array(2 * this.#count);
+    if (2 * this.#added === this.#keys.length) {
+      const larger = new Uint32Array(2 * this.#keys.length);
       larger.set(this.#keys);
       this.#keys = larger;
     }
-    this.#keys[this.#count++] = keyOf(print);
+    this.#keys.set(keyOf(print), 2 * this.#added++);
+    this.#isVersion1 = print.length === LENGTH.version1;
   }
 
-  /** A fresh list of those added so far. */
-  roll(): Roll {
-    return new Roll(this.#keys.slice(0, this.#count).sort());
-  }
-}
-
-/** The messages of a census that have not been met again yet. */
-export class Roll {
-  readonly #sorted: BigUint64Array;
-  /** At the first of some equal keys, how many of them are crossed off. */
-  readonly #taken: Uint32Array;
-  #left: number;
-
-  constructor(sorted: BigUint64Array) {
-    this.#sorted = sorted;
-    this.#taken = new Uint32Array(sorted.length);
-    this.#left = sorted.length;
-  }
-
-  get isEmpty(): boolean {
-    return this.#left === 0;
-  }
-
-  /** Crosses one off. False if there was none. */
-  take(print: string): boolean {
-    const key = keyOf(print);
-    let first = 0;
-    for (let end = this.#sorted.length; first < end; ) {
-      const middle = (first + end) >>> 1;
-      if ((this.#sorted[middle] ?? key) < key) first = middle + 1;
-      else end = middle;
+  /** Removes the message's earliest entry if `accepts` agrees, and gives the number of entries that were added before it. */
+  take(message: WireMessage, accepts?: (index: number) => boolean): number | undefined {
+    if (this.size === 0) return undefined;
+    this.#table ??= this.#buildTable();
+    const { first, next } = this.#table;
+    const [high, low] = keyOf(this.#isVersion1 ? hashOf(message).digest("hex") : fingerprint(message));
+    const bucket = low % first.length;
+    for (let before = -1, at = first[bucket] ?? -1; at >= 0; before = at, at = next[at] ?? -1) {
+      if (this.#keys[2 * at] !== high || this.#keys[2 * at + 1] !== low) continue;
+      if (accepts?.(at) === false) return undefined;
+      if (before < 0) first[bucket] = next[at] ?? -1;
+      else next[before] = next[at] ?? -1;
+      this.#taken++;
+      return at;
     }
-    const taken = this.#taken[first] ?? 0;
-    if (this.#sorted[first] !== key || this.#sorted[first + taken] !== key) return false;
-    this.#taken[first] = taken + 1;
-    this.#left--;
-    return true;
+    return undefined;
+  }
+
+  #buildTable(): { first: Int32Array; next: Int32Array } {
+    const first = new Int32Array(this.#added).fill(-1);
+    const next = new Int32Array(this.#added);
+    for (let at = this.#added - 1; at >= 0; at--) {
+      const bucket = (this.#keys[2 * at + 1] ?? 0) % first.length;
+      next[at] = first[bucket] ?? -1;
+      first[bucket] = at;
+    }
+    return { first, next };
   }
 }
 
-function keyOf(print: string): bigint {
-  return Buffer.from(print, "latin1").readBigUInt64BE();
+function keyOf(print: string): [number, number] {
+  return [Number.parseInt(print.slice(0, 8), 16), Number.parseInt(print.slice(8, 16), 16)];
 }

@@ -1,5 +1,6 @@
 import { BrokerError } from "../amqp/broker-error.js";
 import type { QueueCounts } from "../amqp/channel.js";
+import type { Connection } from "../amqp/connection.js";
 import { type Declaration, readDeclaration } from "../amqp/declaration.js";
 import { hasCode } from "../errors.js";
 import type { ManagementClient } from "../management/client.js";
@@ -7,7 +8,6 @@ import { type EffectiveSettings, effectiveSettings, type QueueFacts } from "../t
 import { waitQueueOf } from "../topology/names.js";
 import { delaysReturns, notUnderstood, rankOf } from "../topology/understood.js";
 import { pause } from "../waiting.js";
-import type { BrokerSession } from "./session.js";
 
 /** What could be learned about a queue. Unless `known` is `everything`, assume that it can drop messages. */
 export interface QueueKnowledge {
@@ -28,19 +28,26 @@ export interface QueueKnowledge {
   backlog?: { count: number; bytes: number };
 }
 
+/** The parts of a `BrokerSession` that an inspector uses. */
+interface Connected {
+  readonly reader: Connection;
+  readonly warnings: Set<string>;
+  counts(queue: string): Promise<QueueCounts>;
+}
+
 /** A quorum queue updates the counts that the management API reads every five seconds. */
 const STATISTICS_LAG_MS = 6000;
 const STATISTICS_POLL_MS = 250;
 
 /** Finds out how queues are set up, once each: from the management API when it answers, and else over AMQP. */
 export class Inspector {
-  readonly #session: BrokerSession;
+  readonly #session: Connected;
   readonly #knowledge = new Map<string, Promise<QueueKnowledge>>();
   readonly #declarations = new Map<string, Promise<Declaration | undefined>>();
   readonly #counts = new Map<string, Promise<QueueCounts | undefined>>();
   #management: ManagementClient | undefined;
 
-  constructor(session: BrokerSession, management: ManagementClient | undefined) {
+  constructor(session: Connected, management: ManagementClient | undefined) {
     this.#session = session;
     this.#management = management;
   }

@@ -1,7 +1,10 @@
-import { messageOf } from "../errors.js";
+import { mkdir, readdir, rm, stat } from "node:fs/promises";
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+import { LazaretError, messageOf } from "../errors.js";
 import type { WireMessage } from "../message/message.js";
-import type { Origin } from "./export-writer.js";
-import type { BrokerSession } from "./session.js";
+import { shellWord } from "../message/shell-word.js";
+import { ExportFile, ExportWriter, exportFileName, type Origin } from "./export-file.js";
 
 /**
  * Why copies are kept.
@@ -25,9 +28,16 @@ export interface CopySink {
 /** Makes a place for copies: a file for a command, and the archive for a service. `undefined`: it keeps none. */
 export type CopyStore = (origin: Origin, reason: KeepReason) => Promise<CopySink | undefined>;
 
+/** The parts of a `BrokerSession` that say where copies go. */
+interface Keeper {
+  readonly vhost: string;
+  readonly broker: { keep?: CopyStore | false };
+  readonly warnings: Set<string>;
+}
+
 /** Copies that outlast a queue's dropping the messages. Where they cannot be written, it warns and the work goes on. */
 export class KeptCopies {
-  readonly #session: BrokerSession;
+  readonly #session: Keeper;
   readonly #queue: string;
   readonly #reason: KeepReason;
   #sink: CopySink | undefined;
@@ -35,7 +45,7 @@ export class KeptCopies {
   #isOff = false;
   #writing: Promise<unknown> = Promise.resolve();
 
-  constructor(session: BrokerSession, queue: string, reason: KeepReason) {
+  constructor(session: Keeper, queue: string, reason: KeepReason) {
     this.#session = session;
     this.#queue = queue;
     this.#reason = reason;
@@ -62,9 +72,10 @@ export class KeptCopies {
 
   async #add(messages: readonly WireMessage[]): Promise<boolean> {
     if (this.#isOff || messages.length === 0) return !this.#isOff;
-    const { copyStore, reader, warnings } = this.#session;
+    const { vhost, broker, warnings } = this.#session;
+    const { keep = keepInFile } = broker;
     try {
-      this.#sink ??= await copyStore({ vhost: reader.address.vhost, queue: this.#queue }, this.#reason);
+      if (keep) this.#sink ??= await keep({ vhost, queue: this.#queue }, this.#reason);
       await this.#sink?.add(messages);
       this.#hasCopies = this.#sink !== undefined;
       this.#isOff = !this.#hasCopies;
@@ -73,5 +84,46 @@ export class KeptCopies {
       warnings.add(`Lazaret goes on without keeping a copy of the messages of "${this.#queue}". ${messageOf(error)}`);
     }
     return !this.#isOff;
+  }
+}
+
+const KEPT_DAYS = 14;
+
+/** In the user's state folder, as the XDG Base Directory Specification has it. */
+export function keptFolder(): string {
+  const state = process.env.XDG_STATE_HOME;
+  return join(state && isAbsolute(state) ? state : join(homedir(), ".local", "state"), "lazaret", "kept");
+}
+
+/** Keeps copies in a new export file that only its owner can read. */
+const keepInFile: CopyStore = async (origin) => {
+  const folder = keptFolder();
+  const path = join(folder, exportFileName(origin.queue, "kept"));
+  const unwritable = (error: unknown): never => {
+    const cause = error instanceof LazaretError ? error.cause : error;
+    const advice = "XDG_STATE_HOME chooses another folder.";
+    throw new LazaretError("UNSAFE", `Cannot write in "${folder}": ${messageOf(cause)}. ${advice}`, { cause });
+  };
+  await mkdir(folder, { recursive: true, mode: 0o700 }).catch(unwritable);
+  const file = await ExportFile.create(path).catch(unwritable);
+  return {
+    whereabouts:
+      `Copies are kept for ${KEPT_DAYS} days in "${path}". ` +
+      `To put them back in "${origin.queue}": lazaret import ${shellWord(path)}`,
+    // Each batch is a finished export, so the file is whole wherever a kill ends it.
+    add: (messages) => new ExportWriter(file, origin).writeAll(messages).catch(unwritable),
+    close: () => file.close(),
+    remove: () => rm(path, { force: true }),
+  };
+};
+
+/** Removes the kept files that were last written over `KEPT_DAYS` ago. Never fails. */
+export async function removeOldKeptFiles(): Promise<void> {
+  const folder = keptFolder();
+  for (const name of await readdir(folder).catch(() => [])) {
+    const path = join(folder, name);
+    const writtenAt = (await stat(path).catch(() => undefined))?.mtimeMs ?? Date.now();
+    if (/-kept-.*\.ndjson$/.test(name) && Date.now() - writtenAt > KEPT_DAYS * 86_400_000)
+      await rm(path).catch(() => {});
   }
 }

@@ -7,46 +7,59 @@ import type { BrokerSession } from "./session.js";
 const RESOURCE_LOCKED = 405;
 /** Each refusal is a line in the broker's log. */
 const RETRY_MS = 250;
-/** Well within the broker's consumer timeout, since the messages to send are held meanwhile. */
-export const LONGEST_WAIT_MS = 300_000;
+/** Well within the broker's consumer timeout, since a replay holds messages while it waits for its target's lock. */
+export const LOCK_WAIT_MS = 300_000;
 
-/** The senders of this process that have or want each queue, in their order. */
-const senders = new Map<string, Set<symbol>>();
+/** For each queue, those in this process that have or want its lock, in their order. */
+const lines = new Map<string, Set<symbol>>();
 const changed = new Condition();
 
+export interface LockOptions {
+  signal: AbortSignal | undefined;
+  waitMs?: number;
+  /** Called about four times a second while somebody else has the lock. */
+  onWait(): void;
+}
+
 /**
- * Runs `send` while no other sender fills the queue, so that no two of them count on the same free room. Between
- * processes the lock is an exclusive queue, which the broker removes if its owner dies. A user who may not declare
- * that is still ordered within its own process. False where the signal or `LONGEST_WAIT_MS` came first.
+ * Takes a queue's lock, and gives the way to release it. `undefined` where the signal or the end of the wait came first.
+ * Readers take it, since each would miss what another holds. So do senders to a limited queue, since two would count on
+ * the same free room.
+ *
+ * Between processes the lock is an exclusive queue, which the broker removes if its owner dies. A user who may not
+ * declare that queue still takes turns with the others in its own process.
  */
-export async function withTargetLock(
+export async function lockQueue(
   session: BrokerSession,
   queue: string,
-  { signal, onWait }: { signal: AbortSignal | undefined; onWait(): void },
-  send: () => Promise<void>,
-): Promise<boolean> {
-  const key = JSON.stringify([session.reader.address.vhost, queue]);
+  { signal, waitMs = LOCK_WAIT_MS, onWait }: LockOptions,
+): Promise<(() => Promise<void>) | undefined> {
+  const key = JSON.stringify([session.vhost, queue]);
   // Permissions go by name alone, so whoever may declare the replay exchange may declare this queue.
   const name = helperNameOf(REPLAY_EXCHANGE_PREFIX, queue);
   const me = Symbol();
-  const line = (senders.get(key) ?? new Set()).add(me);
-  senders.set(key, line);
+  const line = (lines.get(key) ?? new Set()).add(me);
+  lines.set(key, line);
   const isFirst = (): boolean => line.values().next().value === me;
-  try {
-    for (const deadline = performance.now() + LONGEST_WAIT_MS; !signal?.aborted && performance.now() < deadline; ) {
-      const lock = (await changed.until(isFirst, RETRY_MS)) ? await declare(session, name) : undefined;
-      if (lock === "held" || lock === "forbidden") {
-        await send().finally(() => lock === "held" && remove(session, name));
-        return true;
-      }
-      onWait();
-      if (lock === "taken") await pause(RETRY_MS, signal);
-    }
-    return false;
-  } finally {
+  let lock: "held" | "forbidden" | "taken" = "taken";
+  const release = async (): Promise<void> => {
+    // If this fails the connection is lost, and the broker removes the queue.
+    if (lock === "held") await session.onSpareChannel((channel) => channel.deleteQueue(name)).catch(() => {});
     line.delete(me);
-    if (line.size === 0) senders.delete(key);
+    if (line.size === 0) lines.delete(key);
     changed.notify();
+  };
+  try {
+    for (const deadline = performance.now() + waitMs; !signal?.aborted && performance.now() < deadline; ) {
+      const isNext = await changed.until(isFirst, RETRY_MS);
+      if (isNext) lock = await declare(session, name);
+      if (lock !== "taken") return release;
+      onWait();
+      if (isNext) await pause(RETRY_MS, signal);
+    }
+    return undefined;
+  } finally {
+    if (lock === "taken") await release();
   }
 }
 
@@ -59,9 +72,4 @@ async function declare(session: BrokerSession, name: string): Promise<"held" | "
     if (!(error instanceof BrokerError)) throw error;
     return error.replyCode === RESOURCE_LOCKED || error.code === "NOT_FOUND" ? "taken" : "forbidden";
   }
-}
-
-/** Never fails: the lock also goes with its connection. */
-async function remove(session: BrokerSession, name: string): Promise<void> {
-  await session.onSpareChannel((channel) => channel.deleteQueue(name)).catch(() => {});
 }

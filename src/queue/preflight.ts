@@ -2,7 +2,7 @@ import { permissionToLookUp } from "../amqp/permissions.js";
 import { hasCode, LazaretError } from "../errors.js";
 import { isAtLeast } from "../topology/effective.js";
 import { HOW_TO_MAKE_ROOM, hasRoomForCopies, needsTailCopies } from "./delivery-count.js";
-import type { Inspector, QueueKnowledge } from "./inspector.js";
+import type { QueueKnowledge } from "./inspector.js";
 import type { BrokerSession } from "./session.js";
 import { StopMark } from "./stop-mark.js";
 import type { TailCopier } from "./tail-copy.js";
@@ -23,7 +23,6 @@ export interface Preflight {
  */
 export async function preflight(
   session: BrokerSession,
-  inspector: Inspector,
   queue: string,
   tail: TailCopier,
   { evenIfEmpty = false } = {},
@@ -34,10 +33,10 @@ export async function preflight(
       throw new LazaretError("ACCESS_REFUSED", `Cannot count the messages of "${queue}". ${advice}`, { cause: error });
     }
     if (!hasCode(error, "NOT_FOUND")) throw error;
-    const where = `vhost "${session.reader.address.vhost}"`;
+    const where = `vhost "${session.vhost}"`;
     throw new LazaretError("NOT_FOUND", `There is no queue "${queue}" in ${where}. Check the name and the URL.`);
   });
-  const knowledge = await inspector.queue(queue);
+  const knowledge = await session.inspector.queue(queue);
   if (knowledge.settings.type === "stream") {
     const advice = "Dead-letter into a quorum or classic queue.";
     throw new LazaretError("INVALID_INPUT", `"${queue}" is a stream, from which nothing can be taken. ${advice}`);
@@ -49,7 +48,7 @@ export async function preflight(
       (total > 0 || evenIfEmpty ? await tail.obstacle() : undefined);
     if (obstacle) throw unsafeToRead(queue, knowledge, obstacle);
   }
-  return { total, consumers, knowledge, by: (await inspector.outlivesConsumers(queue)) ? "consume" : "get" };
+  return { total, consumers, knowledge, by: (await session.inspector.outlivesConsumers(queue)) ? "consume" : "get" };
 }
 
 /** A queue that may have no room for copies is read only until a reader has found that its messages need them. */
@@ -74,7 +73,8 @@ async function lackOfRoom(
 }
 
 function unsafeToRead(queue: string, { known, settings }: QueueKnowledge, obstacle: string): LazaretError {
-  const advice = known === "everything" ? "" : " If the queue has no such limit, give --management-url to show that.";
+  const advice =
+    known === "everything" ? "" : ' If the queue has no such limit, give the option "managementUrl" to show that.';
   return new LazaretError(
     "UNSAFE",
     `Nothing was read: "${queue}" is a quorum queue that drops a message after ${settings.deliveryLimit} returns, and ` +

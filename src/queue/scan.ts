@@ -5,8 +5,8 @@ import { LazaretError } from "../errors.js";
 import { HEADER } from "../message/headers.js";
 import { Batches } from "./batches.js";
 import { duplicatesCanEvict, isNearLimit } from "./delivery-count.js";
-import { Census, fingerprint, type Roll } from "./fingerprint.js";
-import type { Inspector, QueueKnowledge } from "./inspector.js";
+import { FingerprintSet, fingerprint } from "./fingerprint.js";
+import type { QueueKnowledge } from "./inspector.js";
 import { type Preflight, preflight } from "./preflight.js";
 import { SafeReturn } from "./safe-return.js";
 import type { BrokerSession } from "./session.js";
@@ -26,6 +26,8 @@ export interface ScanOptions {
   checksHeld?: boolean;
   /** Ends a wait for messages. The caller still has to close the scan. */
   signal?: AbortSignal;
+  /** Runs at the end of `close`, when the messages are back in the queue. It must not fail. */
+  onClosed?(): Promise<void>;
 }
 
 const DEFAULT_HOLD_MS = 600_000;
@@ -53,11 +55,12 @@ export class Scan implements Source {
   readonly #runId: string;
   readonly #signal: AbortSignal | undefined;
   readonly #holdMs: number;
+  readonly #onClosed: ScanOptions["onClosed"];
   readonly #inHand = new Map<Letter, Delivery>();
-  #held = new Census();
+  #held = new FingerprintSet();
   #holdTimer: NodeJS.Timeout | undefined;
   /** What was returned because it had been held for too long, and so may come again. */
-  readonly #returned: Roll[] = [];
+  readonly #returned: FingerprintSet[] = [];
   #onEnded: (() => void) | undefined;
   /** False where only the delivery limit is worth the risk of a copy. Held messages are then returned and met again. */
   readonly #mayCopyAll: boolean;
@@ -73,6 +76,7 @@ export class Scan implements Source {
     this.#session = session;
     this.#queue = queue;
     this.#signal = options.signal;
+    this.#onClosed = options.onClosed;
     this.#mayCopyAll = !duplicatesCanEvict(knowledge, setUp.total);
     this.#holdMs = this.#mayCopyAll ? (options.holdMs ?? DEFAULT_HOLD_MS) : DEFAULT_HOLD_MS;
     // With delayed retry, what a scan returns would be out of the next reader's reach.
@@ -93,18 +97,13 @@ export class Scan implements Source {
   }
 
   /** Touches no message. Fails with NOT_FOUND, or with UNSAFE where looking would use up deliveries for good. */
-  static async open(
-    session: BrokerSession,
-    inspector: Inspector,
-    queue: string,
-    options: ScanOptions = {},
-  ): Promise<Scan> {
+  static async open(session: BrokerSession, queue: string, options: ScanOptions = {}): Promise<Scan> {
     // Not the run's id: a later pass of the same run must not pass over this one's tail copies.
     const id = randomUUID();
     const tail = new TailCopier(session, queue, id);
-    const found = await preflight(session, inspector, queue, tail);
+    const found = await preflight(session, queue, tail);
     if (!options.checksHeld) return new Scan(session, queue, options, { ...found, id, tail });
-    const outOfReach = await inspector.outOfReach(queue, options.signal);
+    const outOfReach = await session.inspector.outOfReach(queue, options.signal);
     if (outOfReach === undefined && (found.consumers > 0 || found.knowledge.delaysReturns)) {
       session.warnings.add(unknownIfHeld(queue));
     }
@@ -156,6 +155,7 @@ export class Scan implements Source {
       } while (this.#inHand.size > 0);
     } finally {
       await this.#safeReturn.close(() => this.#batches.close());
+      await this.#onClosed?.();
     }
     if (!this.#session.isLost) this.#onEnded?.();
   }
@@ -167,7 +167,7 @@ export class Scan implements Source {
         this.#endShort(`reading on would use up their deliveries, because ${this.#safeReturn.obstacle}`);
         return [];
       }
-      this.#onEnded ??= await this.#session.countRead?.(this.#knowledge);
+      this.#onEnded ??= await this.#session.broker.countRead?.(this.#knowledge);
       const batch = await this.#batches.take(most);
       if (batch.length > 0 || this.#signal?.aborted) return batch;
       const { ready, consumers } = await this.#session.counts(this.#queue);
@@ -222,13 +222,12 @@ export class Scan implements Source {
 
   #isMetAgain(delivery: Delivery): boolean {
     if (delivery.properties.headers.text(HEADER.scanId) === this.#id) this.#ownHeld++;
-    return this.#isOwn(delivery) || this.#returned.some((roll) => !roll.isEmpty && roll.take(fingerprint(delivery)));
+    return this.#isOwn(delivery) || this.#returned.some((returned) => returned.take(delivery) !== undefined);
   }
 
   #returnHeld(): void {
-    const roll = this.#held.roll();
-    if (!roll.isEmpty) this.#returned.push(roll);
-    this.#held = new Census();
+    if (this.#held.size > 0) this.#returned.push(this.#held);
+    this.#held = new FingerprintSet();
     this.#holdTimer = undefined;
     this.#copiesAll = this.#mayCopyAll;
     this.#passedOver = 0;

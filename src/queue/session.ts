@@ -7,14 +7,13 @@ import type { ManagementClient } from "../management/client.js";
 import { conversionWarning } from "../message/conversion.js";
 import type { WireMessage } from "../message/message.js";
 import { Condition } from "../waiting.js";
-import type { QueueKnowledge } from "./inspector.js";
-import type { CopyStore } from "./kept-copies.js";
-import { keepInFile, removeOldKeptFiles } from "./kept-files.js";
+import { Inspector, type QueueKnowledge } from "./inspector.js";
+import { type CopyStore, removeOldKeptFiles } from "./kept-copies.js";
 
 /** Each exchange that is published to takes a channel, and some brokers allow a connection only 128. */
 const MOST_EXCHANGES = 16;
 
-/** How to reach a broker. The CLI's `Context` is one. */
+/** How to reach a broker. The CLI's `CommandContext` is one. */
 export interface BrokerAccess extends Nodes {
   tls?: TlsOptions;
   /** Without it, or when it does not answer, policies cannot be checked. */
@@ -28,6 +27,10 @@ export interface BrokerAccess extends Nodes {
   countRead?(knowledge: QueueKnowledge): Promise<() => void>;
   /** Told of each warning as it arises. The report has them too. */
   onWarning?(warning: string): void;
+  /** How long to wait for another reader of a queue. Default: 5 minutes. */
+  lockWaitMs?: number;
+  /** Told in a sentence that it waits for another reader, and with `null` when that wait is over. */
+  onLockWait?(notice: string | null): void;
 }
 
 /** What the person should know, each said once. */
@@ -46,8 +49,9 @@ export class BrokerSession {
   readonly reader: Connection;
   readonly writer: Connection;
   readonly publisher: Publisher;
-  readonly copyStore: CopyStore;
-  readonly countRead: BrokerAccess["countRead"];
+  readonly broker: BrokerAccess;
+  readonly vhost: string;
+  readonly inspector: Inspector;
   readonly warnings = new Warnings();
   readonly #changed = new Condition();
   #exchangesInUse = 0;
@@ -55,14 +59,11 @@ export class BrokerSession {
   #spare: Channel | undefined;
   #asking: Promise<unknown> = Promise.resolve();
 
-  private constructor(
-    { keep = keepInFile, countRead, onWarning }: BrokerAccess,
-    reader: Connection,
-    writer: Connection,
-  ) {
-    this.copyStore = keep || (async () => undefined);
-    this.countRead = countRead;
-    this.warnings.onNew = onWarning;
+  private constructor(broker: BrokerAccess, reader: Connection, writer: Connection) {
+    this.broker = broker;
+    this.vhost = reader.address.vhost;
+    this.inspector = new Inspector(this, broker.management);
+    this.warnings.onNew = broker.onWarning;
     this.reader = reader;
     this.writer = writer;
     this.publisher = new Publisher(async () => writer);

@@ -1,11 +1,11 @@
 import type { Original } from "../amqp/move.js";
 import type { WireMessage } from "../message/message.js";
 
-/** A message in hand. `ack` removes it from its source. */
+/** A message that a reader holds. `ack` removes it from its queue. */
 export interface Letter extends WireMessage, Original {}
 
-/** Where an operation's messages come from. It gives only what it held when it was opened, and each message once. */
-export interface Source {
+/** One reading of a queue, the archive or a file. It gives only what it held when it was opened, and each message once. */
+export interface Source<Message extends Letter = Letter> {
   /** How many messages it held when it was opened. */
   readonly total: number;
   /** How many more it is known to have held then, which it cannot give. */
@@ -13,14 +13,9 @@ export interface Source {
   /** Why it has not given all that it held, as a sentence, if it has ended so. */
   readonly shortfall: string | undefined;
   /** The next messages: at least one and at most `most`, or none at the end. Ack or leave each of them. */
-  next(most: number): Promise<Letter[]>;
+  next(most: number): Promise<Message[]>;
   /** Lets messages stay, unharmed, and frees their memory. */
   leave(letters: readonly Letter[]): Promise<void>;
-  /** Leaves whatever is still in hand. Call it in a `finally`. */
+  /** Leaves whatever is still held. Call it in a `finally`. */
   close(): Promise<void>;
-}
-
-/** Why a reader that wanted all of a source, and has read so many, has not seen all. `null` where it has. */
-export function whyIncomplete({ total, shortfall }: Source, read: number): string | null {
-  return shortfall ?? (read >= total ? null : `Stopped after ${read} of ${total} messages.`);
 }

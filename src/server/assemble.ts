@@ -1,19 +1,18 @@
 import { createRequire } from "node:module";
 import type { Logger } from "pino";
 import { Alerts } from "../alerts/alerts.js";
-import { viewerRedactor } from "../auth/redactor.js";
-import { Sessions } from "../auth/sessions.js";
-import { SharedSessions } from "../auth/shared-sessions.js";
+import { viewerRedactor } from "../auth/mask/redactor.js";
+import { Sessions, SharedSessions } from "../auth/sessions.js";
 import { messageOf } from "../errors.js";
-import { Jobs } from "../jobs/jobs.js";
+import { JobRunner } from "../jobs/runner.js";
 import { Monitor } from "../monitor/monitor.js";
 import { Archivers } from "./archivers.js";
 import { ColdStorage } from "./cold-storage.js";
 import { ConcurrencyLimit } from "./concurrency-limit.js";
 import type { Vhost } from "./config/vhosts.js";
+import { Looks } from "./looks.js";
 import type { Parts } from "./parts.js";
 import { LIMITS } from "./schemas/limits.js";
-import { Looks } from "./shelves/looks.js";
 
 /** Makes the service's parts and connects them. It starts none. */
 export function assemble(
@@ -41,16 +40,16 @@ export function assemble(
       masking,
       logger: log,
     }),
-    jobs: new Jobs({
+    jobs: new JobRunner({
       archive,
       brokers: new Map(vhosts.map(({ name, broker }) => [name, broker])),
       onError: (error) => log.error(`A replay job met an error: ${messageOf(error)}`),
     }),
     cold: new ColdStorage(archive, config, masking, log),
-    looks: new Looks(archive, closing),
+    looks: new Looks(closing),
     sessions: archive.kind === "postgres" ? new SharedSessions(archive, keys) : new Sessions(),
     scans: new ConcurrencyLimit(LIMITS.scans, "scans"),
-    viewersLens: masking,
+    viewerRedactor: masking,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import type { ColdDestination } from "../archive/cold.js";
 import type { Archive } from "../archive/database.js";
-import type { Redactor } from "../auth/redactor.js";
+import type { Redactor } from "../auth/mask/redactor.js";
 import { s3Store } from "../cold-storage/s3.js";
 import { searchStore } from "../cold-storage/search.js";
 import { Shipper, type ShipperStatus } from "../cold-storage/shipper.js";

@@ -1,4 +1,4 @@
-import { Refusal } from "../auth/refusal.js";
+import { Refusal } from "./refusal.js";
 
 /** Limits how many of something each token may have going at once. */
 export class ConcurrencyLimit {

@@ -1,11 +1,13 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { Refusal } from "../auth/refusal.js";
 import { type ErrorCode, LazaretError } from "../errors.js";
+import { InvalidFilter } from "../operations/filter/invalid-filter.js";
+import { Refusal } from "./refusal.js";
 import { type ApiError, type ApiErrorCode, ERROR_STATUS } from "./schemas/error.js";
 
 /** The broker's refusal of our own login is nothing that the caller's token could change, so it is no 401 or 403. */
 const CODES: Partial<Record<ErrorCode, ApiErrorCode>> = {
   INVALID_INPUT: "INVALID_INPUT",
+  FORBIDDEN: "FORBIDDEN",
   NOT_FOUND: "NOT_FOUND",
   UNREACHABLE: "UNREACHABLE",
   CLOSED: "UNREACHABLE",
@@ -23,6 +25,7 @@ export function replyWithError(error: FastifyError, request: FastifyRequest, rep
 
 function refusalOf(error: FastifyError): Refusal {
   if (error instanceof Refusal) return error;
+  if (error instanceof InvalidFilter) return new Refusal("INVALID_INPUT", error.message, error.field);
   if (error instanceof LazaretError) return new Refusal(CODES[error.code] ?? "BROKER_ERROR", error.message);
   if (error.name === "AbortError")
     return new Refusal("UNREACHABLE", "The service is stopping. Try again when it is back.");

@@ -1,11 +1,11 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { Refusal } from "../auth/refusal.js";
+import { authorize, type Identity, type Role } from "../auth/caller.js";
 import type { ConsoleSession, SessionStore } from "../auth/sessions.js";
 import { Throttle } from "../auth/throttle.js";
-import { holderOf, type Identity, STRONG_LENGTH, sha256Of, type TokenHash } from "../auth/tokens.js";
+import { holderOf, STRONG_LENGTH, sha256Of, type TokenHash } from "../auth/tokens.js";
 import type { Config } from "./config/config.js";
 import { isCrossSite, isOwnHost } from "./origin.js";
-import type { Role } from "./schemas/session.js";
+import { Refusal } from "./refusal.js";
 
 export type Access = Role | "public";
 
@@ -80,8 +80,6 @@ export function addGate(app: FastifyInstance, { config, keys, sessions }: GateOp
     // A proxy's own Basic login travels in the same header.
     const hasToken = /^bearer\b/i.test(headers.authorization ?? "");
     request.caller = hasToken ? byToken(request, reply) : await byCookie(request);
-    if (access === "operator" && request.caller.role !== "operator") {
-      throw new Refusal("FORBIDDEN", "This needs an operator's token, and yours is a viewer's.");
-    }
+    authorize(request.caller, access, { vhost: null });
   });
 }

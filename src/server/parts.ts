@@ -1,22 +1,23 @@
 import type { FastifyRequest } from "fastify";
 import type { Alerts } from "../alerts/alerts.js";
 import type { Archive } from "../archive/database.js";
-import type { Place } from "../archive/letter.js";
-import { type Redactor, UNMASKED } from "../auth/redactor.js";
-import { Refusal } from "../auth/refusal.js";
+import { type Caller, type Redactor, UNMASKED } from "../auth/caller.js";
 import type { SessionStore } from "../auth/sessions.js";
 import type { TokenHash } from "../auth/tokens.js";
-import type { Jobs } from "../jobs/jobs.js";
+import { Jobs } from "../jobs/jobs.js";
+import type { JobRunner } from "../jobs/runner.js";
 import type { Monitor } from "../monitor/monitor.js";
+import type { Selection } from "../operations/filter/filter.js";
+import { Operations, type ReadRequest } from "../operations/operations.js";
 import type { Archivers } from "./archivers.js";
 import type { ColdStorage } from "./cold-storage.js";
 import type { ConcurrencyLimit } from "./concurrency-limit.js";
 import type { Config } from "./config/config.js";
 import type { Vhost } from "./config/vhosts.js";
-import { archivedShelf } from "./shelves/archived.js";
-import { lookedShelf } from "./shelves/looked.js";
-import type { Looks } from "./shelves/looks.js";
-import type { Shelf, StateChoice } from "./shelves/shelf.js";
+import { type Looks, lookStore } from "./looks.js";
+import { Refusal } from "./refusal.js";
+import type { ApiSelection } from "./schemas/fields.js";
+import { LIMITS } from "./schemas/limits.js";
 
 /** What the routes work with. */
 export interface Parts {
@@ -28,18 +29,30 @@ export interface Parts {
   cold: ColdStorage;
   watcher: Monitor;
   alerts: Alerts;
-  jobs: Jobs;
+  /** Its options are what the operations work on. */
+  jobs: JobRunner;
   looks: Looks;
   keys: readonly TokenHash[];
   sessions: SessionStore;
   scans: ConcurrencyLimit;
-  viewersLens: Redactor;
+  viewerRedactor: Redactor;
   /** Aborts when the service begins to stop. */
   closing: AbortSignal;
 }
 
-export function redactorOf({ viewersLens }: Parts, { caller }: FastifyRequest): Redactor {
-  return caller.role === "operator" ? UNMASKED : viewersLens;
+/** Who has made a request. They see the service's own vhosts, and masks apply unless they are an operator. */
+export function callerOf({ vhosts, viewerRedactor }: Parts, { caller }: FastifyRequest): Required<Caller> {
+  const { name, role } = caller;
+  const redactor = role === "operator" ? UNMASKED : viewerRedactor;
+  return { name, role, vhosts: vhosts.map((vhost) => vhost.name), redactor };
+}
+
+export function operationsOf(parts: Parts, request: FastifyRequest): Operations {
+  return new Operations(parts.jobs.options, callerOf(parts, request));
+}
+
+export function jobsOf(parts: Parts, request: FastifyRequest): Jobs {
+  return new Jobs(parts.jobs, callerOf(parts, request));
 }
 
 export function vhostOf({ vhosts }: Parts, name: string | undefined): Vhost {
@@ -49,11 +62,6 @@ export function vhostOf({ vhosts }: Parts, name: string | undefined): Vhost {
   throw name === undefined
     ? new Refusal("INVALID_INPUT", `Name the vhost. ${covered}`, "vhost")
     : new Refusal("NOT_FOUND", `There is no vhost "${name}" here. ${covered}`, "vhost");
-}
-
-/** Whether the service may show what the archive holds for this place. A shared archive can hold other vhosts. */
-export function covers({ vhosts }: Parts, { vhost }: { vhost: string | null }): boolean {
-  return vhost === null || vhosts.some(({ name }) => name === vhost);
 }
 
 /** Refuses any queue but a DLQ, so that no token can read or empty a work queue. */
@@ -67,15 +75,30 @@ export function checkIsDlq({ watcher }: Parts, vhost: Vhost, queue: string): voi
   );
 }
 
-export function shelfOf(
+/** A request's selection, as the operations take it. */
+export function selectionOf({ where, search, since, limit, ids, group }: ApiSelection): Selection {
+  return {
+    where,
+    search,
+    since,
+    limit,
+    ids,
+    group: group === undefined ? undefined : [group],
+    deadlineMs: LIMITS.filterMs,
+  };
+}
+
+/** The messages that a query is about: those in the archive, or those of a look. */
+export function readRequestOf(
   parts: Parts,
-  request: FastifyRequest,
-  { vhost, queue, look: lookId, state }: { vhost?: string; queue: string; look?: string; state: StateChoice },
-): Shelf {
-  const place: Place = { vhost: vhostOf(parts, vhost).name, queue };
-  const lens = redactorOf(parts, request);
-  if (lookId === undefined) return archivedShelf(parts.archive, place, state, lens);
-  const look = parts.looks.get(lookId);
-  if (look.vhost === place.vhost && look.queue === queue) return lookedShelf(look, lens);
-  throw new Refusal("INVALID_INPUT", `That look is of another queue than "${queue}".`, "look");
+  { vhost: name, queue, look: lookId, state }: Pick<ReadRequest, "queue" | "state"> & { vhost?: string; look?: string },
+  selection: ApiSelection,
+): ReadRequest {
+  const vhost = vhostOf(parts, name).name;
+  const look = lookId === undefined ? undefined : parts.looks.get(lookId);
+  if (look && (look.vhost !== vhost || look.queue !== queue)) {
+    throw new Refusal("INVALID_INPUT", `That look is of another queue than "${queue}".`, "look");
+  }
+  const from = look && lookStore(look);
+  return { vhost, queue, state, from, selection: selectionOf(selection), allowsEmptyGroup: true };
 }

@@ -4,18 +4,18 @@ import type { FastifyInstance } from "fastify";
 import { type DestinationStream, pino } from "pino";
 import type { TlsOptions } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
-import { followGeneratedKey, generatedKey } from "../auth/generated-token.js";
+import type { Place } from "../archive/letter.js";
 import type { TokenHash } from "../auth/tokens.js";
+import { followGeneratedKey, generatedKey } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
-import { keepInArchive } from "../operations/archive/kept.js";
 import { resumeStops } from "../operations/archiver/attempts.js";
+import { keepInArchive } from "../operations/store/archive.js";
 import { Condition } from "../waiting.js";
 import { buildApp } from "./app.js";
 import { assemble } from "./assemble.js";
 import { serveColdMetrics } from "./cold-metrics.js";
 import { type Config, DEFAULT_DB } from "./config/config.js";
 import { vhostsOf } from "./config/vhosts.js";
-import { covers } from "./parts.js";
 import { keepRetention } from "./retention.js";
 
 export interface ServiceOptions {
@@ -73,7 +73,8 @@ export async function startService(config: Config, options: ServiceOptions = {})
   try {
     url = await listen(app, config);
     const { ids = [], actor = "" } = options.resume ?? {};
-    for (const warning of await resumeStops(archive, ids, actor, (stop) => covers(parts, stop))) log.warn(warning);
+    const isOurs = (stop: Place): boolean => vhosts.some(({ name }) => name === stop.vhost);
+    for (const warning of await resumeStops(archive, ids, actor, isOurs)) log.warn(warning);
     // Only now, or a start that fails would take the token's one showing with it.
     if (keys.length === 0) generated = await generatedKey(archive, options.newToken === true);
     if (generated) keys.push(generated.key);
@@ -88,7 +89,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
   await alerts.start();
   watcher.start();
   archivers.start();
-  jobs.run();
+  jobs.start();
   const upkeep = Promise.all([
     keepRetention(archive, config.retention, cold.destinations, log, closing.signal),
     cold.run(closing.signal),

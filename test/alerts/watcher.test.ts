@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Alerts } from "../../src/alerts/alerts.js";
-import { viewerRedactor } from "../../src/auth/redactor.js";
+import { viewerRedactor } from "../../src/auth/mask/redactor.js";
 import { Monitor, type WatchedVhost } from "../../src/monitor/monitor.js";
 import { Archiver } from "../../src/operations/archiver/archiver.js";
 import { ids, managed, QUORUM } from "../operations/fixtures.js";

@@ -7,7 +7,7 @@ import { type PageRequest, pageOfLetters } from "../../src/archive/pages.js";
 import { getLetter } from "../../src/archive/read.js";
 import { applyRetention } from "../../src/archive/retention.js";
 import { changeState } from "../../src/archive/states.js";
-import { ArchiveSource } from "../../src/operations/archive/source.js";
+import { ArchiveSource } from "../../src/operations/store/archive.js";
 import { failed, message, messageIds, numbered, opened, PLACE, store } from "./support.js";
 
 const DAY = 86_400_000;

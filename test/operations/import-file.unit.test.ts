@@ -7,7 +7,7 @@ import { exportFrom } from "../../src/operations/export.js";
 import { checkInput } from "../../src/operations/import/check.js";
 import { InputFile } from "../../src/operations/import/input.js";
 import { LineSet } from "../../src/operations/import/line-set.js";
-import { FileSource } from "../../src/operations/import/source.js";
+import { FileSource } from "../../src/operations/store/file.js";
 import { tempFolder } from "../support/folder.js";
 
 const sample = readFileSync(new URL("../samples/export/v1.ndjson", import.meta.url), "utf8");

@@ -42,7 +42,7 @@ export class Mask {
     this.#mention = new RegExp(`((?<![a-z\\d])(?:${names.join("|")})(?:\\\\{0,8}["'\\]])? {0,4}[:=>;]).+`, "is");
   }
 
-  apply(message: WireMessage, queue: string): MaskedMessage {
+  apply(message: WireMessage, queue: string | null): MaskedMessage {
     const hides = (path: string): boolean => this.#endings.some((ending) => `.${path}`.endsWith(ending));
     const secrets = new Secrets();
     const gather = new Walk({ hides, hidden: (value) => secrets.add(value), shown: (text) => text });
@@ -78,7 +78,7 @@ export class Mask {
 }
 
 /** The message, then the one that its body wraps, if any: `undefined` where that cannot be unwrapped. */
-function layersOf(message: WireMessage, queue: string): (WireMessage | undefined)[] {
+function layersOf(message: WireMessage, queue: string | null): (WireMessage | undefined)[] {
   const view = viewOfWire(message, queue);
   const envelope = DIALECTS.find((dialect) => dialect.envelope?.inBody && dialect.recognises(view))?.envelope;
   if (!envelope) return [message];
@@ -86,7 +86,7 @@ function layersOf(message: WireMessage, queue: string): (WireMessage | undefined
   return [message, inner instanceof Unreadable ? undefined : inner];
 }
 
-function errorTextsOf(message: WireMessage, queue: string): string[] {
+function errorTextsOf(message: WireMessage, queue: string | null): string[] {
   const { errorMessage, errorStack } = decodeMessage(viewOfWire(message, queue)).failure;
   return [errorMessage, errorStack].flatMap((text) => (text ? [text.slice(0, ERROR_KNOWN_BY)] : []));
 }

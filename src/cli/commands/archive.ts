@@ -1,10 +1,12 @@
+import { parseAddress } from "../../amqp/address.js";
 import { nameOf } from "../../archive/location.js";
 import { archiveQueue } from "../../operations/archiver/archive-queue.js";
 import { resumeStops } from "../../operations/archiver/attempts.js";
-import { cliActor, dbOption, resumeOption, shelfOf, withArchive } from "../archive.js";
+import { cliActor, dbOption, resumeOption, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
@@ -23,7 +25,7 @@ export const command: CliCommand<{ db: string; resume?: string[] }> = {
   examples: ["lazaret archive orders.dlq", "lazaret archive orders.dlq --db /var/lib/lazaret/lazaret.db --json"],
 
   async run([queue = ""], { db, resume = [] }, context) {
-    const { vhost } = shelfOf(context, queue, {});
+    const { vhost } = parseAddress(context.url);
     const report = await withArchive(
       db,
       async (archive) => {
@@ -36,7 +38,7 @@ export const command: CliCommand<{ db: string; resume?: string[] }> = {
         const report = await withProgress("Archiving", context, (controls) =>
           archiveQueue(archive, context, queue, controls),
         );
-        return { ...report, warnings: [...unused, ...report.warnings] };
+        return withFlags({ ...report, warnings: [...unused, ...report.warnings] });
       },
       { create: true },
     );

@@ -1,19 +1,22 @@
+import { isPostgres } from "../../archive/location.js";
 import { LazaretError } from "../../errors.js";
 import { shellWord } from "../../message/shell-word.js";
-import { type DiscardReport, discard, executeDiscard, planDiscard } from "../../operations/discard.js";
-import type { Filter } from "../../operations/filter/filter.js";
+import type { DiscardPlan, DiscardReport } from "../../operations/discard.js";
+import type { Selection } from "../../operations/filter/filter.js";
+import type { MessageRequest, Operations } from "../../operations/operations.js";
 import type { PeekReport } from "../../operations/peek.js";
 import { ExportFile, exportFileName } from "../../queue/export-file.js";
-import { type ArchiveOptions, addArchiveOptions, cliActor, shelfOf, withArchive } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { figure, messages } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
-import { addSelectionOptions, compileFilter, type SelectionOptions } from "../selection.js";
+import { addSelectionOptions } from "../selection.js";
 import { table } from "../table.js";
 
 interface Options extends SelectionOptions, ArchiveOptions {
@@ -44,71 +47,60 @@ export const command: CliCommand<Options> = {
     "lazaret discard orders.dlq --archived --group 3fa94c1e",
   ],
 
-  async run([queue = ""], options, context) {
-    const { out = exportFileName(queue, "discarded"), dryRun, yes } = options;
-    const selection = await compileFilter(options, queue);
-    if (out === "-" && !dryRun) {
-      throw new LazaretError("INVALID_INPUT", "A discard needs a file: a pipe cannot say that the copy is on disk.");
-    }
-    if (!dryRun) checkCanConfirm(yes);
-    if (options.archived) return discardArchived(queue, selection, options, context);
-    if (dryRun) {
-      const plan = await withProgress("Reading", context, (controls) =>
-        planDiscard(context, queue, selection, controls),
+  run([queue = ""], options, context) {
+    const request = requestOf(context, queue, options);
+    return withOperations(context, options, async (operations) => {
+      if (!options.dryRun) return discard(operations, request, options, context);
+      const { report } = await withProgress("Reading", context, (controls) =>
+        operations.planDiscard(request, controls),
       );
-      return showPlan(plan.report, context);
-    }
-    const file = await ExportFile.create(out);
-    const undo = undoCommand(out, context);
-    try {
-      const report = yes
-        ? await withProgress("Discarding", context, (controls) => discard(context, queue, selection, file, controls))
-        : await askAndDiscard(queue, selection, file, context);
-      return finish(report, file.isEmpty ? { file: null, undo: null } : { file: out, undo }, context);
-    } catch (error) {
-      if (!file.isEmpty) note(printable(`What was removed is in "${out}". To undo: ${undo}`));
-      throw error;
-    } finally {
-      await file.close();
-    }
+      return showPlan(withFlags(report), context);
+    });
   },
 };
 
-function undoCommand(path: string, { urlSource }: CommandContext): string {
-  const file = shellWord(path.startsWith("-") ? `./${path}` : path);
-  return `lazaret import ${file}${urlSource === "option" ? " --url <the same URL>" : ""}`;
-}
-
-async function discardArchived(
-  queue: string,
-  selection: Filter,
+async function discard(
+  operations: Operations,
+  request: MessageRequest,
   options: Options,
   context: CommandContext,
 ): Promise<ExitCode> {
-  const { executeArchivedDiscard, planArchivedDiscard } = await import("../../operations/archive/discard.js");
-  const { db, out, dryRun, yes } = options;
-  const { signal } = context;
-  return withArchive(db, async (archive) => {
-    const shelf = shelfOf(context, queue, options);
-    const plan = await withProgress("Reading", context, (controls) =>
-      planArchivedDiscard(archive, shelf, selection, controls),
-    );
-    const { selected, stopped, warnings } = plan.report;
-    if (dryRun) return showPlan(plan.report, context);
-    const asks = selected > 0 && !signal.aborted;
-    if (asks && !yes) note(describePlan(plan.report));
-    if (!(asks && (await confirm(`Discard ${messages(selected)} in the archive?`, { yes, signal })))) {
-      return finish(untouched(plan.report), { file: null, undo: null }, context);
-    }
-    const copy = out === undefined ? undefined : await ExportFile.create(out);
-    const report = await executeArchivedDiscard(archive, plan, { actor: cliActor(), copy, signal }).finally(() =>
-      copy?.close(),
-    );
-    const undo =
-      report.actionId &&
-      `lazaret undo ${report.actionId} --db ${archive.kind === "sqlite" ? shellWord(db) : "<the same URL>"}`;
-    return finish({ ...report, stopped: report.stopped ?? stopped, warnings }, { file: out ?? null, undo }, context);
-  });
+  const { archived, db, yes, out = archived ? undefined : exportFileName(request.queue, "discarded") } = options;
+  if (out === "-") {
+    throw new LazaretError("INVALID_INPUT", "A discard needs a file: a pipe cannot say that the copy is on disk.");
+  }
+  checkCanConfirm(yes);
+  const copy = out === undefined ? undefined : await ExportFile.create(out);
+  const undoByImport = (): string | null => (copy && !copy.isEmpty ? importCommand(copy.path, context) : null);
+  const remove = (plan?: DiscardPlan): Promise<DiscardReport> =>
+    withProgress("Discarding", context, (controls) => operations.discard(request, { ...controls, copy, plan }));
+
+  async function askAndRemove(): Promise<DiscardReport> {
+    const plan = await withProgress("Reading", context, (controls) => operations.planDiscard(request, controls));
+    const { selected, warnings } = plan.report;
+    if (selected === 0 || context.signal.aborted) return untouched(plan.report);
+    warn(warnings);
+    note(describePlan(withFlags(plan.report)));
+    const question = `Discard ${messages(selected)}${archived ? " in the archive" : `, with a copy in "${out}"`}?`;
+    return (await confirm(question, { signal: context.signal })) ? remove(plan) : untouched(plan.report);
+  }
+
+  try {
+    const report = withFlags(await (yes ? remove() : askAndRemove()));
+    const undoById = `lazaret undo ${report.actionId} --db ${isPostgres(db) ? "<the same URL>" : shellWord(db)}`;
+    const file = copy && !copy.isEmpty ? copy.path : null;
+    return finish(report, { file, undo: report.actionId ? undoById : archived ? null : undoByImport() }, context);
+  } catch (error) {
+    if (!archived && undoByImport()) note(printable(`What was removed is in "${out}". To undo: ${undoByImport()}`));
+    throw error;
+  } finally {
+    await copy?.close();
+  }
+}
+
+function importCommand(path: string, { urlSource }: CommandContext): string {
+  const file = shellWord(path.startsWith("-") ? `./${path}` : path);
+  return `lazaret import ${file}${urlSource === "option" ? " --url <the same URL>" : ""}`;
 }
 
 function showPlan(report: PeekReport, context: CommandContext): ExitCode {
@@ -116,26 +108,6 @@ function showPlan(report: PeekReport, context: CommandContext): ExitCode {
   if (context.json) printJson({ ...untouched(report), dryRun: true, file: null, undo: null, groups: report.groups });
   else print(describePlan(report));
   return report.stopped === null ? EXIT.done : EXIT.undone;
-}
-
-async function askAndDiscard(
-  queue: string,
-  selection: Filter,
-  file: ExportFile,
-  context: CommandContext,
-): Promise<DiscardReport> {
-  const plan = await withProgress("Reading", context, (controls) => planDiscard(context, queue, selection, controls));
-  const { selected, warnings, stopped } = plan.report;
-  if (selected === 0 || context.signal.aborted) return untouched(plan.report);
-  warn(warnings);
-  note(describePlan(plan.report));
-  if (!(await confirm(`Discard ${messages(selected)}, with a copy in "${file.path}"?`, { signal: context.signal }))) {
-    return { ...untouched(plan.report), warnings: [] };
-  }
-  const report = await withProgress("Discarding", context, (controls) => executeDiscard(context, plan, file, controls));
-  const unsaid = report.warnings.filter((warning) => !warnings.includes(warning));
-  const gone = report.skipped > 0 ? `${messages(report.skipped)} left the queue after the plan was made.` : null;
-  return { ...report, stopped: report.stopped ?? stopped ?? gone, warnings: unsaid };
 }
 
 function untouched({ queue, total, selected, stopped, warnings }: PeekReport): DiscardReport {

@@ -1,22 +1,25 @@
-import { type ExportReport, exportQueue } from "../../operations/export.js";
+import type { ExportReport } from "../../operations/export.js";
+import type { Selection } from "../../operations/filter/filter.js";
+import type { Controls } from "../../operations/select.js";
+import type { Sink } from "../../queue/export-file.js";
 import { ExportFile } from "../../queue/export-file.js";
-import type { Sink } from "../../queue/export-writer.js";
-import { type ArchiveOptions, addArchiveOptions, shelfOf, withArchive } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode, reportError } from "../exit.js";
 import { figure, messages } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
-import { type Controls, withProgress } from "../progress.js";
-import { addSelectionOptions, compileFilter, type SelectionOptions } from "../selection.js";
+import { withProgress } from "../progress.js";
+import { addSelectionOptions } from "../selection.js";
 import { StdoutSink } from "../stdout-sink.js";
 
 interface Options extends SelectionOptions, ArchiveOptions {
   out?: string;
 }
 
-type Write = (sink: Sink, controls: Partial<Controls>) => Promise<ExportReport>;
+type Write = (sink: Sink, controls: Controls) => Promise<ExportReport>;
 
 export const command: CliCommand<Options> = {
   configure(program) {
@@ -36,16 +39,12 @@ export const command: CliCommand<Options> = {
     "lazaret export orders.dlq --archived --state any --out history.ndjson",
   ],
 
-  async run([queue = ""], { out = "-", ...options }, context) {
-    const selection = await compileFilter(options, queue);
-    const deliver = (write: Write): Promise<ExitCode> =>
-      out === "-" ? toStdout(write, context) : toFile(write, out, context);
-    if (!options.archived) return deliver((sink, controls) => exportQueue(context, queue, selection, sink, controls));
-    const { exportArchived } = await import("../../operations/archive/look.js");
-    const shelf = shelfOf(context, queue, options);
-    return withArchive(options.db, (archive) =>
-      deliver((sink, controls) => exportArchived(archive, shelf, selection, sink, controls)),
-    );
+  run([queue = ""], { out = "-", ...options }, context) {
+    const request = requestOf(context, queue, options);
+    return withOperations(context, options, (operations) => {
+      const write: Write = (sink, controls) => operations.export(request, sink, controls).then(withFlags);
+      return out === "-" ? toStdout(write, context) : toFile(write, out, context);
+    });
   },
 };
 

@@ -2,14 +2,16 @@ import { InvalidArgumentError } from "commander";
 import { parseAddress } from "../../amqp/address.js";
 import { shellWord } from "../../message/shell-word.js";
 import { checkInput } from "../../operations/import/check.js";
-import { type ImportReport, importMessages } from "../../operations/import/import.js";
+import type { ImportReport } from "../../operations/import/import.js";
 import { InputFile } from "../../operations/import/input.js";
 import type { LineRange } from "../../operations/import/line-set.js";
+import { withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { figure, messages } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
@@ -75,14 +77,16 @@ async function importFrom(
 ): Promise<ExitCode> {
   const { to, skipCutEnd, allowKeyChange, yes } = options;
   const given = { path, wasPacked: input.wasPacked };
-  const vhost = to === undefined ? parseAddress(context.url).vhost : undefined;
+  const { vhost } = parseAddress(context.url);
   const checked = await withProgress("Checking bytes", context, (controls) =>
-    checkInput(input, { ...controls, vhost, skipCutEnd }),
+    checkInput(input, { ...controls, vhost: to === undefined ? vhost : undefined, skipCutEnd }),
   );
   const pass = (dryRun: boolean): Promise<ImportReport> =>
     withProgress(dryRun ? "Planning" : "Importing", context, (controls) =>
-      importMessages(context, checked, { to, dryRun, allowKeyChange }, controls),
-    );
+      withOperations(context, {}, (operations) =>
+        operations.import(vhost, checked, { to, dryRun, allowKeyChange }, controls),
+      ),
+    ).then(withFlags);
   if (yes || options.dryRun) return finish(await pass(options.dryRun === true), given, context);
 
   const plan = await pass(true);

@@ -1,21 +1,23 @@
 import { formatDuration } from "../../duration.js";
 import type { Examined } from "../../message/examined.js";
 import { type Shown, show } from "../../message/shown.js";
-import { storedAs } from "../../operations/archive/stored-as.js";
-import type { Filter } from "../../operations/filter/filter.js";
-import { type GroupCount, type PeekControls, type PeekReport, peek } from "../../operations/peek.js";
-import { type ArchiveOptions, addArchiveOptions, shelfOf, withArchive } from "../archive.js";
+import type { Selection } from "../../operations/filter/filter.js";
+import type { MessageRequest, Operations } from "../../operations/operations.js";
+import type { GroupCount, PeekControls, PeekReport } from "../../operations/peek.js";
+import type { Selected } from "../../operations/select.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode, errorJson, reportError } from "../exit.js";
 import { figure, messages } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { historyJson, historyText } from "../history-text.js";
 import { JsonList } from "../json-list.js";
 import { messageText } from "../message-text.js";
 import { drained, print, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
-import { addSelectionOptions, compileFilter, type SelectionOptions } from "../selection.js";
+import { addSelectionOptions } from "../selection.js";
 import { table } from "../table.js";
 
 interface Options extends SelectionOptions, ArchiveOptions {
@@ -23,7 +25,7 @@ interface Options extends SelectionOptions, ArchiveOptions {
   full?: boolean;
 }
 
-type Look = (onMessages: PeekControls["onMessages"]) => Promise<PeekReport>;
+type Peek = (onMessages: PeekControls["onMessages"]) => Promise<PeekReport>;
 
 const BODY_BYTES = { text: 1000, json: 65_536 };
 /** A selection this small is shown whole. A larger one is shown by one example of each of its largest groups. */
@@ -55,61 +57,53 @@ export const command: CliCommand<Options> = {
 
   async run([queue = ""], options, context) {
     const { list, full = false } = options;
-    const selection = await compileFilter(options, queue);
     const { signal, json } = context;
+    const request = requestOf(context, queue, options);
+    const read = (controls: PeekControls): Promise<PeekReport> =>
+      withOperations(context, options, (operations) =>
+        list || json ? operations.peek(request, controls) : overview(operations, request, controls),
+      );
     // A bar would be drawn in among the messages.
     const streamsToTerminal = (list || json) && process.stdout.isTTY;
-    const look: Look = async (onMessages) => {
-      const run = (controls: PeekControls): Promise<PeekReport> =>
-        options.archived
-          ? peekInArchive(queue, selection, options, context, { ...controls, onMessages })
-          : peek(context, queue, selection, { ...controls, onMessages });
-      const report = await (streamsToTerminal ? run({ signal }) : withProgress("Reading", context, run));
+    const peek: Peek = async (onMessages) => {
+      const report = await (streamsToTerminal
+        ? read({ signal, onMessages })
+        : withProgress("Reading", context, (controls) => read({ ...controls, onMessages })));
       warn(report.warnings);
-      return report;
+      return withFlags(report);
     };
     const shown = (examined: Examined): Shown => show(examined, full ? Infinity : BODY_BYTES[json ? "json" : "text"]);
-    if (json) return asJson(look, shown);
-    const text = (examined: Examined): string => {
-      const stored = storedAs(examined.message);
-      return `${messageText(shown(examined), full)}\n${stored ? `${historyText(stored)}\n` : ""}`;
-    };
-    const report = await (list ? listing(look, text) : withExamples(look, text));
+    if (json) return asJson(peek, shown);
+    const text = ({ letter: { detail }, examined }: Selected): string =>
+      `${messageText(shown(examined), full)}\n${detail ? `${historyText(detail)}\n` : ""}`;
+    const report = await (list ? listing(peek, text) : withExamples(peek, text));
     print(summary(report, options));
     return exitCodeOf(report);
   },
 };
 
-async function peekInArchive(
-  queue: string,
-  selection: Filter,
-  options: Options,
-  context: CommandContext,
-  controls: PeekControls,
-): Promise<PeekReport> {
-  const { peekArchived, surveyArchived } = await import("../../operations/archive/look.js");
-  const shelf = shelfOf(context, queue, options);
-  const { where, search, since, limit, list } = options;
-  const wantsOverview = !list && !context.json && [where, search, since, limit].every((given) => given === undefined);
-  return withArchive(options.db, async (archive) => {
-    const isLarge = wantsOverview && (await surveyArchived(archive, shelf, { examples: 0 })).total > FEW_MESSAGES;
-    return isLarge
-      ? surveyArchived(archive, shelf, { ...controls, examples: EXAMPLES })
-      : peekArchived(archive, shelf, selection, controls);
-  });
+/** A large part of the archive is counted from its sums, and only an example of each of its largest groups is read. */
+async function overview(operations: Operations, request: MessageRequest, controls: PeekControls): Promise<PeekReport> {
+  const { group: _, ...conditions } = request.selection;
+  const isBySums = request.from === "archive" && Object.values(conditions).every((given) => given === undefined);
+  const sums = isBySums ? await operations.summarize(request) : undefined;
+  if (!sums || sums.total <= FEW_MESSAGES) return operations.peek(request, controls);
+  for (const { id } of sums.groups.slice(0, EXAMPLES)) {
+    await operations.peek({ ...request, selection: { group: [id], limit: 1 } }, { onMessages: controls.onMessages });
+  }
+  return sums;
 }
 
 function exitCodeOf({ stopped }: PeekReport): ExitCode {
   return stopped === null ? EXIT.done : EXIT.undone;
 }
 
-async function asJson(look: Look, shown: (examined: Examined) => Shown): Promise<ExitCode> {
+async function asJson(peek: Peek, shown: (examined: Examined) => Shown): Promise<ExitCode> {
   const output = new JsonList("messages");
   try {
-    const report = await look(async (batch) => {
-      for (const examined of batch) {
-        const stored = storedAs(examined.message);
-        await output.add({ ...shown(examined), ...(stored && { archive: historyJson(stored) }) });
+    const report = await peek(async (batch) => {
+      for (const { letter, examined } of batch) {
+        await output.add({ ...shown(examined), ...(letter.detail && { archive: historyJson(letter.detail) }) });
       }
     });
     output.end(report);
@@ -121,23 +115,23 @@ async function asJson(look: Look, shown: (examined: Examined) => Shown): Promise
   }
 }
 
-function listing(look: Look, text: (examined: Examined) => string): Promise<PeekReport> {
-  return look(async (batch) => {
-    for (const examined of batch) {
-      print(text(examined));
+function listing(peek: Peek, text: (message: Selected) => string): Promise<PeekReport> {
+  return peek(async (batch) => {
+    for (const message of batch) {
+      print(text(message));
       await drained();
     }
   });
 }
 
-async function withExamples(look: Look, text: (examined: Examined) => string): Promise<PeekReport> {
+async function withExamples(peek: Peek, text: (message: Selected) => string): Promise<PeekReport> {
   const first: string[] = [];
   const examples = new Map<string, string>();
-  const report = await look((batch) => {
-    for (const examined of batch) {
-      const { id } = examined.group;
-      if (first.length < FEW_MESSAGES) first.push(text(examined));
-      if (examples.size < EXAMPLES_KEPT && !examples.has(id)) examples.set(id, text(examined));
+  const report = await peek((batch) => {
+    for (const message of batch) {
+      const { id } = message.examined.group;
+      if (first.length < FEW_MESSAGES) first.push(text(message));
+      if (examples.size < EXAMPLES_KEPT && !examples.has(id)) examples.set(id, text(message));
     }
   });
   const largest = report.groups.slice(0, EXAMPLES).flatMap(({ id }) => examples.get(id) ?? []);
@@ -157,12 +151,14 @@ function summary(
   const rows = groups
     .slice(0, GROUPS_SHOWN)
     .map((g) => [g.id, g.count, g.failedQueue ?? "?", errorOf(g), age(g.lastAt)]);
-  const hidden = groups.slice(GROUPS_SHOWN).reduce((sum, { count }) => sum + count, ungrouped);
+  const hidden = groups.slice(GROUPS_SHOWN).reduce((sum, { count }) => sum + count, 0);
+  const counted = `${figure(groups.length)} ${groups.length === 1 ? "group" : "groups"}`;
   const among = selected < total ? ` selected from ${scanned < total ? "the first " : ""}${figure(scanned)}` : "";
   const lines = [
     ...(hidden > 0 ? [`${messages(hidden)} are in smaller groups, which --json lists.`] : []),
-    `${messages(selected)}${among} in ${place}, in ${figure(groups.length)} ${groups.length === 1 ? "group" : "groups"}.` +
+    `${messages(selected)}${among} in ${place}, in ${ungrouped > 0 ? "more than " : ""}${counted}.` +
       (scanned < total ? ` It holds ${figure(total)}.` : ""),
+    ...(ungrouped > 0 ? [`Only ${counted} were counted. The others hold ${messages(ungrouped)}.`] : []),
     ...(stopped === null ? [] : [stopped]),
     ...(selected > FEW_MESSAGES
       ? ["Add --group ID --list to see a group's messages. Replay takes the same options."]

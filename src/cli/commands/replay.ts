@@ -1,18 +1,21 @@
 import { InvalidArgumentError } from "commander";
 import { checkTimer } from "../../consumer/options.js";
-import type { JobControls } from "../../jobs/send.js";
-import type { ReplayReport, ReplayTo } from "../../operations/replay/engine.js";
+import type { Selection } from "../../operations/filter/filter.js";
+import type { Operations, PlannedReplay, ReplayRequest } from "../../operations/operations.js";
+import type { ReplayControls } from "../../operations/replay/engine.js";
+import type { ReplayReport } from "../../operations/replay/report.js";
+import type { ReplayTo } from "../../operations/replay/request.js";
 import { passes } from "../../operations/replay/verdict.js";
-import { type ArchiveOptions, addArchiveOptions, shelfOf, withArchive } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { ask, checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { messages } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { note, print, printJson, warn } from "../output.js";
 import { withProgress } from "../progress.js";
 import { canariesText, replayText } from "../replay-text.js";
-import { type Proposal, queueReplayer, type Replayer, withArchiveReplayer } from "../replayer.js";
 import { addSelectionOptions, parseCount, type SelectionOptions } from "../selection.js";
 
 interface Options extends SelectionOptions, ArchiveOptions {
@@ -62,29 +65,40 @@ export const command: CliCommand<Options> = {
     "lazaret replay orders.dlq --to queue:orders.v2 --yes --json",
   ],
 
-  async run([queue = ""], options, context) {
-    const { where, search, group, since, limit, to, canaryWait, rate, maxDeaths, allowKeyChange, editBody } = options;
+  run([queue = ""], options, context) {
+    const { to, canaryWait, rate, maxDeaths, allowKeyChange, editBody } = options;
     const canaryWaitMs = canaryWait === undefined ? undefined : checkTimer(canaryWait, "--canary-wait");
     const canary = options.canary ?? (canaryWait === undefined ? undefined : true);
-    const selection = { where, search, group, since, limit };
-    const request = { queue, selection, to, canary, canaryWaitMs, rate, maxDeaths, allowKeyChange, editBody };
-    const work = (replayer: Replayer): Promise<ExitCode> => converse(replayer, { ...options, canary }, context);
-    if (!options.archived) return work(await queueReplayer(context, request));
-    const { vhost } = shelfOf(context, queue, options);
-    return withArchive(options.db, (archive) => withArchiveReplayer(archive, context, { ...request, vhost }, work));
+    const how = { to, canary, canaryWaitMs, rate, maxDeaths, allowKeyChange, editBody };
+    const request = { ...requestOf(context, queue, options), ...how };
+    return withOperations(context, options, (operations) => replay(operations, request, options, context));
   },
 };
 
-async function converse(
-  replayer: Replayer,
-  { yes, dryRun, canary }: Options,
+async function replay(
+  operations: Operations,
+  request: ReplayRequest,
+  { yes, dryRun }: Options,
   context: CommandContext,
 ): Promise<ExitCode> {
-  if (yes && !dryRun) return finish(await sending(context, replayer.atOnce), context);
+  if (yes && !dryRun)
+    return finish(await sending(context, (controls) => operations.replay(request, controls)), context);
+  await operations.replayFilter(request);
   if (!dryRun) checkCanConfirm(yes);
-  const plan = await withProgress("Reading", context, replayer.plan);
-  const planned = plan.report;
-  if (dryRun) return finish(planned, context);
+  const plan = await withProgress("Reading", context, (controls) => operations.planReplay(request, controls));
+  try {
+    return dryRun ? finish(plan.report, context) : await askAndReplay(plan, request.canary, context);
+  } finally {
+    await plan.close();
+  }
+}
+
+async function askAndReplay(
+  plan: PlannedReplay,
+  canary: boolean | undefined,
+  context: CommandContext,
+): Promise<ExitCode> {
+  const planned = withFlags(plan.report);
   if (plan.sendable === 0 || context.signal.aborted) return finish(planned, context, planned.selected > 0);
 
   warn(planned.warnings);
@@ -95,13 +109,13 @@ async function converse(
     if (context.json) printJson(planned);
     return EXIT.undone;
   }
-  const report = await sending(context, (controls) => plan.execute(agreed.canary, controls));
+  const report = await sending(context, (controls) => plan.execute(agreed, controls));
   return finish(report, context);
 }
 
 /** How the person wants the plan carried out, or `undefined` if they do not. */
 async function agree(
-  plan: Proposal,
+  plan: PlannedReplay,
   canary: boolean | undefined,
   signal: AbortSignal,
 ): Promise<{ canary: boolean | undefined } | undefined> {
@@ -116,14 +130,14 @@ async function agree(
 
 function sending(
   context: CommandContext,
-  work: (controls: JobControls) => Promise<ReplayReport>,
+  work: (controls: ReplayControls) => Promise<ReplayReport>,
 ): Promise<ReplayReport> {
   return withProgress("Replaying", context, (controls) =>
     work({
       ...controls,
       onCanaries(canaries) {
         controls.endProgress();
-        note(canariesText(canaries));
+        note(canariesText(withFlags(canaries)));
       },
     }),
   );
@@ -142,19 +156,15 @@ function parseRate(text: string): number {
 }
 
 function finish(
-  report: ReplayReport,
+  result: ReplayReport,
   { json }: CommandContext,
-  isUndone = !report.dryRun && report.replayed < report.selected,
+  isUndone = !result.dryRun && result.replayed < result.selected,
 ): ExitCode {
+  const report = withFlags(result);
+  const { dryRun, canaries } = report;
   warn(report.warnings);
   if (json) printJson(report);
-  else
-    print(
-      [
-        replayText(report),
-        ...(report.dryRun && report.canaries.length > 0 ? [canariesText(report.canaries)] : []),
-      ].join("\n"),
-    );
-  const canariesPassed = report.dryRun || report.canaries.every(({ verdict }) => verdict !== null && passes(verdict));
+  else print(replayText(report) + (dryRun && canaries.length > 0 ? `\n${canariesText(canaries)}` : ""));
+  const canariesPassed = dryRun || canaries.every(({ verdict }) => verdict !== null && passes(verdict));
   return isUndone || !canariesPassed || report.stopped !== null ? EXIT.undone : EXIT.done;
 }

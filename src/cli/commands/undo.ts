@@ -1,5 +1,4 @@
-import { discardToUndo, undoDiscard } from "../../archive/discard.js";
-import { cliActor, dbOption, withArchive } from "../archive.js";
+import { dbOption, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
@@ -19,15 +18,16 @@ export const command: CliCommand<{ db: string; yes?: boolean }> = {
   },
   examples: ["lazaret undo 12", "lazaret undo 12 --db /var/lib/lazaret/lazaret.db --yes"],
 
-  run([id = ""], { db, yes }, { json, signal }) {
+  run([id = ""], { db, yes }, context) {
+    const { json, signal } = context;
     checkCanConfirm(yes);
-    return withArchive(db, async (archive) => {
-      const { queue, actor, count: discarded } = await discardToUndo(archive, id);
+    return withOperations(context, { archived: true, db }, async (operations) => {
+      const { queue, actor, count: discarded } = await operations.discardAction(id);
       const agreed = await confirm(`Restore ${messages(discarded)} of "${queue}", discarded by ${actor}?`, {
         yes,
         signal,
       });
-      const restored = agreed ? (await undoDiscard(archive, id, cliActor())).count : 0;
+      const restored = agreed ? (await operations.undoDiscard(id)).count : 0;
       const rest = agreed && restored < discarded ? " The rest were restored before, or removed by retention." : "";
       if (json) printJson({ queue, discarded, restored });
       else print(printable(`Restored ${figure(restored)} of ${messages(discarded)} of "${queue}".${rest}`));

@@ -2,9 +2,8 @@ import { BrokerError } from "../../amqp/broker-error.js";
 import type { Archive } from "../../archive/database.js";
 import type { Stored } from "../../archive/ingest/ingest.js";
 import { hasCode, LazaretError } from "../../errors.js";
-import { Inspector } from "../../queue/inspector.js";
 import { type BrokerAccess, BrokerSession } from "../../queue/session.js";
-import type { SiftControls } from "../export/sift.js";
+import type { Controls } from "../select.js";
 import { AttemptCounter, describeStop, FAILED_AFTER_MS } from "./attempts.js";
 import { Drain, proveArchive } from "./drain.js";
 
@@ -26,12 +25,12 @@ export async function archiveQueue(
   archive: Archive,
   broker: BrokerAccess,
   queue: string,
-  { signal, onProgress }: SiftControls = {},
+  { signal, onProgress }: Controls = {},
 ): Promise<ArchiveReport> {
   await proveArchive(archive, queue);
   return BrokerSession.run(broker, "lazaret archive", async (session) => {
-    const counter = new AttemptCounter(archive, { vhost: session.reader.address.vhost, queue, reader: "archiver" });
-    const drain = await Drain.open(archive, session, new Inspector(session, broker.management), queue, counter);
+    const counter = new AttemptCounter(archive, { vhost: session.vhost, queue, reader: "archiver" });
+    const drain = await Drain.open(archive, session, queue, counter);
     const { total } = drain;
     const sum = { archived: 0, merged: 0 };
     const done = (): number => sum.archived + sum.merged;

@@ -2,7 +2,6 @@ import { parseAddress } from "../../amqp/address.js";
 import type { Archive } from "../../archive/database.js";
 import type { Stored } from "../../archive/ingest/ingest.js";
 import { messageOf } from "../../errors.js";
-import { Inspector } from "../../queue/inspector.js";
 import { type BrokerAccess, BrokerSession } from "../../queue/session.js";
 import { backoff, pause } from "../../waiting.js";
 import { AttemptCounter, describeStop } from "./attempts.js";
@@ -92,8 +91,7 @@ export class Archiver {
   }
 
   async #drain(session: BrokerSession): Promise<void> {
-    const inspector = new Inspector(session, this.#broker.management);
-    const drain = await Drain.open(this.#archive, session, inspector, this.#queue, this.#counter);
+    const drain = await Drain.open(this.#archive, session, this.#queue, this.#counter);
     try {
       while (!this.#closing.signal.aborted) {
         this.#count(await drain.step(IDLE_MS));

@@ -48,7 +48,7 @@ export function describeStop({ id, queue, reader, attempts }: Stop): string {
   return (
     `${what}: ${tries} broke off, and each brings a message nearer to the queue's delivery limit. Check the link to ` +
     `the broker and the process's memory, above all with large messages. Then resume it in the console, or add ` +
-    `--resume ${id} to ${commands}.`
+    `the option "resume" ${id} to ${commands}.`
   );
 }
 
@@ -162,7 +162,7 @@ export class AttemptCounter {
 }
 
 /**
- * For `--resume`: resumes those of these stops that are in force and that `covers`. An id names one stop and never a
+ * Resumes those of these stops that are in force and that `covers`. An id names one stop and never a
  * later one, so a flag that stays in a restarting command line does nothing. Gives a warning for each id that is not.
  */
 export async function resumeStops(
@@ -175,7 +175,7 @@ export async function resumeStops(
   for (const id of new Set(ids)) {
     const stop = (await listStops(archive)).find((each) => each.id === id && covers(each));
     if (stop && (await resumeReading(archive, stop, actor))) continue;
-    warnings.push(`--resume ${id} did nothing, since no stop with that id is in force here. Leave it out.`);
+    warnings.push(`No stop with the id ${id} is in force here, so nothing was resumed. Leave the option "resume" out.`);
   }
   return warnings;
 }

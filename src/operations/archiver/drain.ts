@@ -6,7 +6,7 @@ import { newPass, type Pass, proveWrite, type Stored, storeLetters } from "../..
 import { LazaretError, messageOf } from "../../errors.js";
 import { copyThreshold, returnsOf } from "../../queue/delivery-count.js";
 import { sizeOf } from "../../queue/inbox.js";
-import type { Inspector, QueueKnowledge } from "../../queue/inspector.js";
+import type { QueueKnowledge } from "../../queue/inspector.js";
 import { preflight } from "../../queue/preflight.js";
 import type { BrokerSession } from "../../queue/session.js";
 import { TailCopier } from "../../queue/tail-copy.js";
@@ -49,30 +49,24 @@ export class Drain {
   private constructor(archive: Archive, session: BrokerSession, queue: string, total: number, parts: Parts) {
     this.#archive = archive;
     this.#session = session;
-    this.#pass = newPass({ vhost: session.reader.address.vhost, queue });
+    this.#pass = newPass({ vhost: session.vhost, queue });
     this.total = total;
     this.#parts = parts;
   }
 
   /** Touches no message. Fails as `Scan.open` does. Prove the archive first. */
-  static async open(
-    archive: Archive,
-    session: BrokerSession,
-    inspector: Inspector,
-    queue: string,
-    counter: AttemptCounter,
-  ): Promise<Drain> {
+  static async open(archive: Archive, session: BrokerSession, queue: string, counter: AttemptCounter): Promise<Drain> {
     const tail = new TailCopier(session, queue, randomUUID());
-    const { total, knowledge, by } = await preflight(session, inspector, queue, tail, { evenIfEmpty: true });
+    const { total, knowledge, by } = await preflight(session, queue, tail, { evenIfEmpty: true });
     const channel = await session.reader.channel();
     // At 0, a copy would be copied again for ever.
     const copyFrom = Math.max(1, copyThreshold(knowledge));
     // Ending a consumer can return a message that arrives just then, which a limit of 0 does not forgive.
     // But a quorum queue with a single active consumer refuses basic.get.
     const mustGet = knowledge.settings.deliveryLimit === 0 && !knowledge.singleActiveConsumer;
-    const feed = new ArchiveConsumer(channel, queue, mustGet ? "get" : by);
+    const reader = new ArchiveConsumer(channel, queue, mustGet ? "get" : by);
     const allowed = attemptsAllowed(knowledge);
-    return new Drain(archive, session, queue, total, { tail, channel, copyFrom, feed, counter, knowledge, allowed });
+    return new Drain(archive, session, queue, total, { tail, channel, copyFrom, reader, counter, knowledge, allowed });
   }
 
   /** False while it may take nothing: reading has stopped, or it waits for messages or for another process. */
@@ -83,7 +77,7 @@ export class Drain {
   /** Stores and acks one batch. `undefined` where nothing came within `waitMs`. */
   async step(waitMs: number): Promise<Stored | undefined> {
     this.#session.checkConnected();
-    const { counter, feed, allowed } = this.#parts;
+    const { counter, reader, allowed } = this.#parts;
     const { stop } = counter;
     if (!this.#isReading && !(await this.#begin())) {
       // The caller learns of a new stop at once.
@@ -91,7 +85,7 @@ export class Drain {
       return undefined;
     }
     if (!counter.isLatest) return this.finish();
-    this.#inHand = await feed.take(waitMs);
+    this.#inHand = await reader.take(waitMs);
     if (this.#inHand.length === 0) {
       await this.#onArchive(() => counter.refresh());
       // Where one failure stops reading, a lost connection to an empty queue must not be one.
@@ -111,7 +105,7 @@ export class Drain {
   /** Stops consuming, and stores what had already arrived. A later `step` begins another attempt. */
   async finish(): Promise<Stored> {
     const sum = { archived: 0, merged: 0 };
-    for await (const batch of this.#parts.feed.rest()) {
+    for await (const batch of this.#parts.reader.rest()) {
       this.#inHand = batch;
       const { archived, merged } = await this.#store();
       sum.archived += archived;
@@ -125,17 +119,17 @@ export class Drain {
 
   /** Gives back by tail copy what is still held. Call it in a `finally`. Never fails. */
   async close(): Promise<void> {
-    const { feed, tail, channel, counter } = this.#parts;
+    const { reader, tail, channel, counter } = this.#parts;
     let failure: Error | undefined;
     // The broker closes the channel when it refuses a consumer, which uses up nothing.
-    let isHarmless = !channel.isOpen && this.#session.reader.isOpen && !feed.hasDelivered;
+    let isHarmless = !channel.isOpen && this.#session.reader.isOpen && !reader.hasDelivered;
     const giveBack = async (batch: readonly Delivery[]): Promise<void> => {
       const [error] = (await tail.copy(batch.filter(({ held }) => held))).values();
       failure ??= error;
     };
     try {
       // The consumer ends first, or it would be sent the copies.
-      for await (const batch of feed.rest()) await giveBack([...this.#inHand.splice(0), ...batch]);
+      for await (const batch of reader.rest()) await giveBack([...this.#inHand.splice(0), ...batch]);
       await giveBack(this.#inHand);
       if (failure) throw failure;
       // On a broken link this fails, and a message may have been under way.
@@ -145,16 +139,16 @@ export class Drain {
       const text = `Messages went back to "${this.#pass.queue}" uncopied, which uses up one of their deliveries.`;
       if (channel.heldCount > 0) this.#session.warnings.add(`${text} ${messageOf(error)}`);
     }
-    await feed.close();
+    await reader.close();
     await tail.close();
     if (this.#isReading && isHarmless) await counter.end();
   }
 
   async #begin(): Promise<boolean> {
-    const { counter, feed, allowed } = this.#parts;
+    const { counter, reader, allowed } = this.#parts;
     const counts = Number.isFinite(allowed) ? await this.#session.counts(this.#pass.queue) : undefined;
     this.#isReading = await this.#onArchive(() => counter.begin(allowed, counts));
-    feed.restart({ afterFailure: counter.isRetry });
+    reader.restart({ afterFailure: counter.isRetry });
     return this.#isReading;
   }
 
@@ -179,7 +173,7 @@ export class Drain {
 
 interface Parts {
   channel: Channel;
-  feed: ArchiveConsumer;
+  reader: ArchiveConsumer;
   tail: TailCopier;
   counter: AttemptCounter;
   knowledge: QueueKnowledge;

@@ -1,5 +1,5 @@
 import { createContext, Script } from "node:vm";
-import { LazaretError } from "../../errors.js";
+import { InvalidFilter } from "./invalid-filter.js";
 
 const CALL = new Script("work()");
 /** It isolates nothing: running a script is the one way to stop synchronous code after a time. */
@@ -38,9 +38,8 @@ export class Deadline {
     }
   }
 
-  #exceeded(): LazaretError {
-    return new LazaretError(
-      "INVALID_INPUT",
+  #exceeded(): InvalidFilter {
+    return new InvalidFilter(
       `The filter was stopped: it ran for over ${this.#ms} ms on one batch of messages. ` +
         "Simplify its loops, narrow it with a group or a search, or use the command line, which has no such limit.",
     );

@@ -1,58 +1,78 @@
-import { LazaretError } from "../../errors.js";
-import { Examined } from "../../message/examined.js";
-import type { WireMessage } from "../../message/message.js";
-import { searchFor } from "./search.js";
-import { parseSince } from "./since.js";
+import { type Redactor, UNMASKED } from "../../auth/caller.js";
+import { parseDuration } from "../../duration.js";
+import { messageOf } from "../../errors.js";
+import { isTable } from "../../message/deaths.js";
+import type { Examined } from "../../message/examined.js";
+import { MAX_NESTING } from "../../message/field-value.js";
+import { FingerprintSet } from "../../queue/fingerprint.js";
+import type { Filter } from "../select.js";
+import type { DeadLetter, Range } from "../store/store.js";
+import { InvalidFilter } from "./invalid-filter.js";
 import type { Where } from "./where.js";
 
 /** Which messages an operation is about. A message must meet every condition that is given. */
-export interface FilterOptions {
+export interface Selection {
   /** A CEL expression. */
   where?: string;
+  /** Text anywhere in a message, in any letter case. */
   search?: string;
   /** Ids of failure groups. */
   group?: readonly string[];
   /** A duration before now, or an ISO time. */
   since?: string;
-  /** The most messages to select. The operation counts them. */
+  /** The most messages to select, which are the first that match. */
   limit?: number;
+  /** Ids of archived letters. In a live queue, fingerprints: one for each message, also where they are identical. */
+  ids?: readonly string[];
   /** The longest that `where` may hold up the event loop. Past it, selecting throws INVALID_INPUT. Default: no limit. */
   deadlineMs?: number;
 }
 
-/** Checks the options, and throws INVALID_INPUT for a typo that shows without a message. `queue` is where they sit. */
-export async function compileFilter(options: FilterOptions, queue: string | null): Promise<Filter> {
-  // The filter language takes a while to load.
-  const where =
-    options.where === undefined ? undefined : new (await import("./where.js")).Where(options.where, options.deadlineMs);
-  return new Filter(options, queue, where);
+export interface FilterContext extends Omit<Range, "ids" | "groups"> {
+  /** Where the messages sit, or sat. */
+  queue: string | null;
+  /** The conditions are tested on what it lets through. */
+  redactor?: Redactor;
 }
 
-/** Decides for each message of a pass whether it is selected, and keeps count of those on which it cannot. */
-export class Filter {
+const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i;
+
+/** A filter for one reading. Throws INVALID_INPUT for a typo that shows without a message. */
+export async function compileFilter(selection: Selection, context: FilterContext): Promise<SelectionFilter> {
+  const { where, deadlineMs } = selection;
+  // The filter language takes a while to load.
+  const compiled = where === undefined ? undefined : new (await import("./where.js")).Where(where, deadlineMs);
+  return new SelectionFilter(selection, context, compiled);
+}
+
+/** Tests messages against a selection, and counts those on which it cannot decide. */
+export class SelectionFilter implements Filter {
   readonly limit: number | undefined;
-  readonly #queue: string | null;
+  readonly range: Range;
+  readonly #examine: (letter: DeadLetter) => Examined;
   readonly #where: Where | undefined;
-  readonly #search: ((examined: Examined) => boolean) | undefined;
-  readonly #groups: ReadonlySet<string> | undefined;
+  readonly #search: string | undefined;
   readonly #since: number | undefined;
   readonly #counts = { seen: 0, inGroup: 0, timeless: 0, tested: 0, undecided: 0, selected: 0 };
+  #fingerprints: FingerprintSet | undefined;
   #whyUndecided = "";
 
-  constructor({ search, group, since, limit }: FilterOptions, queue: string | null, where: Where | undefined) {
+  constructor({ search, group, since, limit, ids }: Selection, context: FilterContext, where: Where | undefined) {
+    const { queue, redactor = UNMASKED, ...range } = context;
     const wrongGroup = group?.find((id) => !/^[\da-f]{8}$/i.test(id));
-    if (wrongGroup !== undefined)
-      refuse(`"${wrongGroup}" is no group id. "lazaret peek" shows them: eight hex digits.`);
+    if (wrongGroup !== undefined) {
+      throw new InvalidFilter(`"${wrongGroup}" is no group id. "lazaret peek" shows them: eight hex digits.`, "group");
+    }
     // An unset shell variable must not select everything.
-    if (search === "") refuse("The text to search for is empty.");
+    if (search === "") throw new InvalidFilter("The text to search for is empty.", "search");
     if (limit !== undefined && !(Number.isSafeInteger(limit) && limit > 0)) {
-      refuse(`The limit must be a whole number from 1 up, not ${limit}.`);
+      throw new InvalidFilter(`The limit must be a whole number from 1 up, not ${limit}.`, "limit");
     }
     this.limit = limit;
-    this.#queue = queue;
+    this.range = { ...range, ids, groups: group?.length ? group.map((id) => id.toLowerCase()) : undefined };
+    this.#examine = (letter) => redactor.examine(letter, queue);
     this.#where = where;
-    this.#search = search === undefined ? undefined : searchFor(search);
-    this.#groups = group?.length ? new Set(group.map((id) => id.toLowerCase())) : undefined;
+    this.#search = search?.toLowerCase();
     this.#since = since === undefined ? undefined : parseSince(since, Date.now());
   }
 
@@ -61,13 +81,17 @@ export class Filter {
     return this.#counts.undecided + this.#counts.timeless;
   }
 
-  readonly selects = (message: WireMessage | Examined): boolean => {
-    const examined = message instanceof Examined ? message : new Examined(message, this.#queue);
+  match(letter: DeadLetter): Examined | undefined {
+    const { ids, groups } = this.range;
+    // A store that gives ids has applied the list of them, and the archive has also applied the groups.
+    if (ids && letter.id === undefined && !this.#isListed(letter, ids)) return undefined;
+    const examined = this.#examine(letter);
     const counts = this.#counts;
     counts.seen++;
-    if (this.#groups && !this.#groups.has(examined.group.id)) return false;
+    if (groups && !letter.stored && !groups.includes(examined.group.id)) return undefined;
     counts.inGroup++;
-    if (!this.#isRecent(examined) || this.#search?.(examined) === false) return false;
+    if (!this.#isRecent(examined) || (this.#search !== undefined && !contains(examined, this.#search)))
+      return undefined;
     counts.tested++;
     const verdict = this.#where?.test(examined) ?? true;
     if (verdict === true) counts.selected++;
@@ -75,38 +99,43 @@ export class Filter {
       counts.undecided++;
       this.#whyUndecided ||= verdict;
     }
-    return verdict === true;
-  };
-
-  /** Says how many messages could not be judged, and why. */
-  warnings(): string[] {
-    const { undecided, timeless } = this.#counts;
-    return [
-      ...(undecided > 0
-        ? [`Not selected, as the filter does not apply to them: ${undecided} (${this.#whyUndecided}).`]
-        : []),
-      ...(timeless > 0 ? [`Not selected, as they record no time: ${timeless}.`] : []),
-    ];
+    return verdict === true ? examined : undefined;
   }
 
-  /** After a pass that selected nothing: throws INVALID_INPUT where that looks like a typo. */
-  assertDecided(): void {
-    const { seen, inGroup, tested, undecided, selected } = this.#counts;
-    if (selected > 0 || seen === 0) return;
-    if (this.#groups && inGroup === 0) {
-      refuse(
-        `None of the ${seen} messages is in group ${[...this.#groups].join(" or ")}. "lazaret peek" shows the groups.`,
-      );
+  conclude(isWhole: boolean): string[] {
+    const { selected, undecided, timeless } = this.#counts;
+    if (isWhole && selected === 0 && this.range.cursor === undefined) this.#refuseTypo();
+    const warnings: string[] = [];
+    if (undecided > 0) {
+      warnings.push(`Not selected, as the filter does not apply to them: ${undecided} (${this.#whyUndecided}).`);
+    }
+    if (timeless > 0) warnings.push(`Not selected, as they record no time: ${timeless}.`);
+    return warnings;
+  }
+
+  #refuseTypo(): void {
+    const { seen, inGroup, tested, undecided } = this.#counts;
+    if (seen > 0 && inGroup === 0 && !this.range.allowsEmptyGroup) {
+      const groups = this.range.groups?.join(" or ");
+      const advice = '"lazaret peek" shows the groups.';
+      throw new InvalidFilter(`None of the ${seen} messages is in group ${groups}. ${advice}`, "group");
     }
     if (undecided === 0) return;
-    const [unseen] = this.#where?.unseen ?? [];
-    if (unseen) {
-      const field = unseen.join(".");
-      refuse(
-        `None of the ${tested} messages has ${field}. Check its spelling, or test for it with has() or "in" first.`,
-      );
+    const field = this.#where?.unseen[0]?.join(".");
+    if (field) {
+      const advice = 'Check its spelling, or test for it with has() or "in" first.';
+      throw new InvalidFilter(`None of the ${tested} messages has ${field}. ${advice}`);
     }
-    if (undecided === tested) refuse(`The filter applies to none of the ${tested} messages: ${this.#whyUndecided}.`);
+    if (undecided < tested) return;
+    throw new InvalidFilter(`The filter applies to none of the ${tested} messages: ${this.#whyUndecided}.`);
+  }
+
+  #isListed(letter: DeadLetter, prints: NonNullable<Range["ids"]>): boolean {
+    if (!this.#fingerprints) {
+      this.#fingerprints = new FingerprintSet();
+      for (const print of prints) this.#fingerprints.add(String(print));
+    }
+    return this.#fingerprints.take(letter) !== undefined;
   }
 
   #isRecent(examined: Examined): boolean {
@@ -117,6 +146,33 @@ export class Filter {
   }
 }
 
-function refuse(message: string): never {
-  throw new LazaretError("INVALID_INPUT", message);
+/** Whether lower-case `text` is in a message's body, route or failure, or in a header's or property's value. */
+function contains(examined: Examined, text: string): boolean {
+  const holds = (value: unknown, depth = 0): boolean => {
+    if (value === null || value === undefined || depth > MAX_NESTING) return false;
+    if (Array.isArray(value) || isTable(value)) return Object.values(value).some((item) => holds(item, depth + 1));
+    return (value instanceof Date ? value.toISOString() : String(value)).toLowerCase().includes(text);
+  };
+  const { view, body } = examined;
+  return (
+    holds([body.text ?? body.bytes, view.properties, view.headers, view.exchange, view.routingKey]) ||
+    // JSON can spell the text with escapes.
+    (body.text?.includes("\\") === true && holds(examined.json)) ||
+    holds(examined.decoded.failure)
+  );
+}
+
+/** The epoch milliseconds of a duration before `now`, or of an ISO time, which without a zone is local. */
+function parseSince(text: string, now: number): number {
+  try {
+    if (/^[\d.]+ ?[a-z]*$/i.test(text.trim())) return now - parseDuration(text, "since");
+  } catch (error) {
+    throw new InvalidFilter(messageOf(error), "since");
+  }
+  const [, date, clock = "00:00", zone = ""] = TIME.exec(text.trim()) ?? [];
+  const time = Date.parse(`${date}T${clock}${zone.toUpperCase()}`);
+  // Date.parse takes 30 February as a day in March.
+  if (date && !Number.isNaN(time) && new Date(date).toISOString().startsWith(date)) return time;
+  const forms = 'a duration such as "2h", or a time such as "2026-01-31T08:00Z"';
+  throw new InvalidFilter(`since must be ${forms}, not ${JSON.stringify(text)}.`, "since");
 }

@@ -1,12 +1,13 @@
 import { Environment } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
-import { LazaretError, messageOf } from "../../errors.js";
+import { messageOf } from "../../errors.js";
 import { isTable } from "../../message/deaths.js";
 import type { Examined } from "../../message/examined.js";
 import { UNKNOWN_FAILURE } from "../../message/failure.js";
 import { MAX_NESTING } from "../../message/field-value.js";
 import { PROPERTY_NAMES } from "../../message/properties.js";
 import { Deadline } from "./deadline.js";
+import { InvalidFilter } from "./invalid-filter.js";
 import { childrenOf, descendants, isCall, type Node, pathOf } from "./syntax.js";
 
 export const MAX_WHERE_LENGTH = 4000;
@@ -41,7 +42,7 @@ const FIELDS: Partial<Record<Variable, readonly string[]>> = {
   properties: PROPERTY_NAMES,
 };
 
-/** A compiled `--where`. */
+/** A compiled CEL expression. */
 export class Where {
   /** The fields of `body` and `headers` that it reads, and that no message has had so far. */
   readonly unseen: string[][];
@@ -151,5 +152,5 @@ function refuse(why: string): never {
   const help = /Unknown variable|No such key/.test(why)
     ? `\nIt can use: ${Object.keys(VARIABLES).join(", ")}.${fields.join("")}`
     : "";
-  throw new LazaretError("INVALID_INPUT", `The filter is not valid: ${why}${why.includes("\n") ? "" : "."}${help}`);
+  throw new InvalidFilter(`The filter is not valid: ${why}${why.includes("\n") ? "" : "."}${help}`);
 }

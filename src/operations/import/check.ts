@@ -1,4 +1,4 @@
-import type { SiftControls } from "../export/sift.js";
+import type { Controls } from "../select.js";
 import type { Input } from "./input.js";
 import { type LineRange, LineSet } from "./line-set.js";
 import { entriesOf, wrongLine } from "./lines.js";
@@ -16,7 +16,7 @@ export interface CheckedInput {
   readonly warnings: string[];
 }
 
-export interface CheckOptions extends SiftControls {
+export interface CheckOptions extends Controls {
   /** The vhost that every line must name. Default: any. */
   vhost?: string;
   /** Pass over an unfinished last line. */
@@ -61,6 +61,6 @@ export async function checkInput(input: Input, options: CheckOptions = {}): Prom
 function otherVhost(exported: string, connected: string): string {
   return (
     `It came from vhost ${JSON.stringify(exported)}, and the URL names ${JSON.stringify(connected)}. ` +
-    "Give that vhost's URL, or name a queue of this one with --to queue:NAME."
+    `Give that vhost's URL, or name a queue of this one with the option "to".`
   );
 }

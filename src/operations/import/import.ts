@@ -1,20 +1,26 @@
-import { LazaretError } from "../../errors.js";
-import { Inspector } from "../../queue/inspector.js";
-import { type BrokerAccess, BrokerSession } from "../../queue/session.js";
-import type { ReplayControls } from "../replay/engine.js";
-import type { SkipReason } from "../replay/report.js";
+import { randomUUID } from "node:crypto";
+import { hasCode } from "../../errors.js";
+import { tailCopy } from "../../message/copy.js";
+import { Examined } from "../../message/examined.js";
+import { UNKNOWN_FAILURE } from "../../message/failure.js";
+import { HEADER } from "../../message/headers.js";
+import type { QueueKnowledge } from "../../queue/inspector.js";
+import type { BrokerSession } from "../../queue/session.js";
+import type { Letter } from "../../queue/source.js";
+import { LONG_TTL_MS } from "../replay/capacity.js";
+import { ReplayPass } from "../replay/pass.js";
+import { INTERRUPTED, type SkipReason, Tally } from "../replay/report.js";
+import type { ReplayOptions } from "../replay/request.js";
+import type { RoutedMessage } from "../replay/route.js";
+import type { Controls, Filter } from "../select.js";
+import { type FileLetter, fileStore } from "../store/file.js";
 import type { CheckedInput } from "./check.js";
-import type { LineRange } from "./line-set.js";
-import { ImportPass } from "./pass.js";
+import { type LineRange, LineSet } from "./line-set.js";
 
-export interface ImportRequest {
+export interface ImportOptions extends Pick<ReplayOptions, "allowKeyChange" | "roomTimeoutMs"> {
   /** One queue for all. Default: each message's own. */
   to?: string;
   dryRun?: boolean;
-  /** Send also where the routing key has to change and a death could then be lost. */
-  allowKeyChange?: boolean;
-  /** How long to wait for room in a full queue. Default: 10 s. */
-  roomTimeoutMs?: number;
 }
 
 /** `total` is always `imported + failed + skipped`. */
@@ -37,31 +43,102 @@ export interface ImportReport {
   warnings: string[];
 }
 
-const DEFAULT_ROOM_TIMEOUT_MS = 10_000;
+const IN_DOUBT: SkipReason = {
+  reason: "refused",
+  detail: "The connection was lost, so it may or may not have arrived.",
+};
+/** In place of what a replay says for these reasons. */
+const DETAILS: Partial<Record<SkipReason["reason"], string>> = {
+  "dry-run": "It would be imported.",
+  interrupted: "The import was stopped.",
+};
 
-/** Sends the messages of an export back, with their routing keys and their history. `checkInput` gives `checked`. */
+/**
+ * Sends the messages of an export back at a replay's pace, with their routing keys and their history. A lost connection
+ * ends in a report too, since the lines that did not get there must be named.
+ */
 export async function importMessages(
-  broker: BrokerAccess,
+  session: BrokerSession,
   checked: CheckedInput,
-  { to, dryRun = false, allowKeyChange = false, roomTimeoutMs = DEFAULT_ROOM_TIMEOUT_MS }: ImportRequest = {},
-  controls: ReplayControls = {},
+  { to, dryRun = false, ...options }: ImportOptions,
+  controls: Controls,
 ): Promise<ImportReport> {
-  if (to !== undefined && (to === "" || Buffer.byteLength(to) > 255)) {
-    throw new LazaretError("INVALID_INPUT", "A queue's name must have 1 to 255 bytes.");
-  }
-  return BrokerSession.run(broker, "lazaret import", async (session) => {
-    const options = { ...controls, to, dryRun, allowKeyChange, roomTimeoutMs };
-    const pass = new ImportPass(session, new Inspector(session, broker.management), checked, options);
-    const ending = await pass.run();
-    const { replayed: imported, failed, skipped } = pass.tally.counts;
-    const { destinations, reasons } = pass.tally.details();
-    const { total, edited, incomplete } = checked;
-    return {
-      ...{ dryRun, total, imported, failed, skipped },
-      queues: destinations.map(({ queue, selected, replayed }) => ({ queue, total: selected, imported: replayed })),
-      notImported: { count: pass.left.count, lines: pass.left.ranges() },
-      ...{ edited, incomplete, reasons, ...ending },
-      warnings: [...checked.warnings, ...session.warnings],
-    };
+  const { total, lastLine, edited, incomplete } = checked;
+  const { inspector } = session;
+  const tally = new Tally(dryRun);
+  const notImported = new LineSet();
+  const unsettled = new Map<Letter, number>();
+  const read = { count: 0, line: 0 };
+  const everyLine: Filter<FileLetter> = {
+    match(letter) {
+      unsettled.set(letter, letter.line);
+      read.count++;
+      read.line = letter.line;
+      return new Examined(letter, null);
+    },
+  };
+  const pass = new ReplayPass<FileLetter>({
+    ...options,
+    ...controls,
+    id: randomUUID(),
+    session,
+    tally,
+    inspector: { queue: (name) => inspector.queue(name).then(withoutRetention) },
+    route: async ({ letter }) => routeTo(to ?? letter.queue, letter, await inspector.queue(to ?? letter.queue)),
+    copyOf: (letter, route) =>
+      tailCopy(letter, route, {
+        [HEADER.arrivalKey]: route.routingKey === letter.routingKey ? undefined : letter.routingKey,
+      }),
+    onWouldSend: dryRun ? () => {} : undefined,
+    onOutcome(letter, why) {
+      if (why && why.reason !== "dry-run") notImported.add(unsettled.get(letter) ?? 0);
+      unsettled.delete(letter);
+    },
   });
+  const ending = await pass.run(fileStore(checked), everyLine).then(
+    ({ stopped }) => ({ stopped, unreachable: false }),
+    (error: unknown) => {
+      if (!hasCode(error, "UNREACHABLE")) throw error;
+      if (unsettled.size > 0) tally.skipped(IN_DOUBT, undefined, unsettled.size);
+      return { stopped: error.message, unreachable: true };
+    },
+  );
+  for (const line of unsettled.values()) notImported.add(line);
+  if (read.count < total) {
+    notImported.add(read.line + 1, lastLine, total - read.count);
+    tally.skipped(INTERRUPTED, undefined, total - read.count);
+    ending.stopped ??= `Stopped after ${read.count} of ${total} messages.`;
+  }
+  const { replayed: imported, failed, skipped } = tally.counts;
+  const { destinations, reasons } = tally.details();
+  return {
+    dryRun,
+    total,
+    imported,
+    failed,
+    skipped,
+    queues: destinations.map(({ queue, selected, replayed }) => ({ queue, total: selected, imported: replayed })),
+    notImported: { count: notImported.count, lines: notImported.ranges() },
+    edited,
+    incomplete,
+    reasons: reasons.map((each) => ({ ...each, detail: DETAILS[each.reason] ?? each.detail })),
+    ...ending,
+    warnings: [...checked.warnings, ...session.warnings],
+  };
+}
+
+function routeTo(queue: string, letter: Letter, { settings }: QueueKnowledge): RoutedMessage {
+  const diesByKey = settings.deadLetterExchange !== undefined && settings.deadLetterRoutingKey === undefined;
+  const route = { destination: { exchange: null, queue }, routingKey: letter.routingKey, diesByKey };
+  return { ...route, failure: UNKNOWN_FAILURE, letter, fresh: letter, resets: [] };
+}
+
+/**
+ * A long TTL is how many a DLQ limits its age, and a DLQ has no consumer. A replay would not send there, but an import
+ * takes nothing out of its file, and has to be able to undo a discard.
+ */
+function withoutRetention(knowledge: QueueKnowledge): QueueKnowledge {
+  const { settings } = knowledge;
+  const isLong = (settings.messageTtlMs ?? 0) >= LONG_TTL_MS;
+  return isLong ? { ...knowledge, settings: { ...settings, messageTtlMs: undefined } } : knowledge;
 }

@@ -61,8 +61,8 @@ export function wrongLine({ name, wasPacked }: Input, line: number, problem: str
 
 function cutOff(cause: unknown): string {
   return (
-    `It is cut off or damaged (${reasonOf(cause)}). Get a whole copy, or add --skip-cut-end to import the lines ` +
-    "before it. If a killed discard left the file so, that line's message is still in its queue."
+    `It is cut off or damaged (${reasonOf(cause)}). Get a whole copy, or add the option "skipCutEnd" to import ` +
+    "the lines before it. If a killed discard left the file so, that line's message is still in its queue."
   );
 }
 

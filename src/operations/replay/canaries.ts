@@ -1,25 +1,30 @@
 import { randomUUID } from "node:crypto";
+import { LazaretError } from "../../errors.js";
 import type { Examined } from "../../message/examined.js";
-import type { Group } from "../../message/group.js";
 import { HEADER, readCount } from "../../message/headers.js";
-import { fingerprint } from "../../queue/fingerprint.js";
 import type { Inspector } from "../../queue/inspector.js";
-import type { SentCanary } from "./canary-monitor.js";
-import type { Destination } from "./destination.js";
+import type { CanaryReport, Destination } from "./report.js";
 
-/** The message that would go ahead of a group, and how long its verdict may take. */
-export interface Canary extends SentCanary {
-  group: Group;
-  print: string;
+/** The message that goes ahead of one failure group, and what has become of it. Jobs store this as it is. */
+export interface Canary extends CanaryReport {
+  /** Its `lazaret-canary-id`. */
+  id: string;
+  /** The place in the plan of the group's first message that can be sent. */
+  position: number;
+  /** How many of its group have no outcome yet. */
+  pending: number;
+  sentAt: number | null;
+  /** When its wait ends, as things stand. `null` while it is not being waited for. */
+  deadline: number | null;
 }
 
 /** With more groups than this, the canaries would be a replay of their own. */
-export const MAX_CANARIES = 100;
+const MAX_CANARIES = 100;
 /** On top of the retries: time for the handlers, and a tenth for the broker. */
 const MARGIN = { ms: 10_000, share: 0.1 };
 
-interface Pick extends Omit<Canary, "waitMs"> {
-  /** By our own header. */
+interface Candidate extends Pick<Canary, "group" | "messageId" | "queue" | "position"> {
+  /** How long its retries take, by our own header. */
   budgetMs: number | undefined;
   /** The queues in which it expired on its way, and how often. */
   waits: { queue: string; rounds: number; ttlMs: number }[];
@@ -27,37 +32,68 @@ interface Pick extends Omit<Canary, "waitMs"> {
 
 /** Picks the first message of each group that can be sent. */
 export class CanaryPicker {
-  readonly #picks = new Map<string, Pick>();
+  readonly #candidates = new Map<string, Candidate>();
+  readonly #sizes = new Map<string, number>();
 
-  offer(examined: Examined, { queue }: Destination): void {
-    const { group, message, decoded } = examined;
-    if (this.#picks.has(group.id) || this.#picks.size > MAX_CANARIES) return;
+  /** For every selected message. */
+  count(groupId: string): void {
+    this.#sizes.set(groupId, (this.#sizes.get(groupId) ?? 0) + 1);
+  }
+
+  /** For those that can be sent. */
+  offer({ group, message, decoded }: Examined, { queue }: Destination, position: number): void {
+    if (this.#candidates.has(group.id) || this.#candidates.size > MAX_CANARIES) return;
     const budget = message.properties.headers.text(HEADER.retryBudget);
     const waits = decoded.deaths.flatMap(({ queue: wait, reason, count, originalExpiration }) =>
       reason === "expired" && wait !== null && wait !== decoded.failure.failedQueue && Buffer.byteLength(wait) < 256
         ? [{ queue: wait, rounds: readCount(count), ttlMs: readCount(originalExpiration) }]
         : [],
     );
-    this.#picks.set(group.id, {
-      ...{ id: randomUUID(), group, queue, print: fingerprint(message), waits },
-      messageId: message.properties.get("messageId") ?? null,
-      budgetMs: budget !== undefined && queue === decoded.failure.failedQueue ? readCount(budget) : undefined,
-    });
+    const messageId = message.properties.get("messageId") ?? null;
+    const budgetMs = budget !== undefined && queue === decoded.failure.failedQueue ? readCount(budget) : undefined;
+    this.#candidates.set(group.id, { group, messageId, queue, position, budgetMs, waits });
   }
 
-  /** One more than `MAX_CANARIES` stands for too many. */
-  async canaries(inspector: Inspector, waitMs: number | undefined): Promise<Canary[]> {
+  /** `null` where there are too many groups. */
+  async canaries(inspector: Inspector, waitMs: number | undefined): Promise<Canary[] | null> {
+    if (this.#candidates.size > MAX_CANARIES) return null;
     const canaries: Canary[] = [];
-    for (const { budgetMs, waits, ...canary } of this.#picks.values()) {
-      const budget = async (): Promise<number> => budgetMs ?? (await budgetByTopology(inspector, canary.queue, waits));
-      canaries.push({ ...canary, waitMs: waitMs ?? withMargin(await budget()) });
+    for (const { budgetMs, waits, ...canary } of this.#candidates.values()) {
+      canaries.push({
+        ...canary,
+        waitMs: waitMs ?? withMargin(budgetMs ?? (await budgetByTopology(inspector, canary.queue, waits))),
+        verdict: null,
+        detail: null,
+        id: randomUUID(),
+        pending: this.#sizes.get(canary.group.id) ?? 0,
+        sentAt: null,
+        deadline: null,
+      });
     }
     return canaries;
   }
 }
 
+export function canaryReport({ group, messageId, queue, waitMs, verdict, detail }: CanaryReport): CanaryReport {
+  return { group, messageId, queue, waitMs, verdict, detail };
+}
+
+/** Throws INVALID_INPUT where a plan had too many groups for canaries. */
+export function checkFewGroups(canaries: readonly CanaryReport[] | null | undefined): void {
+  if (canaries) return;
+  throw new LazaretError(
+    "INVALID_INPUT",
+    `The selection has more than ${MAX_CANARIES} failure groups, so one message of each would be no small trial. ` +
+      'Nothing was replayed. Narrow it with the option "group", the option "where" or the option "limit".',
+  );
+}
+
 /** The longer of the rounds that the message went last time, and the wait queues that the queue has now. */
-async function budgetByTopology(inspector: Inspector, queue: string | null, waits: Pick["waits"]): Promise<number> {
+async function budgetByTopology(
+  inspector: Inspector,
+  queue: string | null,
+  waits: Candidate["waits"],
+): Promise<number> {
   let lastTime = 0;
   for (const wait of waits) {
     lastTime += wait.rounds * (wait.ttlMs || ((await inspector.queue(wait.queue)).settings.messageTtlMs ?? 0));

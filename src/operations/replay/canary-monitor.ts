@@ -20,16 +20,16 @@ export interface SentCanary {
   waitMs: number;
 }
 
-export interface MonitorControls {
+interface MonitorControls {
   signal?: AbortSignal;
   /** Called often, with how many canaries still wait for their verdict and for how long at most. */
   onWait?(waiting: number, remainingMs: number): void;
-  /** Called often for each flight: with its verdict once that is certain, and until then with the time left. */
-  onStanding?(id: string, standing: Judgement | { remainingMs: number }): void;
+  /** Called often for each canary: with its verdict once that is certain, and until then with the time left. */
+  onStatus?(id: string, status: Judgement | { remainingMs: number }): void;
 }
 
-/** Makes a trial one that can be taken up again: consumers' reports wait in the broker until `conclude`. */
-export interface LastingTrial {
+/** For a wait that can be resumed: consumers' reports wait in the broker until `conclude`. */
+interface Resumable {
   /** The same at every opening. */
   id: string;
   /** No canary was sent before this. */
@@ -38,7 +38,7 @@ export interface LastingTrial {
 
 const POLL_MS = 100;
 const MAX_REPORTS_HELD = 65_535;
-/** When the broker removes the reports of a lasting trial that nobody took up again. */
+/** When the broker removes the reports of a replay that nobody resumed. */
 const ABANDONED_MS = 7 * 86_400_000;
 
 /** Finds out what becomes of canaries: from their consumers' reports, their queues' depth, and the dead letters. */
@@ -50,77 +50,72 @@ export class CanaryMonitor {
   readonly #news: { id: string | undefined; news: CanaryNews; at: number }[] = [];
   readonly #startedAt: Date;
 
-  private constructor(
-    session: BrokerSession,
-    channel: Channel,
-    replyQueue: string | undefined,
-    lasting?: LastingTrial,
-  ) {
-    this.#startedAt = lasting?.since ?? new Date();
+  private constructor(session: BrokerSession, channel: Channel, replyQueue: string | undefined, resumable?: Resumable) {
+    this.#startedAt = resumable?.since ?? new Date();
     this.#session = session;
     this.#channel = channel;
     this.replyQueue = replyQueue;
     channel.on("delivery", (report) => {
       const { correlationId: id, type } = report.properties.values();
       this.#news.push({ id, news: type as CanaryNews, at: performance.now() });
-      if (!lasting) report.ack();
+      if (!resumable) report.ack();
     });
   }
 
   /** Open it before any canary is sent. */
-  static async open(session: BrokerSession, lasting?: LastingTrial): Promise<CanaryMonitor> {
+  static async open(session: BrokerSession, resumable?: Resumable): Promise<CanaryMonitor> {
     const channel = await session.reader.channel();
-    const queue = CANARY_QUEUE_PREFIX + (lasting?.id ?? randomUUID());
+    const queue = CANARY_QUEUE_PREFIX + (resumable?.id ?? randomUUID());
     try {
       await channel.declareQueue(
         queue,
-        { "x-queue-type": "classic", ...(lasting && { "x-expires": ABANDONED_MS }) },
-        lasting ? {} : { durable: false, exclusive: true, autoDelete: true },
+        { "x-queue-type": "classic", ...(resumable && { "x-expires": ABANDONED_MS }) },
+        resumable ? {} : { durable: false, exclusive: true, autoDelete: true },
       );
-      const trial = new CanaryMonitor(session, channel, queue, lasting);
+      const monitor = new CanaryMonitor(session, channel, queue, resumable);
       await channel.consume(queue, MAX_REPORTS_HELD);
-      return trial;
+      return monitor;
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
       session.warnings.add(
         `No consumer can report a canary's success without configure and read permission on "${CANARY_QUEUE_PREFIX}*".`,
       );
-      return new CanaryMonitor(session, channel, undefined, lasting);
+      return new CanaryMonitor(session, channel, undefined, resumable);
     }
   }
 
-  /** Waits for a verdict on each flight, in their order. After an abort, those that are not certain have none. */
+  /** Waits for a verdict on each canary, in their order. After an abort, those that are not certain have none. */
   async judge(
-    flights: readonly SentCanary[],
-    returns: SecondDeaths,
+    canaries: readonly SentCanary[],
+    deaths: SecondDeaths,
     controls: MonitorControls,
   ): Promise<(Judgement | undefined)[]> {
-    const { signal, onWait, onStanding } = controls;
-    const cases = flights.map((flight) => ({
-      ...flight,
-      evidence: new CanaryEvidence(flight.waitMs, performance.now()),
+    const { signal, onWait, onStatus } = controls;
+    const cases = canaries.map((canary) => ({
+      ...canary,
+      evidence: new CanaryEvidence(canary.waitMs, performance.now()),
     }));
     const open = (): typeof cases => cases.filter(({ evidence }) => !evidence.isCertain);
     const search = (): Promise<void> =>
-      returns.search((message) =>
+      deaths.search((message) =>
         open()
-          .find((flight) => this.#isReturnOf(flight, message))
+          .find((canary) => this.#isDeathOf(canary, message))
           ?.evidence.died(),
       );
     const searches = new SearchTimer();
     let searchedAt: number | string | undefined;
 
     while (!signal?.aborted) {
-      for (const queue of new Set(open().map((flight) => flight.queue))) {
+      for (const queue of new Set(open().map((canary) => canary.queue))) {
         const counts = queue === null ? undefined : await this.#session.counts(queue).catch(unconsumable);
-        for (const flight of cases) if (flight.queue === queue) flight.evidence.observe(counts, performance.now());
+        for (const canary of cases) if (canary.queue === queue) canary.evidence.observe(counts, performance.now());
       }
       for (const { id, news, at } of this.#news.splice(0)) cases.find((c) => c.id === id)?.evidence.hear(news, at);
       const remainingMs = Math.max(...open().map(({ evidence }) => evidence.deadline)) - performance.now();
       if (open().length === 0) break;
       for (const { id, evidence } of cases) {
         const left = Math.max(0, evidence.deadline - performance.now());
-        onStanding?.(id, evidence.isCertain ? evidence.judge() : { remainingMs: left });
+        onStatus?.(id, evidence.isCertain ? evidence.judge() : { remainingMs: left });
       }
       onWait?.(open().length, Math.max(0, remainingMs));
       if (remainingMs <= 0) {
@@ -128,7 +123,7 @@ export class CanaryMonitor {
         await search();
         break;
       }
-      const stamp = await (returns.stamp?.() ?? returns.depth());
+      const stamp = await (deaths.stamp?.() ?? deaths.depth());
       if (stamp !== searchedAt && searches.isDue) {
         await searches.time(search());
         searchedAt = stamp;
@@ -138,7 +133,7 @@ export class CanaryMonitor {
     return cases.map(({ evidence }) => (signal?.aborted && !evidence.isCertain ? undefined : evidence.judge()));
   }
 
-  /** Removes the consumers' reports. For a lasting trial, once its verdicts are stored. */
+  /** Removes the consumers' reports. Where the wait can be resumed, call it once its verdicts are stored. */
   async conclude(): Promise<void> {
     if (this.replyQueue !== undefined) await this.#channel.deleteQueue(this.replyQueue);
   }
@@ -148,7 +143,7 @@ export class CanaryMonitor {
   }
 
   /** A framework that drops our headers as it retries usually keeps the message's id. */
-  #isReturnOf({ id, messageId }: SentCanary, message: WireMessage): boolean {
+  #isDeathOf({ id, messageId }: SentCanary, message: WireMessage): boolean {
     if (carries(message, id)) return true;
     const { properties } = message;
     if (messageId === null || properties.get("messageId") !== messageId) return false;

@@ -1,41 +1,35 @@
 import { pause } from "../../waiting.js";
+import type { ReplayPace } from "./request.js";
 import { carries, SearchTimer, type SecondDeaths } from "./second-deaths.js";
-
-export interface RateOptions {
-  /** The most messages a second. */
-  rate?: number;
-  /** Stop when so many replayed messages have died again. Default with `rate`: 10, and at least a fifth of them. */
-  maxDeaths?: number;
-}
 
 const DEFAULT_DEATHS = { count: 10, share: 0.2 };
 /** A batch is at most this much of a second's worth, so no message is held for long at any rate. */
 const BATCH_SECONDS = 0.1;
-const WATCHED_BATCH = 100;
+const LARGEST_BATCH = 100;
 
-/** Holds a replay to its rate, and stops it when too many of its messages die again. It waits with none in hand. */
+/** Holds a replay to its rate, and stops it when too many of its messages die again. It holds no message while it waits. */
 export class RateLimiter {
   /** The most messages to take at once. */
   readonly batch: number;
-  readonly #options: RateOptions;
-  readonly #returns: SecondDeaths;
+  readonly #options: ReplayPace;
+  readonly #deaths: SecondDeaths;
   readonly #replayId: string;
   readonly #earlier: number;
   readonly #searches = new SearchTimer();
   #dueAt = 0;
   #paced = 0;
   /** Dead letters that have arrived meanwhile and are not ours. */
-  #strangers: number;
+  #others: number;
 
   /** `earlier` messages were replayed under this id before a pause or a restart. */
-  constructor(options: RateOptions, returns: SecondDeaths, replayId: string, earlier = 0) {
+  constructor(options: ReplayPace, deaths: SecondDeaths, replayId: string, earlier = 0) {
     this.#earlier = earlier;
     // The depth does not show how many of those have died, so the first check searches.
-    this.#strangers = earlier > 0 ? Number.NEGATIVE_INFINITY : 0;
+    this.#others = earlier > 0 ? Number.NEGATIVE_INFINITY : 0;
     this.#options = options;
-    this.#returns = returns;
+    this.#deaths = deaths;
     this.#replayId = replayId;
-    this.batch = Math.min(WATCHED_BATCH, Math.ceil((options.rate ?? Number.POSITIVE_INFINITY) * BATCH_SECONDS));
+    this.batch = Math.min(LARGEST_BATCH, Math.ceil((options.rate ?? Number.POSITIVE_INFINITY) * BATCH_SECONDS));
   }
 
   /** Waits until more may be sent. Gives the reason to stop instead, if there is one. `total` was there at the start. */
@@ -57,12 +51,12 @@ export class RateLimiter {
     const replayed = this.#earlier + inThisPass;
     const most = this.#options.maxDeaths ?? Math.max(DEFAULT_DEATHS.count, DEFAULT_DEATHS.share * replayed);
     if (replayed < most) return undefined;
-    const arrived = (await this.#returns.depth()) - (this.#returns.countsSource ? total - inThisPass : 0);
-    if (arrived - this.#strangers < most || !this.#searches.isDue) return undefined;
+    const arrived = (await this.#deaths.depth()) - (this.#deaths.countsSource ? total - inThisPass : 0);
+    if (arrived - this.#others < most || !this.#searches.isDue) return undefined;
     let ours = 0;
-    await this.#searches.time(this.#returns.search((message) => void (carries(message, this.#replayId) && ours++)));
-    this.#strangers = arrived - ours;
+    await this.#searches.time(this.#deaths.search((message) => void (carries(message, this.#replayId) && ours++)));
+    this.#others = arrived - ours;
     if (ours < most) return undefined;
-    return `Stopped: ${ours} of the ${replayed} replayed messages have died again. Fix the cause, or raise --max-deaths.`;
+    return `Stopped: ${ours} of the ${replayed} replayed messages have died again. Fix the cause, or raise the option "maxDeaths".`;
   }
 }

@@ -1,7 +1,10 @@
+import type { Reset } from "../../message/dialects/reset.js";
 import type { Group } from "../../message/group.js";
-import type { Destination } from "./destination.js";
-import { type CountedReset, ResetTally } from "./resets.js";
+import type { Letter } from "../../queue/source.js";
 import type { CanaryVerdict } from "./verdict.js";
+
+/** One queue alone, or an exchange together with the queue, if known, on whose room the replay is paced. */
+export type Destination = { exchange: null; queue: string } | { exchange: string; queue: string | null };
 
 /** Why a selected message was not replayed. New reasons may be added. */
 export type SkipCode =
@@ -29,6 +32,16 @@ export interface SkipReason {
   reason: SkipCode;
   /** For people: what happened and what to do. It can quote untrusted text. */
   detail: string;
+}
+
+export const INTERRUPTED: SkipReason = {
+  reason: "interrupted",
+  detail: "The replay was stopped. Run it again to go on.",
+};
+export const GONE: SkipReason = { reason: "gone", detail: "It was planned, but has left the queue since." };
+
+export interface CountedReset extends Reset {
+  count: number;
 }
 
 /** `selected` is always the sum of the other three. */
@@ -90,7 +103,7 @@ export class Tally {
   readonly #destinations = new Map<string, Destination & ReplayCounts>();
   readonly #reasons = new Map<string, SkipReason & { count: number }>();
 
-  /** It counts on from `earlier`, where a run is taken up again. */
+  /** It counts on from `earlier`, where a replay is resumed. */
   constructor(dryRun: boolean, earlier?: ReplayReport) {
     this.#dryRun = dryRun;
     this.resets = new ResetTally(earlier?.resets);
@@ -105,11 +118,11 @@ export class Tally {
     this.#add("replayed", destination, 1);
   }
 
-  skipped(stay: SkipReason, destination?: Destination, count = 1): void {
-    this.#add(this.#dryRun ? "skipped" : outcomeOf(stay), destination, count);
-    const hasRoom = this.#reasons.size < MAX_DETAILS || this.#reasons.has(stay.detail) || NOT_TRIED.has(stay.reason);
-    const detail = hasRoom ? stay.detail : `Others (${stay.reason}).`;
-    const entry = this.#reasons.get(detail) ?? { reason: stay.reason, detail, count: 0 };
+  skipped(why: SkipReason, destination?: Destination, count = 1): void {
+    this.#add(this.#dryRun ? "skipped" : outcomeOf(why), destination, count);
+    const hasRoom = this.#reasons.size < MAX_DETAILS || this.#reasons.has(why.detail) || NOT_TRIED.has(why.reason);
+    const detail = hasRoom ? why.detail : `Others (${why.reason}).`;
+    const entry = this.#reasons.get(detail) ?? { reason: why.reason, detail, count: 0 };
     entry.count += count;
     this.#reasons.set(detail, entry);
   }
@@ -141,4 +154,36 @@ export class Tally {
 
 function noCounts(): ReplayCounts {
   return { selected: 0, replayed: 0, failed: 0, skipped: 0 };
+}
+
+/** Counts the resets of the messages that go. Their texts quote no content, so there are few of them. */
+class ResetTally {
+  readonly #rows = new Map<string, CountedReset>();
+  readonly #counted = new WeakMap<Letter, CountedReset[]>();
+
+  constructor(earlier: readonly CountedReset[] = []) {
+    for (const { count, ...reset } of earlier) this.#rows.set(JSON.stringify(reset), { ...reset, count });
+  }
+
+  add(letter: Letter, resets: readonly Reset[]): void {
+    if (resets.length === 0) return;
+    const rows = resets.map((reset) => {
+      const key = JSON.stringify(reset);
+      const row = this.#rows.get(key) ?? { ...reset, count: 0 };
+      this.#rows.set(key, row);
+      row.count++;
+      return row;
+    });
+    this.#counted.set(letter, rows);
+  }
+
+  /** For a message that stayed after all. */
+  withdraw(letter: Letter): void {
+    for (const row of this.#counted.get(letter) ?? []) row.count--;
+    this.#counted.delete(letter);
+  }
+
+  rows(): CountedReset[] {
+    return [...this.#rows.values()].filter(({ count }) => count > 0).sort((a, b) => b.count - a.count);
+  }
 }

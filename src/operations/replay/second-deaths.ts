@@ -1,7 +1,8 @@
+import { Examined } from "../../message/examined.js";
 import type { WireMessage } from "../../message/message.js";
-import type { Inspector } from "../../queue/inspector.js";
-import { Scan } from "../../queue/scan.js";
 import type { BrokerSession } from "../../queue/session.js";
+import { select } from "../select.js";
+import type { Store } from "../store/store.js";
 
 /** The place where a replayed message turns up if it dies again. */
 export interface SecondDeaths {
@@ -15,28 +16,22 @@ export interface SecondDeaths {
   search(visit: (message: WireMessage) => void): Promise<void>;
 }
 
-/** Returns to the DLQ that is being replayed. New arrivals are at its end, so a search reads it all. */
-export function returnsTo(
+/** Second deaths in a live DLQ. New arrivals are at its end, so a search reads it all. */
+export function deathsInQueue(
   session: BrokerSession,
-  inspector: Inspector,
-  queue: string,
+  store: Store,
   signal?: AbortSignal,
   onShortfall = (why: string): void => void session.warnings.add(`A second death may have been missed. ${why}`),
 ): SecondDeaths {
+  const all = { match: (letter: WireMessage) => new Examined(letter, store.queue) };
   return {
     countsSource: true,
-    depth: async () => (await session.counts(queue)).ready,
+    depth: async () => (await session.counts(store.queue)).ready,
     async search(visit) {
-      const scan = await Scan.open(session, inspector, queue, { signal });
-      try {
-        for (let batch = await scan.next(scan.total); batch.length > 0; batch = await scan.next(scan.total)) {
-          await scan.leave(batch);
-          for (const letter of batch) visit(letter);
-        }
-      } finally {
-        await scan.close();
-      }
-      if (scan.shortfall) onShortfall(scan.shortfall);
+      const { stopped } = await select(store, all, { signal, readOnly: true, checksHeld: false }, (batch) => {
+        for (const { letter } of batch) visit(letter);
+      });
+      if (stopped !== null && !signal?.aborted) onShortfall(stopped);
     },
   };
 }

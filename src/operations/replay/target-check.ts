@@ -3,9 +3,8 @@ import type { Inspector, QueueKnowledge } from "../../queue/inspector.js";
 import type { BrokerSession } from "../../queue/session.js";
 import type { EffectiveSettings } from "../../topology/effective.js";
 import { dropsHead, hasLimits, mayDrop } from "./capacity.js";
-import type { Destination } from "./destination.js";
 import { Pace } from "./pace.js";
-import type { SkipReason } from "./report.js";
+import type { Destination, SkipReason } from "./report.js";
 
 /** What a look at a destination shows, before anything is sent. */
 export interface TargetCheck {
@@ -59,14 +58,14 @@ function warningAbout(queue: string, { known, settings, notUnderstood }: QueueKn
   if (notUnderstood) return `It is not known what ${notUnderstood} does to messages in "${queue}". ${caution}`;
   return (
     `The ${known === "nothing" ? "arguments and policies" : "policies"} of "${queue}" could not be checked without ` +
-    `the management API. ${caution} Give --management-url to be sure.`
+    `the management API. ${caution} Give the option "managementUrl" to be sure.`
   );
 }
 
 function unreachable(subject: string, error: BrokerError): TargetCheck {
   const problem =
     error.code === "NOT_FOUND" ? "does not exist. Declare it" : `is not open to us (${error.message}). Fix that`;
-  return { obstacle: { reason: "unreachable", detail: `${subject} ${problem}, or use --to queue:NAME.` } };
+  return { obstacle: { reason: "unreachable", detail: `${subject} ${problem}, or use the option "to".` } };
 }
 
 function brokerError(error: unknown): BrokerError {

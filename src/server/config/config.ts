@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { alertsSchema } from "../../alerts/config.js";
 import { parseNodes } from "../../amqp/nodes.js";
-import { sha256Of } from "../../auth/tokens.js";
+import { sha256Of, TOKEN_NAMES } from "../../auth/tokens.js";
 import { parseDuration } from "../../duration.js";
 import { clusterEndpoint } from "../../management/endpoint.js";
 import { hostnameOf } from "../origin.js";
@@ -13,8 +13,6 @@ import { parsed, plainUrl } from "./values.js";
 
 export const DEFAULT_PORT = 8672;
 export const DEFAULT_DB = "lazaret.db";
-/** The names in the action log of the two tokens that the file does not name. */
-export const TOKEN_NAMES = { environment: "LAZARET_TOKEN", generated: "generated" } as const;
 
 function unique<Item>(what: string, keyOf: (item: Item) => string): (items: Item[], context: z.RefinementCtx) => void {
   return (items, context) => {

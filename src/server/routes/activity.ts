@@ -1,6 +1,5 @@
 import type { Alert } from "../../alerts/alert.js";
-import { lettersOfAction, listActions } from "../../archive/actions.js";
-import { covers, redactorOf } from "../parts.js";
+import { callerOf, operationsOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { actionMessagePage, actionMessagesQuery, actionPage, actionsQuery } from "../schemas/actions.js";
 import { type ApiAlert, alertPage, alertsQuery } from "../schemas/alerts.js";
@@ -39,12 +38,11 @@ export const activityRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const { actions, cursor } = await listActions(parts.archive, request.query);
-      const { masks } = redactorOf(parts, request);
-      const covered = actions.filter((action) => covers(parts, action));
+      const { actions, cursor } = await operationsOf(parts, request).actions(request.query);
+      const { masks } = callerOf(parts, request).redactor;
       // The detail has the filter as its author typed it.
       return {
-        actions: covered.map((action) => ({ ...action, at: iso(action.at), detail: masks ? {} : action.detail })),
+        actions: actions.map((action) => ({ ...action, at: iso(action.at), detail: masks ? {} : action.detail })),
         cursor,
       };
     },
@@ -63,8 +61,8 @@ export const activityRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const { letters, cursor } = await lettersOfAction(parts.archive, request.params.id, request.query);
-      const { quote } = redactorOf(parts, request);
+      const { letters, cursor } = await operationsOf(parts, request).lettersOfAction(request.params.id, request.query);
+      const { quote } = callerOf(parts, request).redactor;
       return { messages: letters.map((letter) => ({ ...letter, messageId: quote(letter.messageId) })), cursor };
     },
   );

@@ -1,8 +1,8 @@
 import { audit } from "../../audit/audit.js";
-import { Refusal } from "../../auth/refusal.js";
 import { graphOf } from "../../topology/model/graph.js";
 import type { Model } from "../../topology/model/model.js";
 import { vhostOf } from "../parts.js";
+import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiAudit, auditQuery, auditReport } from "../schemas/audit.js";
 import { iso } from "../views/time.js";

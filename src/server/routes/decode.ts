@@ -1,5 +1,5 @@
-import { Refusal } from "../../auth/refusal.js";
 import { decodePasted, nothingToExplain, readPaste } from "../../message/pastes/paste.js";
+import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { decoded, paste } from "../schemas/decode.js";
 import { LIMITS } from "../schemas/limits.js";

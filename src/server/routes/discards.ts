@@ -1,42 +1,32 @@
-import { getAction } from "../../archive/actions.js";
-import { discardLetters, restoreLetters, undoDiscard } from "../../archive/discard.js";
-import { UNMASKED } from "../../auth/redactor.js";
-import { Refusal } from "../../auth/refusal.js";
-import { covers, vhostOf } from "../parts.js";
+import { isLookedId } from "../looks.js";
+import { operationsOf, readRequestOf } from "../parts.js";
+import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
-import { type ApiSelection, byId } from "../schemas/fields.js";
+import { byId } from "../schemas/fields.js";
 import { changed, discardRequest } from "../schemas/messages.js";
-import { archivedShelf } from "../shelves/archived.js";
-import { isLookedId } from "../shelves/looks.js";
-import { selected } from "../shelves/selected.js";
-import type { Shelf } from "../shelves/shelf.js";
 
 export const discardRoutes: Routes = (api, parts) => {
-  const { archive, closing } = parts;
-
-  /** Newest first, so that what arrives meanwhile is not swept up. It goes on when the caller has gone. */
-  async function* idsOf(shelf: Shelf, selection: ApiSelection): AsyncIterable<string[]> {
-    for await (const entries of await selected(shelf, selection, "newest", closing)) yield entries.map(({ id }) => id);
-  }
-
-  for (const [path, operationId, summary, state, change] of [
-    ["/api/discards", "discard", "Discard open messages in the archive", "open", discardLetters],
-    ["/api/restores", "restore", "Open discarded messages again", "discarded", restoreLetters],
+  for (const [path, operationId, summary, state] of [
+    ["/api/discards", "discard", "Discard open messages in the archive", "open"],
+    ["/api/restores", "restore", "Open discarded messages again", "discarded"],
   ] as const) {
     api.post(
       path,
       { config: OPERATOR, schema: { operationId, summary, body: discardRequest, response: { 200: changed } } },
-      ({ body: { vhost, queue, selection }, caller }) => {
-        if (selection.ids?.some(isLookedId)) {
-          throw new Refusal(
-            "CONFLICT",
-            'Only archived messages can be discarded here. Archive the queue, or use "lazaret discard".',
-          );
+      (request) => {
+        const { selection, ...place } = request.body;
+        const { ids, ...detail } = selection;
+        if (ids?.some(isLookedId)) {
+          const advice = 'Archive the queue, or use "lazaret discard".';
+          throw new Refusal("CONFLICT", `Only archived messages can be discarded here. ${advice}`);
         }
-        const place = { vhost: vhostOf(parts, vhost).name, queue };
-        const { ids: _, ...detail } = selection;
-        const ids = idsOf(archivedShelf(archive, place, state, UNMASKED), selection);
-        return parts.scans.hold(caller.name, () => change(archive, ids, { actor: caller.name, ...place, detail }));
+        const messages = { ...readRequestOf(parts, { ...place, state }, selection), from: "archive" as const, detail };
+        return parts.scans.hold(request.caller.name, async () => {
+          // It goes on when the caller has gone.
+          const report = await operationsOf(parts, request).discard(messages, { signal: parts.closing });
+          parts.closing.throwIfAborted();
+          return { actionId: report.actionId ?? null, count: report.discarded };
+        });
       },
     );
   }
@@ -52,11 +42,6 @@ export const discardRoutes: Routes = (api, parts) => {
         response: { 200: changed },
       },
     },
-    async ({ params: { id }, caller }) => {
-      const action = await getAction(archive, id);
-      if (action && !covers(parts, action))
-        throw new Refusal("NOT_FOUND", `Discard ${id} was in a vhost that this service does not cover.`);
-      return undoDiscard(archive, id, caller.name);
-    },
+    (request) => operationsOf(parts, request).undoDiscard(request.params.id),
   );
 };

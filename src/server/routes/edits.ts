@@ -1,23 +1,28 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { type Edit, editLetter } from "../../archive/edit.js";
-import { UNMASKED } from "../../auth/redactor.js";
-import { Refusal } from "../../auth/refusal.js";
+import type { FastifyRequest } from "fastify";
+import type { Edit } from "../../archive/edit.js";
+import type { LetterDetail } from "../../archive/read.js";
 import { readableBody } from "../../message/readable-body.js";
+import { isLookedId } from "../looks.js";
+import { operationsOf } from "../parts.js";
 import { OPERATOR, type Routes } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { LIMITS } from "../schemas/limits.js";
 import { type ApiMessage, edit, message } from "../schemas/messages.js";
-import { entryOf } from "../shelves/archived.js";
-import { isLookedId } from "../shelves/looks.js";
-import { detailOf } from "../views/message.js";
-import { letterOf } from "./messages.js";
+import { archivedDetailOf } from "../views/message.js";
 
 export const editRoutes: Routes = (api, parts) => {
-  async function store(id: string, change: Edit, actor: string): Promise<ApiMessage> {
-    await editLetter(parts.archive, id, change, actor);
-    const letter = await letterOf(parts, id);
-    return detailOf(entryOf(letter, UNMASKED), UNMASKED, letter);
+  async function store(
+    request: FastifyRequest<{ Params: { id: string } }>,
+    change: (letter: LetterDetail) => Edit | Promise<Edit>,
+  ): Promise<ApiMessage> {
+    const { id } = request.params;
+    if (isLookedId(id)) {
+      const advice = 'Archive the queue, or use "lazaret export" and "lazaret import".';
+      throw new Refusal("CONFLICT", `Only an archived message can be edited. ${advice}`);
+    }
+    return archivedDetailOf(await operationsOf(parts, request).edit(id, change), UNMASKED);
   }
 
   api.post(
@@ -33,24 +38,16 @@ export const editRoutes: Routes = (api, parts) => {
         response: { 200: message },
       },
     },
-    async ({ params: { id }, body: { body, headers }, caller }) => {
-      if (isLookedId(id)) {
-        throw new Refusal(
-          "CONFLICT",
-          'Only an archived message can be edited. Archive the queue, or use "lazaret export" and "lazaret import".',
-        );
-      }
-      const { properties, body: stored } = (await letterOf(parts, id)).message;
-      const bytes = body && ("text" in body ? Buffer.from(body.text) : Buffer.from(body.base64, "base64"));
-      const values = Object.fromEntries(
-        Object.entries(headers ?? {}).map(([name, value]) => [name, value ?? undefined]),
-      );
-      const change = {
-        body: bytes && readableBody(stored).gzip ? await promisify(gzip)(bytes) : bytes,
-        properties: headers && properties.with({ headers: properties.headers.with(values) }),
-      };
-      return store(id, change, caller.name);
-    },
+    (request) =>
+      store(request, async ({ message: { properties, body: stored } }) => {
+        const { body, headers } = request.body;
+        const bytes = body && ("text" in body ? Buffer.from(body.text) : Buffer.from(body.base64, "base64"));
+        const values = Object.entries(headers ?? {}).map(([name, value]) => [name, value ?? undefined]);
+        return {
+          body: bytes && readableBody(stored).gzip ? await promisify(gzip)(bytes) : bytes,
+          properties: headers && properties.with({ headers: properties.headers.with(Object.fromEntries(values)) }),
+        };
+      }),
   );
 
   api.delete(
@@ -64,9 +61,6 @@ export const editRoutes: Routes = (api, parts) => {
         response: { 200: message },
       },
     },
-    async ({ params: { id }, caller }) => {
-      const { original, message } = await letterOf(parts, id);
-      return store(id, original ?? message, caller.name);
-    },
+    (request) => store(request, ({ original, message }) => original ?? message),
   );
 };

@@ -1,11 +1,9 @@
-import { Readable } from "node:stream";
+import { once } from "node:events";
+import { PassThrough } from "node:stream";
 import { finished } from "node:stream/promises";
-import { ExportWriter } from "../../queue/export-writer.js";
-import { redactorOf, shelfOf } from "../parts.js";
+import { callerOf, operationsOf, readRequestOf } from "../parts.js";
 import { type Routes, VIEWER, whileWanted } from "../route.js";
 import { exportQuery } from "../schemas/messages.js";
-import { selected } from "../shelves/selected.js";
-import type { Entry, Shelf } from "../shelves/shelf.js";
 
 export const exportRoutes: Routes = (api, parts) => {
   api.get(
@@ -21,27 +19,27 @@ export const exportRoutes: Routes = (api, parts) => {
     },
     (request, reply) =>
       parts.scans.hold(request.caller.name, async () => {
-        const { ids, where, search, since, group } = request.query;
-        const shelf = shelfOf(parts, request, request.query);
-        const selection = { ids: ids?.split(","), where, search, since, group };
-        const pages = await selected(shelf, selection, "oldest", whileWanted(reply, parts));
-        const name = `${shelf.queue.replace(/[^\w.-]/g, "_")}${redactorOf(parts, request).masks ? "-masked" : ""}.ndjson`;
-        const lines = Readable.from(linesOf(shelf, pages), { objectMode: false });
+        const { query } = request;
+        const messages = readRequestOf(parts, query, { ...query, ids: query.ids?.split(",") });
+        const signal = whileWanted(reply, parts);
+        const masked = callerOf(parts, request).redactor.masks ? "-masked" : "";
+        const name = `${query.queue.replace(/[^\w.-]/g, "_")}${masked}.ndjson`;
+        const lines = new PassThrough();
         reply.type("application/x-ndjson").header("content-disposition", `attachment; filename="${name}"`).send(lines);
+        const write = async (chunk: Buffer): Promise<void> => {
+          if (!lines.write(chunk)) await once(lines, "drain", { signal });
+        };
         // The reply reports a failure, as an error or by breaking off.
-        await finished(lines).catch(() => {});
+        const sent = finished(lines).catch(() => {});
+        await operationsOf(parts, request)
+          .export(messages, { write }, { signal })
+          .then(() => signal.throwIfAborted())
+          .then(
+            () => lines.end(),
+            (error: Error) => lines.destroy(error),
+          );
+        await sent;
         return reply;
       }),
   );
 };
-
-async function* linesOf(shelf: Shelf, pages: AsyncIterable<Entry[]>): AsyncIterable<Buffer> {
-  const ready: Buffer[] = [];
-  const writer = new ExportWriter({ write: async (lines) => void ready.push(lines) }, shelf);
-  for await (const entries of pages) {
-    await writer.add(entries.map(({ seen }) => ({ ...seen.message, ack: () => false })));
-    yield* ready.splice(0);
-  }
-  await writer.end(true);
-  yield* ready;
-}

@@ -1,10 +1,11 @@
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import type { Redactor } from "../../auth/redactor.js";
+import type { Redactor } from "../../auth/caller.js";
 import { isFinished } from "../../jobs/job.js";
+import type { Jobs } from "../../jobs/jobs.js";
 import { Condition, pause } from "../../waiting.js";
 import { ConcurrencyLimit } from "../concurrency-limit.js";
-import { redactorOf } from "../parts.js";
+import { callerOf, jobsOf } from "../parts.js";
 import { type Routes, VIEWER, whileWanted } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { job } from "../schemas/jobs.js";
@@ -18,7 +19,7 @@ const LONGEST_GAP_MS = { sqlite: 5000, postgres: 1000 };
 export const jobEventRoutes: Routes = (api, parts) => {
   const streams = new ConcurrencyLimit(LIMITS.streams, "streams of progress");
 
-  async function* eventsOf(id: string, lens: Redactor, signal: AbortSignal): AsyncIterable<string> {
+  async function* eventsOf(jobs: Jobs, id: string, redactor: Redactor, signal: AbortSignal): AsyncIterable<string> {
     const news = new Condition();
     let isStale = false;
     const wake = (): void => {
@@ -30,9 +31,9 @@ export const jobEventRoutes: Routes = (api, parts) => {
     try {
       while (!signal.aborted) {
         isStale = false;
-        const current = await parts.jobs.get(id);
+        const current = await jobs.get(id);
         // Parsing drops what the schema does not name, as it does for any other reply.
-        yield `data: ${JSON.stringify(job.parse(await jobOf(current, lens)))}\n\n`;
+        yield `data: ${JSON.stringify(job.parse(await jobOf(current, redactor)))}\n\n`;
         if (isFinished(current.state)) return;
         await pause(SHORTEST_GAP_MS, signal);
         await news.until(() => isStale, LONGEST_GAP_MS[parts.archive.kind]);
@@ -55,7 +56,12 @@ export const jobEventRoutes: Routes = (api, parts) => {
     },
     (request, reply) =>
       streams.hold(request.caller.name, async () => {
-        const events = eventsOf(request.params.id, redactorOf(parts, request), whileWanted(reply, parts));
+        const events = eventsOf(
+          jobsOf(parts, request),
+          request.params.id,
+          callerOf(parts, request).redactor,
+          whileWanted(reply, parts),
+        );
         const stream = Readable.from(events, { objectMode: false });
         reply.type("text/event-stream").header("x-accel-buffering", "no").send(stream);
         // The reply reports a failure, as an error or by breaking off.

@@ -1,10 +1,19 @@
-import { Refusal } from "../../auth/refusal.js";
-import { queuedId } from "../../jobs/from-queue.js";
-import type { JobRequest } from "../../jobs/job.js";
-import { checkIsDlq, type Parts, redactorOf, vhostOf } from "../parts.js";
+import { setImmediate } from "node:timers/promises";
+import type { FastifyRequest } from "fastify";
+import type { Archive } from "../../archive/database.js";
+import { readLetters } from "../../archive/read.js";
+import type { Redactor } from "../../auth/caller.js";
+import type { Job } from "../../jobs/job.js";
+import type { Group } from "../../message/group.js";
+import type { ReplayRequest } from "../../operations/operations.js";
+import { fingerprint } from "../../queue/fingerprint.js";
+import { isLookedId } from "../looks.js";
+import { callerOf, checkIsDlq, jobsOf, type Parts, selectionOf, vhostOf } from "../parts.js";
+import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes, VIEWER } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import {
+  type ApiJob,
   type ApiJobRequest,
   job,
   jobMessagePage,
@@ -14,14 +23,11 @@ import {
   jobsQuery,
   pace,
 } from "../schemas/jobs.js";
-import { LIMITS } from "../schemas/limits.js";
-import { groupsOf } from "../shelves/archived.js";
-import { requestFilter } from "../shelves/filter.js";
-import { isLookedId } from "../shelves/looks.js";
 import { jobOf } from "../views/job.js";
 
 export const jobRoutes: Routes = (api, parts) => {
-  const { jobs } = parts;
+  const shown = async (request: FastifyRequest, one: Job | Promise<Job>): Promise<ApiJob> =>
+    jobOf(await one, callerOf(parts, request).redactor);
 
   api.post(
     "/api/jobs",
@@ -35,8 +41,8 @@ export const jobRoutes: Routes = (api, parts) => {
       },
     },
     async (request, reply) => {
-      const planned = await jobs.plan(await requestOf(parts, request.body), request.caller.name);
-      return reply.code(201).send(await jobOf(planned, redactorOf(parts, request)));
+      const planned = await shown(request, jobsOf(parts, request).plan(requestOf(parts, request.body)));
+      return reply.code(201).send(planned);
     },
   );
 
@@ -52,8 +58,7 @@ export const jobRoutes: Routes = (api, parts) => {
         response: { 200: job },
       },
     },
-    async (request) =>
-      jobOf(await jobs.start(request.params.id, request.body ?? {}, request.caller.name), redactorOf(parts, request)),
+    (request) => shown(request, jobsOf(parts, request).start(request.params.id, request.body ?? {})),
   );
 
   for (const [change, summary] of [
@@ -64,7 +69,7 @@ export const jobRoutes: Routes = (api, parts) => {
     api.post(
       `/api/jobs/:id/${change}`,
       { config: OPERATOR, schema: { operationId: `${change}Job`, summary, params: byId, response: { 200: job } } },
-      async (request) => jobOf(await jobs[change](request.params.id, request.caller.name), redactorOf(parts, request)),
+      (request) => shown(request, jobsOf(parts, request)[change](request.params.id)),
     );
   }
 
@@ -80,8 +85,8 @@ export const jobRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const page = await jobs.list(request.query);
-      return { ...page, jobs: await Promise.all(page.jobs.map((each) => jobOf(each, redactorOf(parts, request)))) };
+      const page = await jobsOf(parts, request).list(request.query);
+      return { ...page, jobs: await Promise.all(page.jobs.map((each) => shown(request, each))) };
     },
   );
 
@@ -91,7 +96,7 @@ export const jobRoutes: Routes = (api, parts) => {
       config: VIEWER,
       schema: { operationId: "getJob", summary: "A replay's plan and progress", params: byId, response: { 200: job } },
     },
-    async (request) => jobOf(await jobs.get(request.params.id), redactorOf(parts, request)),
+    (request) => shown(request, jobsOf(parts, request).get(request.params.id)),
   );
 
   api.get(
@@ -108,20 +113,21 @@ export const jobRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { id } = request.params;
+      const jobs = jobsOf(parts, request);
       const isArchived = (await jobs.get(id)).request.from === "archive";
       const { messages, cursor } = await jobs.messages(id, request.query);
-      const lens = redactorOf(parts, request);
+      const redactor = callerOf(parts, request).redactor;
       const groups = await groupsOf(
         parts.archive,
         messages.flatMap(({ diedAgainAs }) => diedAgainAs ?? []),
-        lens,
+        redactor,
       );
       // In a queue, a job knows a message by a hash of its content, against which a masked value could be guessed.
       return {
         messages: messages.map((one) => ({
           ...one,
           id: isArchived ? one.id : null,
-          messageId: lens.quote(one.messageId),
+          messageId: redactor.quote(one.messageId),
           diedAgainOf: groups.get(one.diedAgainAs ?? "") ?? null,
         })),
         cursor,
@@ -130,9 +136,9 @@ export const jobRoutes: Routes = (api, parts) => {
   );
 };
 
-async function requestOf(parts: Parts, { selection, canary = true, ...body }: ApiJobRequest): Promise<JobRequest> {
+function requestOf(parts: Parts, { selection, canary = true, ...body }: ApiJobRequest): ReplayRequest {
   const { queue } = body;
-  const { ids, group, where, search, since, limit } = selection;
+  const { ids } = selection;
   const vhost = vhostOf(parts, body.vhost);
   const named = ids && (ids.some(isLookedId) ? "queue" : "archive");
   const from = body.from ?? named ?? (vhost.archive.includes(queue) ? "archive" : "queue");
@@ -141,12 +147,17 @@ async function requestOf(parts: Parts, { selection, canary = true, ...body }: Ap
     if (vhost.archive.includes(queue))
       throw new Refusal("CONFLICT", `"${queue}" is drained into the archive. Replay from there.`, "from");
   }
-  await requestFilter(selection, queue);
-  return {
-    ...{ ...body, vhost: vhost.name, from, canary },
-    selection: {
-      ...{ where, search, since, limit, group: group === undefined ? undefined : [group], deadlineMs: LIMITS.filterMs },
-      ids: from === "queue" ? ids?.map((id) => queuedId(parts.looks.find(id).message)) : ids,
-    },
-  };
+  const prints = from === "queue" && ids && [...new Set(ids)].map((id) => fingerprint(parts.looks.find(id).message));
+  return { ...body, vhost: vhost.name, from, canary, selection: selectionOf({ ...selection, ids: prints || ids }) };
+}
+
+/** The failure group of each of these letters that still exists, by its id. */
+async function groupsOf({ db }: Archive, ids: string[], redactor: Redactor): Promise<Map<string, Group>> {
+  const groups = new Map<string, Group>();
+  for (const id of ids) {
+    for (const { message, queue } of await readLetters(db, [id]))
+      groups.set(id, redactor.examine(message, queue).group);
+    await setImmediate();
+  }
+  return groups;
 }

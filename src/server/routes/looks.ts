@@ -1,5 +1,5 @@
-import { Refusal } from "../../auth/refusal.js";
-import { checkIsDlq, vhostOf } from "../parts.js";
+import { checkIsDlq, operationsOf, vhostOf } from "../parts.js";
+import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { look, lookRequest } from "../schemas/looks.js";
@@ -16,7 +16,8 @@ export const lookRoutes: Routes = (api, parts) => {
         response: { 201: look },
       },
     },
-    async ({ body, caller, log }, reply) => {
+    async (request, reply) => {
+      const { body, caller, log } = request;
       const { queue, limit } = body;
       const vhost = vhostOf(parts, body.vhost);
       checkIsDlq(parts, vhost, queue);
@@ -27,7 +28,9 @@ export const lookRoutes: Routes = (api, parts) => {
         );
       }
       log.info({ actor: caller.name, vhost: vhost.name, queue }, "Looking at a queue");
-      return reply.code(201).send(await parts.looks.take(vhost, queue, limit));
+      return reply
+        .code(201)
+        .send(await parts.looks.take(operationsOf(parts, request), { vhost: vhost.name, queue }, limit));
     },
   );
 

@@ -1,10 +1,10 @@
 import { listStops } from "../../archive/attempts.js";
 import { summarizeQueues } from "../../archive/overview.js";
 import type { DepthRange } from "../../archive/samples.js";
-import type { Redactor } from "../../auth/redactor.js";
+import type { Redactor } from "../../auth/caller.js";
 import { hasCode } from "../../errors.js";
 import type { Picture, Reach } from "../../monitor/monitor.js";
-import { type Parts, redactorOf, vhostOf } from "../parts.js";
+import { callerOf, type Parts, vhostOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiQueue, type ApiQueueList, queueList, queuesQuery } from "../schemas/queues.js";
 import { iso } from "../views/time.js";
@@ -28,7 +28,7 @@ export const queueRoutes: Routes = (api, parts) => {
       const vhosts: ApiQueueList["vhosts"] = [];
       for (const { name } of vhost === undefined ? parts.vhosts : [vhostOf(parts, vhost)]) {
         const picture = watcher.snapshot(name);
-        if (picture) queues.push(...(await queuesOf(parts, picture, range, redactorOf(parts, request))));
+        if (picture) queues.push(...(await queuesOf(parts, picture, range, callerOf(parts, request).redactor)));
         const { at = null, broker, management, notes = [] } = picture ?? {};
         vhosts.push({
           name,
@@ -59,7 +59,7 @@ async function queuesOf(
   parts: Parts,
   { vhost, dlqs }: Picture,
   range: DepthRange,
-  lens: Redactor,
+  redactor: Redactor,
 ): Promise<ApiQueue[]> {
   const summaries = await summarizeQueues(parts.archive, { vhost }).catch(unlessArchiveIsDown);
   const depths = await parts.watcher
@@ -82,7 +82,7 @@ async function queuesOf(
       : open === 0
         ? null
         : dlq.topFailure;
-    const seen = top && (await lens.group(top, { vhost, queue: name }).catch(unlessArchiveIsDown));
+    const seen = top && (await redactor.group(top, { vhost, queue: name }).catch(unlessArchiveIsDown));
     const status = parts.archivers.statusOf(vhost, name);
     queues.push({
       ...{ ...dlq, inArchive, open, oldestAt: iso(oldestAt) },

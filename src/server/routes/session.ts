@@ -1,9 +1,9 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import { Refusal } from "../../auth/refusal.js";
 import { SESSION_MS } from "../../auth/sessions.js";
 import { SESSION_COOKIE } from "../gate.js";
-import { redactorOf } from "../parts.js";
+import { callerOf } from "../parts.js";
+import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiSession, session } from "../schemas/session.js";
 import { iso } from "../views/time.js";
@@ -12,7 +12,7 @@ export const sessionRoutes: Routes = (api, parts) => {
   const { config, sessions, vhosts, version } = parts;
   const describe = (request: FastifyRequest): ApiSession => {
     const { name, role, csrfToken = null, expiresAt = null } = request.caller;
-    const masked = redactorOf(parts, request).masks;
+    const masked = callerOf(parts, request).redactor.masks;
     return {
       name,
       role,

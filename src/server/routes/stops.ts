@@ -1,6 +1,7 @@
 import { listStops, resumeReading } from "../../archive/attempts.js";
-import { Refusal } from "../../auth/refusal.js";
-import { covers } from "../parts.js";
+import { maySee } from "../../auth/caller.js";
+import { callerOf } from "../parts.js";
+import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { resumed } from "../schemas/queues.js";
@@ -17,8 +18,11 @@ export const stopRoutes: Routes = (api, parts) => {
         response: { 200: resumed },
       },
     },
-    async ({ params: { id }, caller }) => {
-      const stop = (await listStops(parts.archive)).find((each) => each.id === id && covers(parts, each));
+    async (request) => {
+      const caller = callerOf(parts, request);
+      const stop = (await listStops(parts.archive)).find(
+        (each) => each.id === request.params.id && maySee(caller, each),
+      );
       const actionId = stop && (await resumeReading(parts.archive, stop, caller.name));
       if (actionId) return { actionId };
       throw new Refusal("NOT_FOUND", "That stop is not in force. Somebody may have resumed it already.");

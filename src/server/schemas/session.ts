@@ -1,7 +1,6 @@
 import { z } from "zod";
 
 export const role = z.enum(["viewer", "operator"]);
-export type Role = z.infer<typeof role>;
 
 export const session = z
   .object({

@@ -1,12 +1,62 @@
-import { HOUR_MS } from "../../archive/overview.js";
+import type { Archive } from "../../archive/database.js";
+import { groupHistograms, HOUR_MS } from "../../archive/overview.js";
+import type { Caller } from "../../auth/caller.js";
+import type { ReadRequest } from "../../operations/operations.js";
+import type { GroupCount } from "../../operations/peek.js";
+import { select } from "../../operations/select.js";
+import { ArchiveStore } from "../../operations/store/archive.js";
+import type { DeadLetter, Readable } from "../../operations/store/store.js";
 import { LIMITS } from "../schemas/limits.js";
 import type { ApiGroupList } from "../schemas/messages.js";
-import type { ShelfGroup } from "../shelves/shelf.js";
 import { iso } from "./time.js";
 
+/** Some or all of a group's messages. Masking can give several parts the same id. */
+interface GroupPart extends GroupCount {
+  /** Failures by their time, in no order. */
+  failures: { at: number; count: number }[];
+}
+
+interface GroupParts {
+  parts: GroupPart[];
+  /** Whether smaller groups were left out. */
+  more: boolean;
+}
+
+/** `failures` leaves out those before `since`. */
+export async function archivedGroups(
+  archive: Archive,
+  { vhost, queue, state }: ReadRequest,
+  caller: Required<Caller>,
+  since: number,
+): Promise<GroupParts> {
+  const place = { vhost, queue };
+  const all = await new ArchiveStore(archive, place, caller).groups({ state }, LIMITS.groups + 1);
+  const largest = all.slice(0, LIMITS.groups);
+  const histograms = await groupHistograms(archive, { ...place, groups: largest.map(({ id }) => id), since });
+  const parts: GroupPart[] = [];
+  for (const group of largest) {
+    const { count, firstAt, lastAt } = group;
+    const failures = histograms.get(group.id) ?? [];
+    const seen = await caller.redactor.group(group, place);
+    parts.push({ ...seen, count, firstAt: iso(firstAt), lastAt: iso(lastAt), failures });
+  }
+  return { parts, more: all.length > largest.length };
+}
+
+export async function lookedGroups(look: Readable, queue: string, { redactor }: Required<Caller>): Promise<GroupParts> {
+  const parts: GroupPart[] = [];
+  const match = (letter: DeadLetter): undefined => {
+    const { group, time } = redactor.examine(letter, queue);
+    const failures = time === null ? [] : [{ at: Date.parse(time), count: 1 }];
+    parts.push({ ...group, count: 1, firstAt: time, lastAt: time, failures });
+  };
+  await select(look, { match }, {}, () => {});
+  return { parts, more: false };
+}
+
 /** Joins the parts of each group, largest first, with their failures counted in `hours` steps from `from`. */
-export function groupListOf(parts: readonly ShelfGroup[], more: boolean, from: number, hours: number): ApiGroupList {
-  const byId = new Map<string, ShelfGroup>();
+export function groupListOf({ parts, more }: GroupParts, from: number, hours: number): ApiGroupList {
+  const byId = new Map<string, GroupPart>();
   for (const part of parts) {
     const group = byId.get(part.id) ?? { ...part, count: 0, failures: [] };
     byId.set(part.id, group);

@@ -1,32 +1,36 @@
-import type { Redactor } from "../../auth/redactor.js";
+import type { Redactor } from "../../auth/caller.js";
 import type { Job } from "../../jobs/job.js";
 import type { CanaryReport, ReplayReport } from "../../operations/replay/report.js";
 import type { ApiJob } from "../schemas/jobs.js";
 import { iso } from "./time.js";
 
-export async function jobOf(job: Job, lens: Redactor): Promise<ApiJob> {
+export async function jobOf(job: Job, redactor: Redactor): Promise<ApiJob> {
   const { request, plan, report } = job;
   const { vhost, queue, from, to = "failed", canary = false, rate = null, selection } = request;
   const { where = null, search = null, since = null, limit = null, ids } = selection;
 
   const canaryOf = async <Canary extends CanaryReport>(one: Canary): Promise<Canary> => ({
     ...one,
-    group: await lens.group(one.group, { vhost, queue }),
-    messageId: lens.quote(one.messageId),
-    detail: lens.quote(one.detail),
+    group: await redactor.group(one.group, { vhost, queue }),
+    messageId: redactor.quote(one.messageId),
+    detail: redactor.quote(one.detail),
   });
   const outcomeOf = (full: ReplayReport): ReplayReport => ({
     ...full,
-    reasons: full.reasons.map((stay) => ({ ...stay, detail: lens.quote(stay.detail) })),
-    stopped: lens.quote(full.stopped),
-    warnings: full.warnings.map(lens.quote),
+    reasons: full.reasons.map((stay) => ({ ...stay, detail: redactor.quote(stay.detail) })),
+    stopped: redactor.quote(full.stopped),
+    warnings: full.warnings.map(redactor.quote),
   });
 
   const canaries = await Promise.all(job.canaries.map(canaryOf));
   return {
     ...{ id: job.id, state: job.state, vhost, queue, from, to, canary, rate, actor: job.actor },
     selection: {
-      ...{ where: lens.quote(where), search: lens.quote(search), group: lens.quote(selection.group?.[0] ?? null) },
+      ...{
+        where: redactor.quote(where),
+        search: redactor.quote(search),
+        group: redactor.quote(selection.group?.[0] ?? null),
+      },
       ...{ since, limit, ids: ids?.length ?? null },
     },
     ...{ createdAt: iso(job.createdAt), startedAt: iso(job.startedAt), finishedAt: iso(job.finishedAt) },
@@ -39,6 +43,6 @@ export async function jobOf(job: Job, lens: Redactor): Promise<ApiJob> {
     report: report && outcomeOf(report),
     canaries: canaries.map((one) => ({ ...one, sentAt: iso(one.sentAt), deadline: iso(one.deadline) })),
     diedAgain: job.diedAgain,
-    problem: lens.quote(job.problem),
+    problem: redactor.quote(job.problem),
   };
 }

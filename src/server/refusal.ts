@@ -1,4 +1,4 @@
-import type { ApiErrorCode } from "../server/schemas/error.js";
+import type { ApiErrorCode } from "./schemas/error.js";
 
 /** A request that the API turns down for a reason of its own. `field` names the input at fault. */
 export class Refusal extends Error {

@@ -1,20 +1,18 @@
-import type { QueueCounts } from "../../amqp/channel.js";
 import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
+import { type Reset, resetMessage } from "../../message/dialects/reset.js";
+import { weigh } from "../../message/dialects/weigh.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
-import { shellWord } from "../../message/shell-word.js";
-import type { QueueKnowledge } from "../../queue/inspector.js";
+import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
+import type { Inspector } from "../../queue/inspector.js";
+import type { Letter } from "../../queue/source.js";
 import { namedAsWait, namedForFailures, namesakeOf } from "../../topology/model/naming.js";
 import { deadLetterExchangeOf, suspectQueueOf } from "../../topology/names.js";
-import type { SkipReason } from "./report.js";
-
-/** Where to send messages: each to the queue it failed in, each to its original exchange, or all to one queue. */
-export type ReplayTo = "failed" | "original" | { queue: string };
-
-/** One queue alone, or an exchange together with the queue, if known, on whose room the replay is paced. */
-export type Destination = { exchange: null; queue: string } | { exchange: string; queue: string | null };
+import type { Selected } from "../select.js";
+import type { Destination, SkipReason } from "./report.js";
+import type { ReplayTo } from "./request.js";
 
 /** Where one message goes. */
-export interface ReplayRoute {
+interface ReplayRoute {
   destination: Destination;
   routingKey: string;
   failure: Failure;
@@ -26,28 +24,57 @@ export interface RoutingContext {
   /** The queue that is being replayed, where the messages come from one. */
   source: string | null;
   to: ReplayTo;
-  inspect(queue: string): Promise<QueueKnowledge>;
-  /** The queue's depth and consumers when first asked. `undefined` where the broker does not say. */
-  counts(queue: string): Promise<QueueCounts | undefined>;
+  editBody: boolean;
+  inspector: Inspector;
+}
+
+/** A message and where it goes. */
+export interface RoutedMessage extends ReplayRoute {
+  letter: Letter;
+  /** The letter, unwrapped and with its frameworks' counters reset. The copy is made from this. */
+  fresh: WireMessage;
+  resets: readonly Reset[];
+}
+
+/** Decides where a dead letter goes and in which form, or why it stays. */
+export async function routeMessage(
+  { letter, examined: { view } }: Selected,
+  context: RoutingContext,
+): Promise<RoutedMessage | SkipReason> {
+  const fresh = resetMessage(letter, view, context.editBody);
+  if ("obstacle" in fresh) return { reason: "wrapped", detail: fresh.obstacle };
+
+  const { failure, dialect, advice } = weigh(view);
+  const route = await routeOf(view.headers, failure, arrivalKeyOf(letter), context);
+  if ("reason" in route) {
+    const isAdvised = advice !== undefined && context.to === "failed" && failure.failedQueue === null;
+    return isAdvised ? { ...route, detail: advice } : route;
+  }
+  // A framework that addresses its error queue by name has lost the key, and addresses its work queues by name too.
+  const isKeyLost = dialect !== null && failure.originalRoutingKey === null && route.routingKey === context.source;
+  const { destination, diesByKey } = route;
+  const routingKey = (isKeyLost ? destination.queue : null) ?? route.routingKey;
+  const { message, resets } = fresh;
+  return { destination, routingKey, failure: route.failure, diesByKey, letter, fresh: message, resets };
 }
 
 /** Decides where a dead letter goes and with which key, or why it stays. `arrivalKey` is its key in the DLQ. */
-export async function routeOf(
+async function routeOf(
   headers: HeaderValues,
   decoded: Failure,
   arrivalKey: string,
-  around: RoutingContext,
+  context: RoutingContext,
 ): Promise<ReplayRoute | SkipReason> {
-  const failure = await trueFailure(headers, decoded, around);
+  const failure = await trueFailure(headers, decoded, context);
   const { failedQueue, originalExchange, originalRoutingKey } = failure;
-  const { to, source } = around;
-  if (typeof to !== "object" && failedQueue && (await mayBeDelayed(headers, failedQueue, around))) {
+  const { to, source } = context;
+  if (typeof to !== "object" && failedQueue && (await mayBeDelayed(headers, failedQueue, context))) {
     return { reason: "no-destination", detail: delayedDetail(failedQueue) };
   }
   let queue = typeof to === "object" ? to.queue : failedQueue;
   if (to === "original") {
     if (originalExchange === null || originalRoutingKey === null) {
-      return { reason: "no-destination", detail: "Its headers name no original exchange. Use --to queue:NAME." };
+      return noDestination("Its headers name no original exchange.");
     }
     if (originalExchange !== "") {
       const destination = { exchange: originalExchange, queue: failedQueue === source ? null : failedQueue };
@@ -56,20 +83,20 @@ export async function routeOf(
     queue = originalRoutingKey;
   }
   if (!queue || Buffer.byteLength(queue) > 255) {
-    return { reason: "no-destination", detail: "Its headers name no queue that it failed in. Use --to queue:NAME." };
+    return noDestination("Its headers name no queue that it failed in.");
   }
   if (queue === source) {
-    return { reason: "no-destination", detail: `It failed in "${source}" itself. Use --to queue:NAME.` };
+    return noDestination(`It failed in "${source}" itself.`);
   }
 
   const diedThere = failingDeath(readDeaths(headers), headers)?.queue === queue;
   const lastKey = diedThere ? keyAtDeath(headers) : null;
-  const { known, settings } = await around.inspect(queue);
+  const { known, settings } = await context.inspector.queue(queue);
   const hasFixedKey = settings.deadLetterRoutingKey !== undefined;
   // Without a fixed key, the one key that the queue's DLX is known to route is the one that the message died with.
   const routingKey = (hasFixedKey ? originalRoutingKey : null) ?? lastKey ?? originalRoutingKey ?? arrivalKey;
   const hasExchange = settings.deadLetterExchange !== undefined;
-  // Where a policy may be at work unseen, the key with which the message reached the DLQ is the better witness.
+  // Where a policy may be at work unseen, the key with which the message reached the DLQ tells more than the settings.
   const diesByKey = !hasFixedKey && (known === "everything" || lastKey === null ? hasExchange : lastKey === arrivalKey);
   return { destination: { exchange: null, queue }, routingKey, failure, diesByKey };
 }
@@ -82,41 +109,45 @@ export async function routeOf(
 async function mayBeDelayed(
   headers: HeaderValues,
   queue: string,
-  { source, counts }: RoutingContext,
+  { source, inspector }: RoutingContext,
 ): Promise<boolean> {
   const death = failingDeath(readDeaths(headers), headers);
   if (death?.queue !== queue || death.reason !== "expired" || death.originalExpiration === null) return false;
   if (queue === source || Buffer.byteLength(queue) > 255) return false;
   const isInDlq = source !== null && (namedForFailures(source) || namesakeOf(source) === queue);
   if (isInDlq && !namedAsWait(queue)) return false;
-  return !(await counts(queue))?.consumers;
+  return !(await inspector.counts(queue))?.consumers;
+}
+
+function noDestination(why: string): SkipReason {
+  return { reason: "no-destination", detail: `${why} Use the option "to".` };
 }
 
 function delayedDetail(queue: string): string {
   return (
     `Its own expiration ended its wait in "${queue}", where no consumer was found. If that is a delay queue, the ` +
     "message has not failed, and a copy would be stranded there. If it is a work queue, start its consumer or use " +
-    `--to ${shellWord(`queue:${queue}`)}.`
+    `the option "to" with the queue ${JSON.stringify(queue)}.`
   );
 }
 
-/** The failure, with a death in a suspect queue or a wait queue laid at the work queue that it serves. */
+/** The failure, where a death in a suspect queue or a wait queue counts as one in the work queue that it serves. */
 async function trueFailure(
   headers: HeaderValues,
   failure: Failure,
-  { source, inspect }: RoutingContext,
+  { source, inspector }: RoutingContext,
 ): Promise<Failure> {
   const { failedQueue: diedIn, reason } = failure;
   if (!diedIn || Buffer.byteLength(diedIn) > 255 || believedOwner(headers) !== null) return failure;
 
   const owner = diedIn.slice(0, diedIn.lastIndexOf("."));
   if (reason === "delivery_limit" && diedIn === suspectQueueOf(owner)) {
-    const { known, settings } = await inspect(diedIn);
+    const { known, settings } = await inspector.queue(diedIn);
     const isOurs = known === "nothing" || settings.deadLetterExchange === deadLetterExchangeOf(owner);
     return isOurs ? servedBy(owner, failure) : failure;
   }
   if (reason === "expired") {
-    const { deadLetterExchange, deadLetterRoutingKey } = (await inspect(diedIn)).settings;
+    const { deadLetterExchange, deadLetterRoutingKey } = (await inspector.queue(diedIn)).settings;
     const next = deadLetterExchange === "" ? (deadLetterRoutingKey ?? keyAtDeath(headers)) : null;
     if (next && next !== source && next !== diedIn) return servedBy(next, failure);
   }

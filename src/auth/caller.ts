@@ -1,0 +1,56 @@
+import type { Place } from "../archive/letter.js";
+import { LazaretError } from "../errors.js";
+import { Examined } from "../message/examined.js";
+import type { Group } from "../message/group.js";
+import type { WireMessage } from "../message/message.js";
+import type { MaskedMessage } from "./mask/mask.js";
+
+/** A viewer may read. An operator may also replay, edit and discard. */
+export type Role = "viewer" | "operator";
+
+/** Who is asking. The name goes into the action log. */
+export interface Identity {
+  name: string;
+  role: Role;
+}
+
+/** Somebody who asks for an operation, and what they may see. */
+export interface Caller extends Identity {
+  /** The vhosts that exist for them. A shared archive can hold others. Default: all. */
+  vhosts?: readonly string[];
+  /** Default: they see everything. */
+  redactor?: Redactor;
+}
+
+/** Hides masked values from a caller. All messages, and all text that came from them, pass through it. */
+export interface Redactor {
+  readonly masks: boolean;
+  examine(message: WireMessage, queue: string | null): Examined & { message: MaskedMessage };
+  /** For a group that was worked out from unmasked messages. */
+  group(group: Group, place: Place): Promise<Group>;
+  /** For stored text that may quote a message which is no longer at hand, such as an operator's filter. */
+  quote<Text extends string | null>(text: Text): Text | string;
+}
+
+export const UNMASKED: Redactor = {
+  masks: false,
+  examine: (message, queue) => new Examined(message, queue),
+  group: async (group) => group,
+  quote: (text) => text,
+};
+
+/** The caller of what nobody asked for, such as a look for an alert or the next step of a job. */
+export const LAZARET: Caller = { name: "lazaret", role: "operator" };
+
+/** Whether the caller may know of something that belongs to this vhost, or to none. */
+export function maySee({ vhosts }: Caller, { vhost }: { vhost: string | null }): boolean {
+  return vhost === null || (vhosts?.includes(vhost) ?? true);
+}
+
+/** Fails with NOT_FOUND for a vhost that the caller may not see, and with FORBIDDEN where their role is too low. */
+export function authorize(caller: Caller, needed: Role, place: { vhost: string | null }): void {
+  if (!maySee(caller, place)) throw new LazaretError("NOT_FOUND", `There is no vhost "${place.vhost}" here.`);
+  if (needed === "operator" && caller.role !== "operator") {
+    throw new LazaretError("FORBIDDEN", "This needs an operator's token, and yours is a viewer's.");
+  }
+}

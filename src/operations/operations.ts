@@ -1,0 +1,334 @@
+import {
+  type Action,
+  getAction,
+  type LogQuery,
+  lettersOfAction,
+  listActions,
+  type Paging,
+  recordAction,
+} from "../archive/actions.js";
+import type { Archive } from "../archive/database.js";
+import { type Changed, undoDiscard } from "../archive/discard.js";
+import type { Edit } from "../archive/edit.js";
+import type { Place } from "../archive/letter.js";
+import type { LetterDetail } from "../archive/read.js";
+import { authorize, type Caller, maySee, type Role } from "../auth/caller.js";
+import { hasCode, LazaretError } from "../errors.js";
+import type { Sink } from "../queue/export-file.js";
+import { type BrokerAccess, BrokerSession } from "../queue/session.js";
+import { unknownIfHeld } from "../queue/unseen.js";
+import { type DiscardPlan, type DiscardReport, discard, discardPlanned, planDiscard } from "./discard.js";
+import { type ExportReport, exportMessages } from "./export.js";
+import { compileFilter, type Selection, type SelectionFilter } from "./filter/filter.js";
+import type { CheckedInput } from "./import/check.js";
+import { type ImportOptions, type ImportReport, importMessages } from "./import/import.js";
+import { countedLook } from "./look.js";
+import { type Page, type PeekControls, type PeekReport, page, peek, summarize } from "./peek.js";
+import { checkFewGroups } from "./replay/canaries.js";
+import { type ReplayControls, ReplayEngine } from "./replay/engine.js";
+import { type Journal, MemoryJournal, type ReplayPreview, reportOf, skipTheRest } from "./replay/journal.js";
+import { GONE, INTERRUPTED, type ReplayReport } from "./replay/report.js";
+import { checkQueueName, checkReplay, type ReplayOptions, type ReplayPace } from "./replay/request.js";
+import type { Controls } from "./select.js";
+import type { ArchiveStore } from "./store/archive.js";
+import { QueueStore } from "./store/queue.js";
+import type { Range, Readable, Store } from "./store/store.js";
+
+/** Which messages an operation is about. */
+export interface MessageRequest extends Place, Pick<Range, "state" | "allowsEmptyGroup"> {
+  /** Whether they are in the archive, or still in the queue. */
+  from: "archive" | "queue";
+  selection: Selection;
+}
+
+export interface ReplayRequest extends MessageRequest, ReplayOptions {}
+
+/** Messages in the archive or, with `from`, in a copy that was taken of their queue. */
+export interface ReadRequest extends Omit<MessageRequest, "from">, Pick<Range, "order" | "cursor"> {
+  from?: Readable;
+}
+
+export interface DiscardRequest extends MessageRequest {
+  /** What the action log says about it. */
+  detail?: Record<string, unknown>;
+}
+
+/** A replay that waits for somebody to agree to it. Close it in a `finally`. */
+export interface PlannedReplay extends ReplayPreview {
+  execute(pace: ReplayPace, controls: ReplayControls): Promise<ReplayReport>;
+  close(): Promise<void>;
+}
+
+export interface OperationsContext {
+  /** The broker of each vhost. */
+  brokers: ReadonlyMap<string, BrokerAccess>;
+  archive?: Archive;
+  /** Plans a replay from the archive. That is a job, since only a job's journal can claim archived letters. */
+  planJob?(request: ReplayRequest, controls: ReplayControls): Promise<PlannedReplay>;
+}
+
+/**
+ * The entry point of every operation on dead letters, for the CLI, the routes, jobs and programs. It checks the caller's
+ * rights, opens the store (which for a live queue takes its lock), and has each change written to the action log.
+ */
+export class Operations {
+  readonly #context: OperationsContext;
+  readonly #caller: Caller;
+
+  constructor(context: OperationsContext, caller: Caller) {
+    this.#context = context;
+    this.#caller = caller;
+  }
+
+  /** Groups the selected messages, and leaves them all where they are. */
+  async peek(
+    request: MessageRequest,
+    controls: PeekControls = {},
+    access?: Partial<BrokerAccess>,
+  ): Promise<PeekReport> {
+    const filter = await this.#filter("viewer", request, { withHistory: true });
+    return this.#withStore("peek", request, (store) => peek(store, filter, controls), access);
+  }
+
+  /** A peek at a live queue for a service, which must not go on trying for ever. */
+  look(request: MessageRequest, controls: PeekControls): Promise<PeekReport> {
+    authorize(this.#caller, "viewer", request);
+    return countedLook(this.#archive, request, (access) => this.peek(request, controls, access));
+  }
+
+  /** A peek at the archive that takes no time, since it goes by the selection's groups alone and reads no letter. */
+  async summarize(request: MessageRequest): Promise<PeekReport> {
+    const filter = await this.#filter("viewer", request);
+    return summarize(await this.#archiveStore(request), filter);
+  }
+
+  /** The selection's `limit` is the size of the page. */
+  async page({ order, cursor, ...request }: ReadRequest, signal: AbortSignal): Promise<Page> {
+    const filter = await this.#filter("viewer", request, { order, cursor });
+    return page(request.from ?? (await this.#archiveStore(request)), filter, signal);
+  }
+
+  async export(request: MessageRequest | ReadRequest, sink: Sink, controls: Controls = {}): Promise<ExportReport> {
+    const filter = await this.#filter("viewer", request);
+    const { from = "archive" } = request;
+    if (typeof from === "object") return exportMessages({ ...request, ...from }, filter, sink, controls);
+    return this.#withStore("export", { ...request, from }, async (store) => {
+      const report = await exportMessages(store, filter, sink, controls);
+      // Whoever exports and then purges has to know, even where nothing points to another reader.
+      if (store instanceof QueueStore && store.mayHaveMissedHeld) report.warnings.unshift(unknownIfHeld(store.queue));
+      return report;
+    });
+  }
+
+  async planDiscard(request: MessageRequest, controls: Controls = {}): Promise<DiscardPlan> {
+    const filter = await this.#filter("operator", request);
+    const { plan, ...report } = await this.#withStore("discard", request, async (store) => {
+      const planned = await planDiscard(store, filter, controls);
+      return { ...planned.report, plan: planned.plan };
+    });
+    return { plan, report };
+  }
+
+  /**
+   * Removes the selected messages, or those of `plan`. A live queue needs `copy`. In the archive, with the state
+   * `discarded`, it opens them again.
+   */
+  async discard(
+    request: DiscardRequest,
+    { copy, plan, ...controls }: Controls & { copy?: Sink; plan?: DiscardPlan },
+  ): Promise<DiscardReport> {
+    const filter = await this.#filter("operator", request);
+    // Only a plan shows in time that a group's id covers two different failures.
+    const planned = plan ?? (filter.range.groups && (await this.planDiscard(request, controls)));
+    return this.#withStore("discard", request, async (store) => {
+      const report = await (planned
+        ? discardPlanned(store, planned, request.state, copy, controls)
+        : discard(store, filter, copy, controls));
+      if (store.kind === "archive") return { ...report, actionId: (store as ArchiveStore).changed.actionId };
+      await this.#log("discard-from-queue", request, report.discarded);
+      return report;
+    });
+  }
+
+  /** Replays without asking. It makes a plan first only where it needs one. */
+  async replay(request: ReplayRequest, controls: ReplayControls = {}): Promise<ReplayReport> {
+    const filter = await this.replayFilter(request);
+    if (request.from === "queue" && !request.canary && !filter.range.groups) {
+      return this.#replayFromQueue(request, new MemoryJournal(), controls, (engine) => engine.stream(filter));
+    }
+    const planned = await this.planReplay(request, controls);
+    return planned.execute({}, controls).finally(() => planned.close());
+  }
+
+  /** A dry run, whose messages can then be replayed. None that arrive meanwhile go with them. */
+  async planReplay(request: ReplayRequest, controls: ReplayControls = {}): Promise<PlannedReplay> {
+    const filter = await this.replayFilter(request);
+    if (request.from === "archive") return (this.#context.planJob ?? noArchive)(request, controls);
+    const journal = new MemoryJournal();
+    const { plan, canaries } = await this.withEngine(request, journal, controls, (engine) => engine.plan(filter));
+    Object.assign(journal.state, { plan, canaries });
+    if (request.canary) checkFewGroups(plan.canaries);
+    const execute = ({ canary = request.canary }: ReplayPace, controls: ReplayControls): Promise<ReplayReport> => {
+      if (canary) checkFewGroups(plan.canaries);
+      return this.#replayFromQueue({ ...request, canary }, journal, controls, async (engine) => {
+        const stopped = await engine.run();
+        const sent = canary ? canaries : [];
+        skipTheRest(
+          journal.tally,
+          plan.report.selected,
+          sent,
+          controls.signal?.aborted || stopped ? INTERRUPTED : GONE,
+        );
+        const warnings = [...plan.report.warnings, ...engine.session.warnings];
+        const outcome = { ...plan.report, dryRun: false, stopped: stopped ?? plan.report.stopped, warnings };
+        return reportOf(journal.tally, sent, outcome);
+      });
+    };
+    return { ...plan, execute, close: async () => {} };
+  }
+
+  /** Checks a replay's request and the caller's right to it, without touching a message, and gives its filter. */
+  async replayFilter(request: ReplayRequest): Promise<SelectionFilter> {
+    checkReplay(request);
+    return this.#filter("operator", request);
+  }
+
+  /** Connects, and lets `work` plan or run a replay with this journal. */
+  withEngine<T>(
+    request: ReplayRequest,
+    journal: Journal,
+    controls: ReplayControls,
+    work: (engine: ReplayEngine) => Promise<T>,
+    access?: Partial<BrokerAccess>,
+  ): Promise<T> {
+    authorize(this.#caller, "operator", request);
+    return this.#withSession("replay", request.vhost, access, async (session) => {
+      const store =
+        request.from === "queue" ? new QueueStore(session, request.queue) : await this.#archiveStore(request);
+      const engine = new ReplayEngine(session, store, request, journal, controls);
+      return work(engine).finally(() => engine.close());
+    });
+  }
+
+  import(vhost: string, checked: CheckedInput, options: ImportOptions, controls: Controls = {}): Promise<ImportReport> {
+    authorize(this.#caller, "operator", { vhost });
+    if (options.to !== undefined) checkQueueName(options.to);
+    return this.#withSession("import", vhost, {}, (session) => importMessages(session, checked, options, controls));
+  }
+
+  /** One archived letter, unmasked. */
+  async letter(id: string): Promise<LetterDetail> {
+    const letter = await (await import("../archive/read.js")).getLetter(this.#archive, id);
+    if (letter && maySee(this.#caller, letter)) return letter;
+    throw new LazaretError("NOT_FOUND", `The archive has no message ${id}. Retention may have removed it.`);
+  }
+
+  /** Changes what a replay of an archived letter sends. */
+  async edit(id: string, change: (letter: LetterDetail) => Edit | Promise<Edit>): Promise<LetterDetail> {
+    const letter = await this.letter(id);
+    authorize(this.#caller, "operator", letter);
+    await (await import("../archive/edit.js")).editLetter(this.#archive, id, await change(letter), this.#caller.name);
+    return this.letter(id);
+  }
+
+  /** The action log, the newest first. */
+  actions(query: LogQuery): ReturnType<typeof listActions> {
+    return listActions(this.#archive, query, this.#caller.vhosts);
+  }
+
+  /** Which letters an action changed. An action that does not exist has none. */
+  async lettersOfAction(id: string, paging: Paging): ReturnType<typeof lettersOfAction> {
+    const action = await getAction(this.#archive, id);
+    if (action && !maySee(this.#caller, action)) throw new LazaretError("NOT_FOUND", `There is no action ${id} here.`);
+    return lettersOfAction(this.#archive, id, paging);
+  }
+
+  /** The entry of the action log for a discard from the archive. */
+  async discardAction(id: string): Promise<Action> {
+    const action = await getAction(this.#archive, id);
+    if (action?.kind === "discard" && maySee(this.#caller, action)) return action;
+    throw new LazaretError("NOT_FOUND", `The archive has no discard ${id}. A discard prints its id at the end.`);
+  }
+
+  /** Opens again what one discard closed, but no letter that has changed since. */
+  async undoDiscard(id: string): Promise<Changed> {
+    const action = await this.discardAction(id);
+    authorize(this.#caller, "operator", action);
+    return undoDiscard(this.#archive, action, this.#caller.name);
+  }
+
+  get #archive(): Archive {
+    return this.#context.archive ?? noArchive();
+  }
+
+  #filter(needed: Role, request: Omit<MessageRequest, "from">, range?: Range): Promise<SelectionFilter> {
+    const { queue, selection, state, allowsEmptyGroup } = request;
+    authorize(this.#caller, needed, request);
+    checkQueueName(queue);
+    return compileFilter(selection, { queue, state, allowsEmptyGroup, redactor: this.#caller.redactor, ...range });
+  }
+
+  /** The database's code is loaded only when it is needed, which keeps the CLI quick to start. */
+  async #archiveStore(request: Place & Pick<DiscardRequest, "detail">): Promise<ArchiveStore> {
+    const { ArchiveStore } = await import("./store/archive.js");
+    return new ArchiveStore(this.#archive, request, this.#caller, request.detail);
+  }
+
+  /** Adds the session's warnings to the report. */
+  async #withStore<Report extends { warnings: string[] }>(
+    name: string,
+    request: DiscardRequest,
+    work: (store: Store) => Promise<Report>,
+    access?: Partial<BrokerAccess>,
+  ): Promise<Report> {
+    if (request.from === "archive") return work(await this.#archiveStore(request));
+    return this.#withSession(name, request.vhost, access, async (session) => {
+      const report = await work(new QueueStore(session, request.queue));
+      return { ...report, warnings: [...new Set([...session.warnings, ...report.warnings])] };
+    });
+  }
+
+  async #withSession<T>(
+    name: string,
+    vhost: string,
+    access: Partial<BrokerAccess> | undefined,
+    work: (session: BrokerSession) => Promise<T>,
+  ): Promise<T> {
+    const broker = this.#context.brokers.get(vhost);
+    if (!broker) throw new LazaretError("NOT_FOUND", `There is no vhost "${vhost}" here.`);
+    return BrokerSession.run({ ...broker, ...access }, `lazaret ${name}`, work);
+  }
+
+  async #replayFromQueue(
+    request: ReplayRequest,
+    journal: MemoryJournal,
+    controls: ReplayControls,
+    work: (engine: ReplayEngine) => Promise<ReplayReport>,
+  ): Promise<ReplayReport> {
+    const { counts } = journal.tally;
+    const report = await this.withEngine(request, journal, controls, (engine) =>
+      work(engine).catch((error: unknown) => {
+        throw withReplayState(error, `"${request.queue}"`, counts.replayed);
+      }),
+    );
+    await this.#log("replay", request, counts.replayed);
+    return report;
+  }
+
+  /** For a change to a live queue. The archive's own changes are logged in the transactions that make them. */
+  async #log(kind: string, { vhost, queue }: Place, count: number): Promise<void> {
+    const action = { actor: this.#caller.name, kind, vhost, queue, count, detail: { from: "queue" } };
+    if (count > 0) await this.#context.archive?.write((trx) => recordAction(trx, action));
+  }
+}
+
+/** Adds to the error of an outage where the replay stands. `place` is where its messages come from. */
+export function withReplayState(error: unknown, place: string, replayed: number): unknown {
+  if (!hasCode(error, "UNREACHABLE")) return error;
+  const state = `${replayed} messages were replayed and the rest are still in ${place}. Some may be in both places.`;
+  return new LazaretError("UNREACHABLE", `${error.message}\n${state} Run the replay again to go on.`, { cause: error });
+}
+
+function noArchive(): never {
+  throw new LazaretError("INVALID_INPUT", 'This needs an archive. Give one with the option "db".');
+}

@@ -1,0 +1,192 @@
+import { setImmediate } from "node:timers/promises";
+import type { Archive } from "../../archive/database.js";
+import { type Author, type Changed, changeLetters } from "../../archive/discard.js";
+import { storeCopies } from "../../archive/ingest/ingest.js";
+import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
+import { countLetters, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
+import { letterIds } from "../../archive/pages.js";
+import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.js";
+import { type Caller, maySee } from "../../auth/caller.js";
+import { LazaretError } from "../../errors.js";
+import { shellWord } from "../../message/shell-word.js";
+import type { CopyStore } from "../../queue/kept-copies.js";
+import type { Source } from "../../queue/source.js";
+import type { DeadLetter, Range, Store } from "./store.js";
+
+const STEP = 200;
+/** A masked group's id is looked for among this many of the largest groups. */
+const MASKED_GROUPS = 501;
+
+/** The letters that were archived from one queue. To remove one is to discard it, or to restore it if it is discarded. */
+export class ArchiveStore implements Store {
+  readonly kind = "archive";
+  readonly vhost: string;
+  readonly queue: string;
+  /** All that `remove` has changed, which is one entry of the action log. */
+  changed: Changed = { actionId: null, count: 0 };
+  readonly #archive: Archive;
+  readonly #caller: Caller;
+  readonly #place: Place;
+  readonly #detail: Author["detail"];
+
+  /** `detail` is what the action log says about a removal. */
+  constructor(archive: Archive, { vhost, queue }: Place, caller: Caller, detail?: Author["detail"]) {
+    this.#archive = archive;
+    this.#caller = caller;
+    this.#place = { vhost, queue };
+    this.#detail = detail;
+    this.vhost = vhost;
+    this.queue = queue;
+  }
+
+  async open(asked: Range): Promise<Source<DeadLetter>> {
+    const groups = asked.groups && (await this.#storedGroups(asked));
+    const range = { ...asked, ...this.#place, groups };
+    if (groups?.length === 0) return this.#listed(range, []);
+    if (range.ids) return this.#listed(range, range.ids);
+    // Counted before the last id is read, so that a letter which arrives between the two is not missed as gone.
+    const total = range.cursor === undefined ? await countLetters(this.#archive, range) : Number.POSITIVE_INFINITY;
+    const [last = 0] = await letterIds(this.#archive, { ...range, order: "newest", cursor: undefined }, 1);
+    const idsAfter = async (cursor = range.cursor, most: number): Promise<string[]> =>
+      (await letterIds(this.#archive, { ...range, cursor }, most)).filter((id) => Number(id) <= Number(last));
+    // Going backwards, a letter that has just arrived would take up the place of one that is wanted.
+    if (range.order === "newest") range.cursor ??= String(Number(last) + 1);
+    return new ArchiveSource(this.#archive, range, total, idsAfter);
+  }
+
+  async remove(letters: readonly DeadLetter[]): Promise<number> {
+    const { count } = this.changed;
+    const kind = letters[0]?.stored?.state === "discarded" ? "undo" : "discard";
+    const author = { actor: this.#caller.name, ...this.#place, detail: this.#detail };
+    const ids = letters.flatMap(({ id }) => id ?? []);
+    this.changed = await changeLetters(this.#archive, kind, ids, author, this.changed);
+    return this.changed.count - count;
+  }
+
+  async explainEmpty({ groups, ids, allowsEmptyGroup }: Range): Promise<string[]> {
+    const { vhost, queue } = this;
+    if (ids || allowsEmptyGroup) return [];
+    if ((await this.count({ state: "any" })) === 0) {
+      const known = (await summarizeQueues(this.#archive))
+        .filter((each) => maySee(this.#caller, each))
+        .slice(0, 10)
+        .map((each) => `"${each.queue}" in vhost "${each.vhost}"`);
+      const has = `It has ${known.join(", ")}. The vhost comes from the option "url".`;
+      const nothing = `The archive "${this.#archive.name}" has nothing of "${queue}" in vhost "${vhost}".`;
+      return [`${nothing} ${known.length > 0 ? has : "It is empty."}`];
+    }
+    if (!groups || (await this.count({ groups, state: "any" })) > 0) return [];
+    const text = `No archived message of "${queue}" is in group ${groups.join(" or ")}.`;
+    throw new LazaretError("INVALID_INPUT", `${text} "lazaret peek" with the option "archived" shows the groups.`);
+  }
+
+  /** From the archive's sums, without reading a letter. */
+  count(range: Range): Promise<number> {
+    return countLetters(this.#archive, { ...range, ...this.#place });
+  }
+
+  /** The largest groups, unmasked, each with its number of letters in the range's state. */
+  async groups(range: Range, limit: number): Promise<(StoredGroup & { count: number })[]> {
+    const { state = "open" } = range;
+    return (await listGroups(this.#archive, { ...range, ...this.#place, limit })).map((group) => ({
+      ...group,
+      count: state === "any" ? Object.values(group.counts).reduce((sum, count) => sum + count) : group.counts[state],
+    }));
+  }
+
+  /** Masking gives a group another id, and can make one group of several. */
+  async #storedGroups({ groups = [], state }: Range): Promise<readonly string[]> {
+    const { redactor } = this.#caller;
+    if (!redactor?.masks) return groups;
+    const stored: string[] = [];
+    for (const group of await this.groups({ state }, MASKED_GROUPS)) {
+      if (groups.includes((await redactor.group(group, this.#place)).id)) stored.push(group.id);
+    }
+    return stored;
+  }
+
+  #listed(range: Range & Place, ids: NonNullable<Range["ids"]>): Source<DeadLetter> {
+    const sorted = Float64Array.from(ids, (id) => rowId(String(id)))
+      .sort()
+      .filter((id, index, all) => id !== all[index - 1]);
+    let at = 0;
+    return new ArchiveSource(this.#archive, range, sorted.length, async (cursor = "-1", most) => {
+      while ((sorted[at] ?? Number.POSITIVE_INFINITY) <= Number(cursor)) at++;
+      return Array.from(sorted.subarray(at, at + most), String);
+    });
+  }
+}
+
+/** A letter as the operations take it. Its ack does nothing: the archive is changed by the batch. */
+export function deadLetterOf(stored: StoredLetter): DeadLetter {
+  return { ...stored.message, id: stored.id, stored, ack: () => true };
+}
+
+type IdsAfter = (cursor: string | undefined, most: number) => Promise<string[]>;
+
+/** Reads letters in short steps, and locks none of them. */
+class ArchiveSource implements Source<DeadLetter> {
+  readonly total: number;
+  shortfall: string | undefined;
+  readonly #archive: Archive;
+  readonly #range: Range & Place;
+  readonly #idsAfter: IdsAfter;
+  #cursor: string | undefined;
+  #given = 0;
+
+  constructor(archive: Archive, range: Range & Place, total: number, idsAfter: IdsAfter) {
+    this.#archive = archive;
+    this.#range = range;
+    this.total = total;
+    this.#idsAfter = idsAfter;
+  }
+
+  async next(most: number): Promise<DeadLetter[]> {
+    const { db } = this.#archive;
+    while (this.#given < this.total) {
+      await setImmediate();
+      const ahead = await this.#idsAfter(this.#cursor, Math.min(most, STEP, this.total - this.#given));
+      if (ahead.length === 0) return this.#endShort();
+      const ids = await fewEnoughToRead(db, ahead);
+      this.#cursor = ids.at(-1);
+      const letters = (await readLetters(db, ids)).filter((letter) => this.#isInRange(letter));
+      this.#given += letters.length;
+      if (letters.length === 0) continue;
+      if (!this.#range.withHistory) return letters.map(deadLetterOf);
+      return (await withHistories(db, letters)).map((detail) => ({ ...deadLetterOf(detail), detail }));
+    }
+    return [];
+  }
+
+  async leave(): Promise<void> {}
+
+  async close(): Promise<void> {}
+
+  #isInRange(letter: StoredLetter): boolean {
+    const { vhost, queue, state = "open", groups } = this.#range;
+    const isHere = letter.vhost === vhost && letter.queue === queue;
+    return isHere && (state === "any" || letter.state === state) && (groups?.includes(letter.group) ?? true);
+  }
+
+  #endShort(): [] {
+    // Neither a list of ids nor a later page says how many letters there were.
+    if (this.#range.ids || !Number.isFinite(this.total)) return [];
+    const read = `Read only ${this.#given} of the ${this.total} archived messages of "${this.#range.queue}"`;
+    this.shortfall = `${read}: the rest were replayed, discarded or removed meanwhile.`;
+    return [];
+  }
+}
+
+/** Keeps copies as closed letters, which retention removes. It keeps none of a mere read, or every look would add some. */
+export function keepInArchive(archive: Archive): CopyStore {
+  return async (origin, reason) => {
+    if (reason === "read") return undefined;
+    const state = reason === "replay" ? "replayed" : "discarded";
+    return {
+      whereabouts:
+        "Copies are kept in the archive. To get them out: " +
+        `lazaret export ${shellWord(origin.queue)} --archived --state ${state}`,
+      add: (messages) => storeCopies(archive, origin, messages, state),
+    };
+  };
+}
