@@ -1,13 +1,12 @@
 export type { TlsOptions } from "./amqp/connection.js";
 export { type Client, type ClientEvents, type ClientStats, connect } from "./consumer/client.js";
-export type { ConnectOptions } from "./consumer/connect-options.js";
 export type { Consumer } from "./consumer/consumer.js";
 export type { ParkReason } from "./consumer/decide.js";
 export type { ConsumerEvents, ConsumerStats, ParkedEvent, PauseEvent, RetriedEvent } from "./consumer/events.js";
 export type { Handler, HandlerContext, Message } from "./consumer/handler.js";
+export { isPermanent, PermanentError, RetryAfterError } from "./consumer/handler-errors.js";
 export type { Health } from "./consumer/health.js";
-export type { CircuitBreakerOptions, CloseOptions, ConsumeOptions } from "./consumer/options.js";
-export { isPermanent, PermanentError, RetryAfterError } from "./consumer/outcomes.js";
+export type { CircuitBreakerOptions, CloseOptions, ConnectOptions, ConsumeOptions } from "./consumer/options.js";
 export type { PublishOptions } from "./consumer/outgoing.js";
 export type { Logger } from "./consumer/reporter.js";
 export type { Duration } from "./duration.js";

@@ -1,13 +1,12 @@
 import { Attempt } from "./consumer/attempt.js";
-import { decideFailure, hopeless, type ParkReason } from "./consumer/decide.js";
+import { decideFailure, type ParkReason, permanentReason } from "./consumer/decide.js";
 import type { Handler } from "./consumer/handler.js";
 import { readHistory } from "./consumer/history.js";
 import { type ConsumeOptions, checkConsumeOptions } from "./consumer/options.js";
-import { outgoingMessage, type PublishOptions } from "./consumer/outgoing.js";
+import { outgoingMessage, PUBLISH_OPTIONS, type PublishOptions } from "./consumer/outgoing.js";
 import { policyOf } from "./consumer/policy.js";
 import { checkDefinition, type QueueDefinition } from "./topology/definition.js";
-import { checkKeys } from "./topology/keys.js";
-import { checkCount } from "./topology/values.js";
+import { checkCount, checkKeys } from "./topology/validation.js";
 
 /** A message as for `client.publish`, and how it is consumed. */
 export interface RunOptions extends PublishOptions, Pick<ConsumeOptions, "timeout" | "isPermanent"> {
@@ -22,10 +21,7 @@ export type Outcome =
   | { readonly action: "retry"; readonly delayMs: number | undefined; readonly error: unknown }
   | { readonly action: "park"; readonly reason: ParkReason; readonly error: unknown };
 
-const OPTIONS = [
-  ...["exchange", "routingKey", "body", "headers", "messageId", "properties"],
-  ...["attempt", "timeout", "isPermanent"],
-];
+const OPTIONS = [...PUBLISH_OPTIONS, "attempt", "timeout", "isPermanent"];
 
 /**
  * Runs one attempt of `handler` with no broker, through the code that a consumer uses: encoding, decoding, the schema,
@@ -47,7 +43,7 @@ export async function runHandler<Body>(
   const result = await new Attempt({ definition, handler: handler as Handler, timeoutMs }, arrival, history).result;
   if (result.kind !== "failed") return { action: "ack" };
   const { error } = result;
-  const decision = decideFailure(policy, { attempt, error, hopeless: hopeless(result, isPermanent) }, 0);
+  const decision = decideFailure(policy, { attempt, error, permanentReason: permanentReason(result, isPermanent) }, 0);
   if (decision.action === "park") return { action: "park", reason: decision.reason, error };
   const delayMs = decision.action === "retry" ? (decision.dueAt ?? decision.wait.ms) : undefined;
   return { action: "retry", delayMs, error };

@@ -15,11 +15,22 @@ export class BrokerError extends LazaretError {
   }
 }
 
+/** Runs `request`, and gives the broker's refusal if there is one. Any other error is thrown. */
+export async function brokerErrorOf(request: () => Promise<void>): Promise<BrokerError | undefined> {
+  try {
+    await request();
+    return undefined;
+  } catch (error) {
+    if (error instanceof BrokerError) return error;
+    throw error;
+  }
+}
+
 /** The broker's 404 for a queue that exists and does not answer. For a missing one it says `no queue '…'`. */
 const UNAVAILABLE =
   /^NOT_FOUND - (home node '|failed to perform operation on |queue '.*' (process is stopped|has crashed))/s;
 
-/** An outage of one queue, on a connection that is well. Its messages are there when it comes back. */
+/** One queue is down while the connection still works. Its messages are there when it comes back. */
 export class QueueUnavailable extends LazaretError {
   constructor(cause: Error) {
     const reply = replyOf(cause).replace("NOT_FOUND - ", "");

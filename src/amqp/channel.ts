@@ -4,7 +4,7 @@ import type { Channel as AmqplibChannel, Message } from "amqplib";
 import { LazaretError } from "../errors.js";
 import { pause } from "../waiting.js";
 import { channelError } from "./broker-error.js";
-import { Delivery, type Holder, type Received, type Settlement } from "./delivery.js";
+import { Delivery, type DeliveryChannel, type Received, type Settlement } from "./delivery.js";
 import type { Frames } from "./frames.js";
 import { Tags } from "./tags.js";
 
@@ -14,7 +14,7 @@ export interface QueueCounts {
   consumers: number;
 }
 
-/** The broker also says this of a quorum queue that is too busy to answer, or has no leader. */
+/** Whether both counts are 0. The broker also reports that for a quorum queue that is too busy or has no leader. */
 export function isBlank({ ready, consumers }: QueueCounts): boolean {
   return ready === 0 && consumers === 0;
 }
@@ -39,11 +39,14 @@ type Arguments = Readonly<Record<string, unknown>>;
  */
 const BURST = { acks: 30, ms: 200 };
 
-/** The broker waits 250 ms for a quorum queue's counts. An answer `late` behind our fastest may be from that wait. */
+/**
+ * The broker waits 250 ms for a quorum queue's counts, and then reports zeros. An answer that takes `late` ms longer
+ * than our fastest round trip may be such a timeout, so we ask again, for up to `patience` ms.
+ */
 const COUNTS_MS = { brokerWaits: 250, late: 100, patience: 8000 };
 
 /** A channel that declares, consumes and settles. A request that the broker refuses closes it, with a `BrokerError`. */
-export class Channel extends EventEmitter<ChannelEvents> implements Holder {
+export class Channel extends EventEmitter<ChannelEvents> implements DeliveryChannel {
   readonly #raw: AmqplibChannel;
   readonly #frames: Frames;
   readonly #held = new Tags();
@@ -90,7 +93,10 @@ export class Channel extends EventEmitter<ChannelEvents> implements Holder {
     await this.#ask(() => this.#raw.checkQueue(queue));
   }
 
-  /** Asks until the answer is the queue's own. Fails as `checkQueue` does, or with `UNREACHABLE` if none comes. */
+  /**
+   * The queue's counts. It asks again while the broker may only have timed out on the queue. Fails as `checkQueue`
+   * does, or with `UNREACHABLE` if no real answer comes.
+   */
   async counts(queue: string): Promise<QueueCounts> {
     const deadline = performance.now() + COUNTS_MS.patience;
     while (performance.now() < deadline) {
@@ -187,7 +193,7 @@ export class Channel extends EventEmitter<ChannelEvents> implements Holder {
     }
   }
 
-  /** Returns all that it holds to the queue, but for those of `kept`. It needs none of their contents. */
+  /** Requeues every held delivery except those in `kept`. It works from tags, so the messages need not be in memory. */
   requeueAllBut(kept: readonly Delivery[]): void {
     const tags = new Set(kept.flatMap((delivery) => delivery.tagOn(this) ?? []));
     for (const tag of this.#held) if (!tags.has(tag)) this.settle(tag, "requeue");

@@ -7,12 +7,12 @@ import type { Received } from "./delivery.js";
 import type { Frames } from "./frames.js";
 
 /** The broker's answer to a publish. Only `kept` means that a queue has it. */
-export type Answer = "kept" | "returned" | "nacked";
+export type ConfirmResult = "kept" | "returned" | "nacked";
 
-/** A publish, and who wants its answer. */
+/** A message to send, with the callback for the broker's answer. */
 export interface Outgoing {
   readonly message: WireMessage;
-  answered(answer: Answer): void;
+  answered(answer: ConfirmResult): void;
 }
 
 interface Confirm {
@@ -59,7 +59,7 @@ export class ConfirmChannel extends EventEmitter<{ close: [error: LazaretError] 
     await this.#raw.close().catch(() => {});
   }
 
-  #confirm({ deliveryTag, multiple }: Confirm, answer: Answer): void {
+  #confirm({ deliveryTag, multiple }: Confirm, answer: ConfirmResult): void {
     for (const sequence of multiple ? this.#unconfirmed.keys() : [deliveryTag]) {
       const entry = this.#unconfirmed.get(sequence);
       if (!entry || sequence > deliveryTag) return;
@@ -70,7 +70,8 @@ export class ConfirmChannel extends EventEmitter<{ close: [error: LazaretError] 
 
   /**
    * A return carries no sequence number, and the next confirm may be another message's, so it is matched by content.
-   * The broker reorders headers, so those are not compared. Every twin is marked: that can only make a duplicate.
+   * The broker reorders headers, so those are not compared. Every identical message is marked as returned, which at
+   * worst makes a duplicate.
    */
   #markReturned({ fields, properties, content }: Received): void {
     const id = properties.get("messageId");

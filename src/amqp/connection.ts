@@ -35,7 +35,7 @@ interface ConnectionEvents {
   unblocked: [];
 }
 
-/** One connection to one broker. It does not reconnect: `Link` does. */
+/** One connection to one broker. It does not reconnect: `ReconnectingConnection` does. */
 export class Connection extends EventEmitter<ConnectionEvents> {
   readonly address: Address;
   readonly limits: SendLimits;
@@ -86,7 +86,10 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     const user = byCertificate ? undefined : (address.user ?? "guest");
     const tuning = ["heartbeat", "frameMax", "channelMax"].filter((key) => query.has(key));
     const target = {
-      ...{ protocol: secure ? "amqps" : "amqp", hostname, port, vhost: encodeURIComponent(vhost) },
+      protocol: secure ? "amqps" : "amqp",
+      hostname,
+      port,
+      vhost: encodeURIComponent(vhost),
       heartbeat: HEARTBEAT_SECONDS,
       ...Object.fromEntries(tuning.map((key) => [key, Number(query.get(key))])),
     };
@@ -135,11 +138,11 @@ export class Connection extends EventEmitter<ConnectionEvents> {
   async close(): Promise<void> {
     if (this.#state !== "open") return;
     this.#state = "closing";
-    const politely = async (): Promise<void> => {
+    const closeGracefully = async (): Promise<void> => {
       await Promise.all([...this.#channels].map((channel) => channel.close()));
       await this.#model.close().catch(() => {});
     };
-    if (!(await within(CLOSE_TIMEOUT_MS, politely()))) this.#frames.destroy(new Error("no answer to close"));
+    if (!(await within(CLOSE_TIMEOUT_MS, closeGracefully()))) this.#frames.destroy(new Error("no answer to close"));
   }
 
   async #ask<T>(request: () => Promise<T>): Promise<T> {

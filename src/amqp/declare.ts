@@ -1,7 +1,7 @@
-import { hasCode, LazaretError } from "../errors.js";
+import { LazaretError } from "../errors.js";
 import { type Conflict, exchangeConflict, queueConflict } from "../topology/conflict.js";
 import type { PlannedBinding, PlannedExchange, PlannedQueue, Topology } from "../topology/plan.js";
-import { BrokerError } from "./broker-error.js";
+import { type BrokerError, brokerErrorOf } from "./broker-error.js";
 import type { Channel } from "./channel.js";
 import type { Connection } from "./connection.js";
 
@@ -17,7 +17,7 @@ export interface Inspection extends Topology {
 /** What inspecting and declaring need to know of a queue or an exchange. */
 interface Declarable {
   label: string;
-  check(channel: Channel): Promise<unknown>;
+  check(channel: Channel): Promise<void>;
   declare(channel: Channel): Promise<void>;
   /** Absent when any object of this name will do. */
   explain?(reply: string): Conflict;
@@ -106,40 +106,28 @@ function declarableExchange(exchange: PlannedExchange): Declarable {
 }
 
 async function exists(connection: Connection, object: Declarable): Promise<boolean> {
-  try {
-    await connection.withChannel(object.check);
-    return true;
-  } catch (error) {
-    if (hasCode(error, "NOT_FOUND")) return false;
-    if (isConflict(error)) return true;
-    throw refusal(error, `look up ${object.label}`);
-  }
+  const error = await brokerErrorOf(() => connection.withChannel(object.check));
+  if (!error || isConflict(error)) return true;
+  if (error.code === "NOT_FOUND") return false;
+  throw refusal(error, `look up ${object.label}`);
 }
 
 async function declare(connection: Connection, object: Declarable): Promise<Conflict | undefined> {
-  try {
-    await connection.withChannel(object.declare);
-    return undefined;
-  } catch (error) {
-    if (isConflict(error)) return object.explain?.(error.message);
-    throw refusal(error, `declare ${object.label}`);
-  }
+  const error = await brokerErrorOf(() => connection.withChannel(object.declare));
+  if (error && !isConflict(error)) throw refusal(error, `declare ${object.label}`);
+  return error && object.explain?.(error.message);
 }
 
 async function bind(connection: Connection, binding: PlannedBinding): Promise<void> {
   const { queue, exchange, routingKey, arguments: headers } = binding;
-  try {
-    await connection.withChannel((channel) => channel.bind(queue, exchange, routingKey, headers));
-  } catch (error) {
-    throw refusal(error, `bind queue "${queue}" to exchange "${exchange}"`);
-  }
+  const request = (channel: Channel): Promise<void> => channel.bind(queue, exchange, routingKey, headers);
+  const error = await brokerErrorOf(() => connection.withChannel(request));
+  if (error) throw refusal(error, `bind queue "${queue}" to exchange "${exchange}"`);
 }
 
 /** Not every 406 is a conflict: a vhost at its limit of queues gives one too. */
-function isConflict(error: unknown): error is BrokerError {
-  return (
-    error instanceof BrokerError && (error.replyCode === RESOURCE_LOCKED || error.message.includes("inequivalent arg"))
-  );
+function isConflict(error: BrokerError): boolean {
+  return error.replyCode === RESOURCE_LOCKED || error.message.includes("inequivalent arg");
 }
 
 function refuseConflicts(conflicts: Conflict[]): void {
@@ -147,8 +135,7 @@ function refuseConflicts(conflicts: Conflict[]): void {
   throw new LazaretError("TOPOLOGY_CONFLICT", conflicts.map(({ message }) => message).join("\n"));
 }
 
-function refusal(error: unknown, action: string): unknown {
-  if (!(error instanceof BrokerError)) return error;
+function refusal(error: BrokerError, action: string): LazaretError {
   const advice =
     error.code === "ACCESS_REFUSED"
       ? 'Give the user that permission, or let another run "lazaret apply" and consume with topology: "existing".'

@@ -5,7 +5,7 @@ import type { Properties } from "../message/properties.js";
 export type Settlement = "ack" | "requeue" | "reject";
 
 /** The channel that a delivery came by, which alone may settle it. */
-export interface Holder {
+export interface DeliveryChannel {
   holds(tag: number): boolean;
   settle(tag: number, how: Settlement): boolean;
 }
@@ -28,46 +28,46 @@ export class Delivery implements WireMessage {
   readonly body: Buffer;
   readonly redelivered: boolean;
   readonly #tag: number;
-  readonly #holder: Holder;
+  readonly #channel: DeliveryChannel;
 
-  constructor({ fields, properties, content }: Received, holder: Holder) {
+  constructor({ fields, properties, content }: Received, channel: DeliveryChannel) {
     this.exchange = fields.exchange;
     this.routingKey = fields.routingKey;
     this.properties = properties;
     this.body = content;
     this.redelivered = fields.redelivered;
     this.#tag = fields.deliveryTag;
-    this.#holder = holder;
+    this.#channel = channel;
   }
 
   /** False once it is settled, or back in its queue because the channel closed. */
   get held(): boolean {
-    return this.#holder.holds(this.#tag);
+    return this.#channel.holds(this.#tag);
   }
 
   /** The same delivery with other content. Settling either one settles both. */
   withContent(properties: Properties, content: Buffer): Delivery {
     const { exchange, routingKey, redelivered } = this;
     const fields = { deliveryTag: this.#tag, redelivered, exchange, routingKey };
-    return new Delivery({ fields, properties, content }, this.#holder);
+    return new Delivery({ fields, properties, content }, this.#channel);
   }
 
-  /** Its tag, if it came by `holder`. On any other channel, that number is another message. */
-  tagOn(holder: Holder): number | undefined {
-    return holder === this.#holder ? this.#tag : undefined;
+  /** Its delivery tag, if it came by this channel. On any other channel, that number means another message. */
+  tagOn(channel: DeliveryChannel): number | undefined {
+    return channel === this.#channel ? this.#tag : undefined;
   }
 
   ack(): boolean {
-    return this.#holder.settle(this.#tag, "ack");
+    return this.#channel.settle(this.#tag, "ack");
   }
 
   /** On a quorum queue this uses up a delivery, and at the limit it drops or dead-letters the message. */
   requeue(): boolean {
-    return this.#holder.settle(this.#tag, "requeue");
+    return this.#channel.settle(this.#tag, "requeue");
   }
 
   /** Hands it to the queue's own DLX. Where that leads nowhere, the message is lost. */
   reject(): boolean {
-    return this.#holder.settle(this.#tag, "reject");
+    return this.#channel.settle(this.#tag, "reject");
   }
 }

@@ -2,8 +2,7 @@ import { PublishError } from "../errors.js";
 import type { Copy } from "../message/copy.js";
 import { makeSendable } from "../message/sendable.js";
 import { BrokerError } from "./broker-error.js";
-import type { Publication } from "./publish-channel.js";
-import type { Publisher } from "./publisher.js";
+import type { Publication, Publisher } from "./publisher.js";
 
 /** The place that a message is moved from: a delivery, or a row or line that is marked once the copy is safe. */
 export interface Original {

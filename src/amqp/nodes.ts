@@ -1,4 +1,5 @@
 import { hasCode, LazaretError } from "../errors.js";
+import { refuse } from "../topology/validation.js";
 import { type Address, parseAddress } from "./address.js";
 import { Connection, type ConnectionOptions } from "./connection.js";
 
@@ -34,10 +35,6 @@ function nodeAddress(url: string): Address {
   );
 }
 
-function refuse(message: string): never {
-  throw new LazaretError("INVALID_INPUT", message);
-}
-
 export function urlsOf({ url, fallbackUrls = [] }: Nodes): string[] {
   return [url, ...fallbackUrls];
 }
@@ -58,7 +55,7 @@ export async function openAny(
       if (signal?.aborted) break;
     }
   }
-  const telling = errors.find((error) => error.code === "ACCESS_REFUSED") ?? (errors[0] as LazaretError);
-  if (errors.length === 1) throw telling;
-  throw new LazaretError(telling.code, errors.map((error) => error.message).join("\n"), { cause: telling });
+  const mostUseful = errors.find((error) => error.code === "ACCESS_REFUSED") ?? (errors[0] as LazaretError);
+  if (errors.length === 1) throw mostUseful;
+  throw new LazaretError(mostUseful.code, errors.map((error) => error.message).join("\n"), { cause: mostUseful });
 }

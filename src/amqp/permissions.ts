@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { BrokerError } from "./broker-error.js";
+import { brokerErrorOf } from "./broker-error.js";
 import type { Channel } from "./channel.js";
 import type { Connection } from "./connection.js";
 
 // A user cannot list its own permissions. But the broker checks them before anything else, so a request that can have
-// no effect tells. Each function gives the broker's refusal, or `undefined` where the user has the permission.
+// no effect reveals them. Each function gives the broker's refusal, or `undefined` where the user has the permission.
 
 export function refusalToDeclareQueue(connection: Connection, queue: string): Promise<string | undefined> {
   return refusalOf(connection, (channel) => channel.declareQueue(queue, { "x-max-length": -1 }));
@@ -15,7 +15,10 @@ export function refusalToDeclareExchange(connection: Connection, exchange: strin
   return refusalOf(connection, (channel) => channel.declareExchange(exchange, "direct", invalid));
 }
 
-/** A binding takes both. Permissions go by name alone, so either may be a queue's or an exchange's, or nobody's yet. */
+/**
+ * Tests write permission on one name and read permission on another, by removing a binding that does not exist.
+ * Permissions go by name alone, so each name may be a queue's, an exchange's, or not in use.
+ */
 export function refusalToAccess(
   connection: Connection,
   names: { write: string; read: string },
@@ -34,11 +37,6 @@ async function refusalOf(
   connection: Connection,
   ask: (channel: Channel) => Promise<void>,
 ): Promise<string | undefined> {
-  try {
-    await connection.withChannel(ask);
-    return undefined;
-  } catch (error) {
-    if (!(error instanceof BrokerError)) throw error;
-    return error.code === "ACCESS_REFUSED" ? error.message : undefined;
-  }
+  const error = await brokerErrorOf(() => connection.withChannel(ask));
+  return error?.code === "ACCESS_REFUSED" ? error.message : undefined;
 }

@@ -4,12 +4,12 @@ import { backoff, Condition, pause } from "../waiting.js";
 import type { Connection, ConnectionOptions } from "./connection.js";
 import { openAny, parseNodes, urlsOf } from "./nodes.js";
 
-export interface LinkOptions extends ConnectionOptions {
+export interface ReconnectOptions extends ConnectionOptions {
   /** The longest wait between two rounds of tries. */
   maxDelayMs: number;
 }
 
-interface LinkEvents {
+interface ReconnectEvents {
   up: [connection: Connection];
   down: [error: LazaretError];
   /** No URL answered in one round. It goes on trying. */
@@ -19,16 +19,16 @@ interface LinkEvents {
 }
 
 /** A connection that comes back: after any loss it tries each URL in turn, with jittered back-off, until closed. */
-export class ReconnectingConnection extends EventEmitter<LinkEvents> {
+export class ReconnectingConnection extends EventEmitter<ReconnectEvents> {
   readonly #urls: readonly string[];
-  readonly #options: LinkOptions;
+  readonly #options: ReconnectOptions;
   readonly #changed = new Condition();
   readonly #closing = new AbortController();
   #connection: Connection | undefined;
   #next = 0;
   #failures = 0;
 
-  constructor(urls: readonly string[], options: LinkOptions) {
+  constructor(urls: readonly string[], options: ReconnectOptions) {
     super();
     this.#urls = urls.flatMap((text) => urlsOf(parseNodes(text)));
     this.#options = options;
@@ -74,7 +74,7 @@ export class ReconnectingConnection extends EventEmitter<LinkEvents> {
     connection.on("unblocked", () => this.emit("unblocked"));
     connection.once("close", (error) => {
       if (!error) return;
-      // A connection that drops at once counts as a failed try, or the link would spin.
+      // A connection that drops at once counts as a failed try, or we would reconnect in a tight loop.
       if (performance.now() - openedAt > this.#options.maxDelayMs) this.#failures = 0;
       this.emit("down", error);
       void this.#reconnect();

@@ -1,5 +1,5 @@
 import { directTo, type Route, replayExchangeOf } from "../message/message.js";
-import { BrokerError } from "./broker-error.js";
+import { type BrokerError, brokerErrorOf } from "./broker-error.js";
 import type { Channel } from "./channel.js";
 
 const BIND_TRIES = 3;
@@ -8,9 +8,9 @@ const BIND_TRIES = 3;
 export type WithChannel = (requests: (channel: Channel) => Promise<void>) => Promise<void>;
 
 /**
- * The way to one queue alone: its replay exchange, which keeps a message's routing key, or the default exchange where
- * this user may not have that. The exchange is never removed, since a consumer may republish a message to the exchange
- * that delivered it, as Celery's retry does. It is auto-delete, so it goes with its queue.
+ * A route that reaches only one queue: its replay exchange, which keeps a message's routing key, or the default
+ * exchange if this user may not declare that. The exchange is never removed, since a consumer may republish a message
+ * to the exchange that delivered it, as Celery's retry does. It is auto-delete, so it is deleted with its queue.
  */
 export class QueueRoute {
   readonly #withChannel: WithChannel;
@@ -55,13 +55,7 @@ export class QueueRoute {
     this.#keepsKey = false;
   }
 
-  async #refusal(work: Parameters<WithChannel>[0]): Promise<BrokerError | undefined> {
-    try {
-      await this.#withChannel(work);
-      return undefined;
-    } catch (error) {
-      if (error instanceof BrokerError) return error;
-      throw error;
-    }
+  #refusal(work: Parameters<WithChannel>[0]): Promise<BrokerError | undefined> {
+    return brokerErrorOf(() => this.#withChannel(work));
   }
 }

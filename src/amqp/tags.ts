@@ -4,7 +4,7 @@ const BLOCK = 30;
 /** A channel's unsettled delivery tags, as bits: a scan can hold a million. */
 export class Tags {
   size = 0;
-  /** By block, lowest first. None is empty. */
+  /** A bit set for each block of tags, lowest block first. Empty blocks are removed. */
   #blocks = new Map<number, number>();
   #highestBlock = 0;
 

@@ -31,16 +31,16 @@ interface Found extends Problem {
 
 const SEVERITIES: Severity[] = ["error", "warning", "info"];
 
-/** Asks every rule about every queue. `silenced` comes from `compileSilences`. */
+/** Runs every rule on every queue. `silenced` comes from `compileSilences`. */
 export function audit(models: readonly Model[], silenced?: (rule: string, queue: string) => boolean): AuditReport {
   const summary = { error: 0, warning: 0, info: 0, silenced: 0, queues: 0 };
   const findings = models.flatMap((model) => {
-    const all = RULES.flatMap((rule) => [...model.queues.values()].flatMap((queue) => ask(rule, queue, model)));
-    const heard = all.filter(({ rule, queue }) => !silenced?.(rule.name, queue.name));
+    const all = RULES.flatMap((rule) => [...model.queues.values()].flatMap((queue) => runRule(rule, queue, model)));
+    const reported = all.filter(({ rule, queue }) => !silenced?.(rule.name, queue.name));
     summary.queues += model.queues.size;
-    summary.silenced += all.length - heard.length;
-    const combined = combineRemedies(heard);
-    return heard.map(({ rule, queue, severity = rule.severity, message, remedy }): Finding => {
+    summary.silenced += all.length - reported.length;
+    const combined = combineRemedies(reported);
+    return reported.map(({ rule, queue, severity = rule.severity, message, remedy }): Finding => {
       const fix = fixOf(combined(remedy), queue.name, model.snapshot);
       return { rule: rule.name, severity, vhost: model.snapshot.vhost, queue: queue.name, message, fix };
     });
@@ -53,7 +53,7 @@ export function audit(models: readonly Model[], silenced?: (rule: string, queue:
   };
 }
 
-function ask(rule: Rule, queue: ModelQueue, model: Model): Found[] {
+function runRule(rule: Rule, queue: ModelQueue, model: Model): Found[] {
   if (rule.roles && !rule.roles.some((role) => role === model.role(queue.name))) return [];
   if (rule.reads?.some((key) => queue.doubt?.keys.includes(key))) return [];
   const problem = rule.check(queue, model);

@@ -1,7 +1,7 @@
-import { fateOf, type Loss } from "../topology/model/fate.js";
 import type { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
-import type { Exit } from "../topology/model/wiring.js";
+import type { Exit } from "../topology/model/routes.js";
+import { type Loss, traceDeadLetter } from "../topology/model/trace.js";
 import { declareDlq, dlqNameFor, type Remedy } from "./remedy.js";
 
 export type DeadEnd = Loss & { exit: Exit };
@@ -11,11 +11,13 @@ export const BINDINGS_EXAMINED = 50;
 
 /** Where the queue's dead letters stop for this cause: at its own exchange, or at that of a wait queue on their way. */
 export function deadEndsOf(model: Model, queue: ModelQueue, cause: "missing-dlx" | "no-route"): DeadEnd[] {
-  const { losses } = fateOf(model, queue.name, model.role(queue.name) === "wait" ? "expired" : "rejected");
+  const { losses } = traceDeadLetter(model, queue.name, model.role(queue.name) === "wait" ? "expired" : "rejected");
   return losses.flatMap(({ exit, ...loss }) => (exit && loss.cause === cause ? [{ ...loss, exit }] : []));
 }
 
-/** Completes the route as it stands, which works also where arguments have fixed it. The ends share one exchange. */
+/**
+ * Declares and binds what the route lacks, which works even where arguments fix the route. `ends` share an exchange.
+ */
 export function completeRoute(model: Model, ends: [DeadEnd, ...DeadEnd[]]): Remedy {
   const [{ exit, path }] = ends;
   const { exchange } = exit;
@@ -41,8 +43,8 @@ export function completeRoute(model: Model, ends: [DeadEnd, ...DeadEnd[]]): Reme
 }
 
 function workQueueBefore(model: Model, wait: ModelQueue): string | undefined {
-  const [feed, ...others] = model.feeds(wait.name);
-  return feed?.from.length === 1 && others.length === 0 ? feed.from[0]?.name : undefined;
+  const [incoming, ...others] = model.incoming(wait.name);
+  return incoming?.from.length === 1 && others.length === 0 ? incoming.from[0]?.name : undefined;
 }
 
 /** The DLQ that the route was most likely meant to reach. */

@@ -1,7 +1,10 @@
 import { shellWord } from "../message/shell-word.js";
+import type { Settings } from "../topology/effective.js";
+import type { ModelQueue } from "../topology/model/queue.js";
 import type { Snapshot } from "../topology/model/snapshot.js";
-import { place } from "./placement.js";
-import type { Remedy } from "./remedy.js";
+import type { Policy } from "../topology/policy.js";
+import { exactPattern } from "../topology/policy-pattern.js";
+import type { Changes, Remedy } from "./remedy.js";
 
 /** One object to create, as a definitions file holds it and as the management API takes it. */
 interface Addition {
@@ -58,24 +61,76 @@ export function fixOf(remedy: Remedy, queue: string, { source, vhost, brokerVers
 /** In an order in which each step has what it needs, and no dead letter is sent to a place that does not exist yet. */
 function additionsOf({ exchanges = [], queues = [], bindings = [] }: Remedy): Addition[] {
   const durable = { durable: true, auto_delete: false };
-  return [
-    ...exchanges.map(({ name, type }): Addition => {
-      return { section: "exchanges", identity: { name }, path: [name], body: { type, ...durable, arguments: {} } };
-    }),
-    ...queues.map(({ name, arguments: args }): Addition => {
-      return { section: "queues", identity: { name }, path: [name], body: { ...durable, arguments: args } };
-    }),
-    ...bindings.map(
-      ({ exchange, queue, routingKey }): Addition => ({
-        section: "bindings",
-        identity: { source: exchange, destination: queue, destination_type: "queue" },
-        path: ["e", exchange, "q", queue],
-        body: { routing_key: routingKey, arguments: {} },
-      }),
-    ),
-  ];
+  const additions: Addition[] = [];
+  for (const { name, type } of exchanges) {
+    additions.push({
+      section: "exchanges",
+      identity: { name },
+      path: [name],
+      body: { type, ...durable, arguments: {} },
+    });
+  }
+  for (const { name, arguments: args } of queues) {
+    additions.push({ section: "queues", identity: { name }, path: [name], body: { ...durable, arguments: args } });
+  }
+  for (const { exchange, queue, routingKey } of bindings) {
+    const identity = { source: exchange, destination: queue, destination_type: "queue" };
+    const body = { routing_key: routingKey, arguments: {} };
+    additions.push({ section: "bindings", identity, path: ["e", exchange, "q", queue], body });
+  }
+  return additions;
 }
 
 function encodeSegment(name: string): string {
   return encodeURIComponent(name.toWellFormed());
+}
+
+/** Where changes to a queue's settings have to be made. */
+export interface Placement {
+  /** For this queue alone. It carries over the keys of the policy that it displaces. */
+  policy: Policy | undefined;
+  /** What no policy can override, by argument name. Null removes the argument. */
+  arguments: Record<string, string | number | null>;
+  /** The keys with which the operator policy stands in the way. */
+  operatorKeys: string[];
+}
+
+/** The broker refuses an empty policy. Without a length limit, this has no effect. */
+const HARMLESS: Settings = { overflow: "reject-publish" };
+
+/** Prefers a policy, which takes effect on a live queue. An argument can only be changed by declaring the queue anew. */
+export function place(queue: ModelQueue, changes: Changes, brokerVersion: string): Placement {
+  const { winner, tied, unreadable } = queue.policies;
+  const definition: Record<string, unknown> = { ...winner?.definition };
+  const placement: Placement = { policy: undefined, arguments: {}, operatorKeys: [] };
+  let changed = false;
+
+  for (const [key, wanted] of Object.entries(changes)) {
+    const blocks = (current: unknown): boolean => {
+      if (current === undefined || current === wanted) return false;
+      if (typeof current !== "number" || typeof wanted !== "number") return true;
+      return current < wanted && (current >= 0 || Number.parseInt(brokerVersion, 10) < 4);
+    };
+    const policyWins = key === "overflow" && queue.type === "quorum";
+    const byArgument = !policyWins && blocks(queue.arguments[`x-${key}`]);
+    if (byArgument) placement.arguments[`x-${key}`] = wanted;
+    if (blocks(queue.operatorPolicies.winner?.definition[key])) placement.operatorKeys.push(key);
+    if (wanted === null ? !(key in definition) : byArgument && !blocks(definition[key])) continue;
+    if (wanted === null) delete definition[key];
+    else definition[key] = wanted;
+    changed = true;
+  }
+  if (!changed) return placement;
+
+  const pattern = exactPattern(queue.name);
+  const own = winner?.pattern === pattern && winner["apply-to"] !== "all";
+  const top = Math.max(-1, ...[winner, ...tied, ...unreadable].map((policy) => policy?.priority ?? -1));
+  const policy = {
+    name: own ? winner.name : `lazaret-fix-${queue.name}`,
+    pattern,
+    "apply-to": "queues",
+    priority: top + 1,
+    definition: Object.keys(definition).length > 0 ? definition : HARMLESS,
+  };
+  return { ...placement, policy };
 }

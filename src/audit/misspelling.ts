@@ -1,6 +1,6 @@
 import { SETTING_KEYS, type SettingKey } from "../topology/effective.js";
-import { editDistance } from "../topology/keys.js";
 import type { ModelQueue } from "../topology/model/queue.js";
+import { editDistance } from "../topology/validation.js";
 
 export interface Misspelling {
   typed: string;
@@ -8,7 +8,7 @@ export interface Misspelling {
   meant: SettingKey;
 }
 
-/** Guesses that are too far from the real name to count as slips of the finger. */
+/** Names that people guess, and that differ too much from the real one to be found as typos. */
 const GUESSES = new Map<string, SettingKey>([
   ["dlx", "dead-letter-exchange"],
   ["deadletter", "dead-letter-exchange"],
@@ -34,8 +34,8 @@ export function misspellingsOf(queue: ModelQueue): Misspelling[] {
 function meaningOf(typed: string): SettingKey | undefined {
   const word = fold(typed);
   const close = (known: string): boolean => {
-    const slips = known.length < 10 ? 1 : 2;
-    return Math.abs(known.length - word.length) <= slips && editDistance(word, known) <= slips;
+    const typos = known.length < 10 ? 1 : 2;
+    return Math.abs(known.length - word.length) <= typos && editDistance(word, known) <= typos;
   };
   return GUESSES.get(word) ?? SETTING_KEYS.find((key) => close(fold(key)));
 }

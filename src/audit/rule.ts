@@ -19,9 +19,9 @@ export interface Rule {
   /** People silence findings by it, so it never changes. */
   name: string;
   severity: Severity;
-  /** The queues that it is asked about. Default: all. */
+  /** The roles of the queues that it checks. Default: all. */
   roles?: readonly QueueRole[];
-  /** It is not asked about a queue for which one of these is in doubt. */
+  /** The settings that it depends on. It skips a queue for which the value of one of them is uncertain. */
   reads?: readonly SettingKey[];
   check(queue: ModelQueue, model: Model): Problem | undefined;
 }

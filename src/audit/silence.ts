@@ -1,4 +1,4 @@
-import { checkChoice } from "../topology/values.js";
+import { checkChoice } from "../topology/validation.js";
 import { RULES } from "./rules/list.js";
 
 /**

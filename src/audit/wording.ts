@@ -1,7 +1,7 @@
-import { type Loss, type Reason, reasonsOf } from "../topology/model/fate.js";
 import type { ModelQueue } from "../topology/model/queue.js";
+import { type DeathReason, type Loss, reasonsOf } from "../topology/model/trace.js";
 
-const DYING: Record<Reason, string> = {
+const DYING: Record<DeathReason, string> = {
   rejected: "is rejected",
   expired: "expires",
   maxlen: "overflows",
@@ -11,13 +11,13 @@ const DYING: Record<Reason, string> = {
 const NAMES_SHOWN = 3;
 
 /** The subject of a sentence, such as `A message that is rejected or expires in "orders"`. */
-export function aMessageThatDies(queue: ModelQueue, reasons: Reason[] = reasonsOf(queue)): string {
+export function aMessageThatDies(queue: ModelQueue, reasons: DeathReason[] = reasonsOf(queue)): string {
   const ways = reasons.map((reason) => DYING[reason]);
   const last = ways.pop();
   return `A message that ${ways.length > 0 ? `${ways.join(", ")} or ` : ""}${last} in "${queue.name}"`;
 }
 
-/** What such a message comes to, as the rest of that sentence. */
+/** What happens to such a message, as the rest of that sentence. */
 export function endOf({ held, path }: Loss): string {
   const waited = path.length > 1 ? `waits in ${listOf(path.slice(1))} and then ` : "";
   return `${waited}is ${held ? "held there, out of every consumer's reach" : "dropped"}`;

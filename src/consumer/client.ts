@@ -3,14 +3,21 @@ import { Publisher } from "../amqp/publisher.js";
 import { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
 import { LazaretError } from "../errors.js";
 import { checkDefinition, type QueueDefinition } from "../topology/definition.js";
-import { refuse } from "../topology/values.js";
+import { refuse } from "../topology/validation.js";
 import { Condition } from "../waiting.js";
-import { type ClientSettings, type ConnectOptions, checkConnectOptions } from "./connect-options.js";
-import { Consumer, type Host } from "./consumer.js";
+import { Consumer, type SharedClient } from "./consumer.js";
 import type { ConsumerEvents, ConsumerStats } from "./events.js";
 import type { Handler } from "./handler.js";
-import { ailing, type Health, worstOf } from "./health.js";
-import { type CloseOptions, type ConsumeOptions, checkCloseOptions, checkConsumeOptions } from "./options.js";
+import { type Health, unhealthy, worstOf } from "./health.js";
+import {
+  type ClientSettings,
+  type CloseOptions,
+  type ConnectOptions,
+  type ConsumeOptions,
+  checkCloseOptions,
+  checkConnectOptions,
+  checkConsumeOptions,
+} from "./options.js";
 import { outgoingMessage, type PublishOptions } from "./outgoing.js";
 import { Reporter } from "./reporter.js";
 import { startSend } from "./tracing.js";
@@ -41,9 +48,9 @@ const PUBLISH_GRACE_MS = 1000;
 export class Client extends EventEmitter<ClientEvents> {
   readonly #consuming: ReconnectingConnection;
   readonly #publishing: ReconnectingConnection;
-  /** The user's publishes are apart from our moves, so that a bad one closes no channel that a move needs. */
+  /** For the user's publishes. Consumers have another, so that a bad publish cannot close a channel that they need. */
   readonly #publisher: Publisher;
-  readonly #host: Host;
+  readonly #shared: SharedClient;
   readonly #reporter: Reporter<ClientEvents>;
   readonly #consumers = new Set<Consumer>();
   readonly #changed = new Condition();
@@ -60,8 +67,8 @@ export class Client extends EventEmitter<ClientEvents> {
     const publisher = (): Publisher => new Publisher(() => this.#publishing.ready(), confirmTimeoutMs);
     this.#publisher = publisher();
     const closed = (consumer: Consumer): void => void this.#consumers.delete(consumer);
-    this.#host = { link: this.#consuming, publisher: publisher(), logger, emitter: this, maxDelayMs, closed };
-    for (const link of [this.#consuming, this.#publishing]) this.#watch(link);
+    this.#shared = { consuming: this.#consuming, publisher: publisher(), logger, emitter: this, maxDelayMs, closed };
+    for (const connection of [this.#consuming, this.#publishing]) this.#watch(connection);
   }
 
   /** Use `connect`. */
@@ -89,7 +96,7 @@ export class Client extends EventEmitter<ClientEvents> {
     const closedError = (): LazaretError => new LazaretError("CLOSED", "The client is closed.");
     if (this.#closed) throw closedError();
     const work = { definition, handler: handler as Handler, timeoutMs: settings.timeoutMs };
-    const consumer = await Consumer.start(this.#host, work, settings);
+    const consumer = await Consumer.start(this.#shared, work, settings);
     if (this.#closed) {
       await consumer.close({ timeout: "0ms" });
       throw closedError();
@@ -130,9 +137,9 @@ export class Client extends EventEmitter<ClientEvents> {
   health(): Health {
     const alarm = this.#publishing.current?.blocked;
     return worstOf([
-      this.#closed && ailing("yellow", "The client is closed.", { ready: false }),
-      this.#outage && ailing("red", this.#outage.message, { ready: false }),
-      alarm !== undefined && ailing("red", blockedText(alarm), { ready: false }),
+      this.#closed && unhealthy("yellow", "The client is closed.", { ready: false }),
+      this.#outage && unhealthy("red", this.#outage.message, { ready: false }),
+      alarm !== undefined && unhealthy("red", blockedText(alarm), { ready: false }),
       ...[...this.#consumers].map((consumer) => consumer.health()),
     ]);
   }
@@ -149,34 +156,34 @@ export class Client extends EventEmitter<ClientEvents> {
       await Promise.all([...this.#consumers].map((consumer) => consumer.close(options)));
       await this.#changed.until(() => this.#unanswered === 0, Math.max(deadline - performance.now(), PUBLISH_GRACE_MS));
       this.#publisher.close();
-      this.#host.publisher.close();
+      this.#shared.publisher.close();
       await Promise.all([this.#consuming.close(), this.#publishing.close()]);
     };
     this.#closed ??= shutDown();
     await this.#closed;
   }
 
-  #watch(link: ReconnectingConnection): void {
+  #watch(connection: ReconnectingConnection): void {
     const reporter = this.#reporter;
-    link.on("down", (error) => {
+    connection.on("down", (error) => {
       if (this.#outage) return;
       this.#outage = error;
       reporter.log("warn", `${error.message} Reconnecting.`);
       reporter.emit("disconnected", error);
     });
-    link.on("failed", (error) => {
+    connection.on("failed", (error) => {
       this.#outage = error;
       reporter.problem(error);
     });
-    link.on("up", ({ address }) => {
+    connection.on("up", ({ address }) => {
       if (!this.#outage || !this.#consuming.current || !this.#publishing.current) return;
       this.#outage = undefined;
       this.#counts.reconnects++;
       reporter.log("warn", `Connected to ${address.display} again.`);
       reporter.emit("connected", { url: address.display });
     });
-    link.on("blocked", (reason) => reporter.problem(new LazaretError("BROKER_ERROR", blockedText(reason))));
-    link.on("unblocked", () => reporter.log("warn", "The broker takes publishes again."));
+    connection.on("blocked", (reason) => reporter.problem(new LazaretError("BROKER_ERROR", blockedText(reason))));
+    connection.on("unblocked", () => reporter.log("warn", "The broker takes publishes again."));
   }
 }
 

@@ -5,32 +5,32 @@ import type { Publisher } from "../amqp/publisher.js";
 import type { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
 import { LazaretError } from "../errors.js";
 import { within } from "../waiting.js";
-import type { Work } from "./attempt.js";
-import { Breaker, type BreakerState } from "./breaker.js";
+import type { HandlerSettings } from "./attempt.js";
+import { type BreakerState, CircuitBreaker } from "./circuit-breaker.js";
 import { type ConsumerEvents, type ConsumerStats, emptyStats, type PauseEvent } from "./events.js";
-import { gate, type Member } from "./gate.js";
-import { ailing, type Health, worstOf } from "./health.js";
+import { type Health, unhealthy, worstOf } from "./health.js";
+import { isolationLock, type LockParticipant } from "./isolation-lock.js";
+import { type ConsumerContext, Mover } from "./mover.js";
 import { type CloseOptions, type ConsumerSettings, checkCloseOptions } from "./options.js";
 import { type Logger, Reporter } from "./reporter.js";
-import { Settler, type SettlerContext } from "./settler.js";
-import { Setup } from "./setup.js";
 import { Subscription } from "./subscription.js";
-import { Suspects } from "./suspects.js";
+import { SuspectRunner } from "./suspects.js";
+import { ConsumerTopology } from "./topology.js";
 import { Worker } from "./worker.js";
 
-/** What a client lends to each of its consumers. */
-export interface Host {
-  readonly link: ReconnectingConnection;
+/** The parts of a client that its consumers share. */
+export interface SharedClient {
+  readonly consuming: ReconnectingConnection;
   readonly publisher: Publisher;
   readonly logger: Logger;
-  /** Emits the consumer's events after it. */
+  /** The client, which emits each of the consumer's events too. */
   readonly emitter: EventEmitter;
   readonly maxDelayMs: number;
   closed(consumer: Consumer): void;
 }
 
 /** How often the suspect queue and the rest of the topology are looked at. */
-const PATROL_MS = 5000;
+const CHECK_INTERVAL_MS = 5000;
 /** After its deadline, a close gets this long to give messages back, and as long again to close its channels. */
 const CLOSE_GRACE_MS = 1500;
 
@@ -39,76 +39,71 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
   readonly queue: string;
   /** With `topology: "existing"`, what this consumer cannot promise. Otherwise empty. */
   readonly protectionsOff: readonly string[];
-  readonly #host: Host;
-  readonly #settings: ConsumerSettings;
-  readonly #around: SettlerContext;
-  readonly #breaker: Breaker;
-  readonly #settler: Settler;
+  readonly #client: SharedClient;
+  readonly #context: ConsumerContext;
+  readonly #mover: Mover;
   readonly #worker: Worker;
   readonly #subscription: Subscription;
-  readonly #suspects: Suspects | undefined;
-  readonly #member: Member;
-  readonly #patrolTimer: NodeJS.Timeout;
-  #patrolling = false;
+  readonly #suspects: SuspectRunner | undefined;
+  readonly #participant: LockParticipant;
+  readonly #checkTimer: NodeJS.Timeout;
+  #checking = false;
   #paused = false;
   #closed: Promise<void> | undefined;
-  /** From a loss that no message is to blame for, until the messages that it sent back have all come again. */
-  #excusing = false;
+  /** True after a channel loss that no message caused, until the messages that it requeued have all come again. */
+  #blameless = false;
 
-  private constructor(host: Host, setup: Setup, work: Work, settings: ConsumerSettings) {
+  private constructor(
+    client: SharedClient,
+    topology: ConsumerTopology,
+    work: HandlerSettings,
+    settings: ConsumerSettings,
+  ) {
     super();
     this.queue = work.definition.name;
-    this.protectionsOff = setup.protectionsOff;
-    this.#host = host;
-    this.#settings = settings;
-    const reporter = new Reporter<ConsumerEvents>(host.logger, [this, host.emitter]);
-    this.#around = { link: host.link, publisher: host.publisher, setup, reporter, stats: emptyStats() };
-    const breaker = new Breaker(settings.breaker, (from) => this.#breakerChanged(from));
-    const settler = new Settler(this.#around);
+    this.protectionsOff = topology.protectionsOff;
+    this.#client = client;
+    const reporter = new Reporter<ConsumerEvents>(client.logger, [this, client.emitter]);
+    const breaker = new CircuitBreaker(settings.breaker, (from) => this.#breakerChanged(from));
+    const { consuming, publisher } = client;
+    this.#context = { consuming, publisher, topology, work, settings, breaker, reporter, stats: emptyStats() };
+    const mover = new Mover(this.#context);
     const sync = (): Promise<void> => this.#subscription.sync();
-    const employer = {
+    const owner = {
       slots: () => this.#slots(),
       stuckChanged: () => this.#update(),
-      suspectAdded: () => this.#suspects?.look(),
+      suspectAdded: () => this.#suspects?.check(),
       throttled: () => this.#subscription.throttled(),
       sync,
     };
-    const worker = new Worker(this.#around, { work, settings, settler, breaker, employer });
-    this.#subscription = new Subscription(
-      host.link,
-      this.queue,
-      {
-        prefetch: () => (this.#slots() === 0 ? 0 : breaker.state === "probing" ? 1 : settings.prefetch),
-        setUp: (connection) => setup.repair(connection),
-        deliver: (delivery) => this.#deliver(delivery),
-        lost: (error) => this.#lost(error),
-        problem: (error) => reporter.problem(error),
-      },
-      host.maxDelayMs,
-    );
-    const { suspectQueue } = setup.policy;
+    const worker = new Worker(this.#context, mover, owner);
+    this.#subscription = new Subscription(client.consuming, this.queue, client.maxDelayMs, {
+      prefetch: () => (this.#slots() === 0 ? 0 : breaker.state === "probing" ? 1 : settings.prefetch),
+      setUp: (connection) => topology.repair(connection),
+      deliver: (delivery) => this.#deliver(delivery),
+      lost: (error) => this.#lost(error),
+      problem: (error) => reporter.problem(error),
+    });
+    const { suspectQueue } = topology.policy;
     const mayRun = (): boolean => this.#slots() > 0;
-    this.#suspects = suspectQueue ? new Suspects(this.#around, suspectQueue, { worker, settler, mayRun }) : undefined;
-    this.#breaker = breaker;
-    this.#settler = settler;
+    this.#suspects = suspectQueue
+      ? new SuspectRunner(this.#context, suspectQueue, { worker, mover, mayRun })
+      : undefined;
+    this.#mover = mover;
     this.#worker = worker;
-    this.#member = { wake: () => worker.dispatch(), sync };
-    this.#patrolTimer = setInterval(() => void this.#patrol(), PATROL_MS).unref();
-    gate.join(this.#member);
+    this.#participant = { wake: () => worker.dispatch(), sync };
+    this.#checkTimer = setInterval(() => void this.#checkTopology(), CHECK_INTERVAL_MS).unref();
+    isolationLock.join(this.#participant);
   }
 
   /** For `Client` alone: use `client.consume`. */
-  static async start(host: Host, work: Work, settings: ConsumerSettings): Promise<Consumer> {
+  static async start(client: SharedClient, work: HandlerSettings, settings: ConsumerSettings): Promise<Consumer> {
     for (;;) {
-      const connection = await host.link.ready();
+      const connection = await client.consuming.ready();
       let consumer: Consumer | undefined;
       try {
-        consumer = new Consumer(
-          host,
-          await Setup.start(connection, work.definition, settings.topology),
-          work,
-          settings,
-        );
+        const topology = await ConsumerTopology.start(connection, work.definition, settings.topology);
+        consumer = new Consumer(client, topology, work, settings);
         await consumer.#subscription.start(connection);
       } catch (error) {
         await consumer?.close({ timeout: "0ms" });
@@ -117,16 +112,16 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
       }
       if (consumer.protectionsOff.length > 0) {
         const text = `Queue "${consumer.queue}" runs on an existing topology, without: `;
-        consumer.#around.reporter.log("warn", `${text}${consumer.protectionsOff.join("; ")}.`);
+        consumer.#context.reporter.log("warn", `${text}${consumer.protectionsOff.join("; ")}.`);
       }
-      consumer.#suspects?.look();
+      consumer.#suspects?.check();
       return consumer;
     }
   }
 
-  /** Whether `pause` or the circuit breaker holds it. */
+  /** Whether it is paused, by `pause` or by the circuit breaker. */
   get paused(): boolean {
-    return this.#paused || this.#breaker.state !== "closed";
+    return this.#paused || this.#context.breaker.state !== "closed";
   }
 
   /**
@@ -147,28 +142,28 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
     if (this.#closed) throw new LazaretError("CLOSED", `The consumer of "${this.queue}" is closed.`);
     const wasPaused = this.#paused;
     this.#paused = false;
-    this.#breaker.reset();
+    this.#context.breaker.reset();
     if (wasPaused) this.#announce("resumed", "user");
     this.#update();
     await this.#subscription.adjusted();
   }
 
   stats(): ConsumerStats {
-    return { ...this.#around.stats };
+    return { ...this.#context.stats };
   }
 
   health(): Health {
     const name = `The consumer of "${this.queue}"`;
-    if (this.#closed) return ailing("yellow", `${name} is closed.`, { ready: false });
-    const { stuck } = this.#around.stats;
+    if (this.#closed) return unhealthy("yellow", `${name} is closed.`, { ready: false });
+    const { stuck } = this.#context.stats;
     const { problem, failed } = this.#subscription;
-    const held = this.#settler.problem;
+    const held = this.#mover.problem;
     const pausedBy = this.#paused ? "pause()" : "its circuit breaker";
     return worstOf([
-      stuck > 0 && ailing("red", `${name} has stuck handlers: ${stuck}.`, { live: false, ready: false }),
-      problem && ailing("red", problem.message, failed ? { live: false, ready: false } : { ready: false }),
-      held && ailing("red", held.message, { ready: false }),
-      this.paused && ailing("yellow", `${name} is paused by ${pausedBy}.`, { ready: false }),
+      stuck > 0 && unhealthy("red", `${name} has stuck handlers: ${stuck}.`, { live: false, ready: false }),
+      problem && unhealthy("red", problem.message, failed ? { live: false, ready: false } : { ready: false }),
+      held && unhealthy("red", held.message, { ready: false }),
+      this.paused && unhealthy("yellow", `${name} is paused by ${pausedBy}.`, { ready: false }),
     ]);
   }
 
@@ -184,24 +179,24 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
 
   async #shutDown(timeoutMs: number): Promise<void> {
     const deadline = performance.now() + timeoutMs;
-    clearInterval(this.#patrolTimer);
+    clearInterval(this.#checkTimer);
     this.#update();
     await within(timeoutMs, this.#subscription.throttled());
     const finished = await this.#worker.idle(deadline - performance.now());
-    this.#settler.stop();
+    this.#mover.stop();
     if (!finished) {
       this.#worker.interruptAll(new LazaretError("CLOSED", `The consumer of "${this.queue}" is closing.`));
       await this.#worker.idle(CLOSE_GRACE_MS);
     }
     await within(CLOSE_GRACE_MS, Promise.all([this.#subscription.close(), this.#suspects?.close()]));
-    gate.leave(this.#member);
-    this.#host.closed(this);
+    isolationLock.leave(this.#participant);
+    this.#client.closed(this);
   }
 
   #slots(): number {
-    const { concurrency } = this.#settings;
-    const { stuck } = this.#around.stats;
-    const { state } = this.#breaker;
+    const { concurrency } = this.#context.settings;
+    const { stuck } = this.#context.stats;
+    const { state } = this.#context.breaker;
     // With every slot stuck, the messages are better off in the queue, where another process can take them.
     if (this.#paused || this.#closed || state === "open" || stuck >= concurrency) return 0;
     return state === "probing" ? stuck + 1 : concurrency;
@@ -210,38 +205,38 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
   #update(): void {
     this.#subscription.update();
     this.#worker.dispatch();
-    this.#suspects?.look();
+    this.#suspects?.check();
   }
 
   #deliver(delivery: Delivery): void {
-    this.#excusing &&= delivery.redelivered;
-    this.#worker.accept(delivery, this.#excusing);
+    this.#blameless &&= delivery.redelivered;
+    this.#worker.accept(delivery, this.#blameless);
   }
 
   #lost(error: LazaretError): void {
-    this.#excusing = gate.excuses(error);
+    this.#blameless = isolationLock.isBlameless(error);
     this.#worker.interruptLost(error);
   }
 
   #breakerChanged(from: BreakerState): void {
     if (from === "closed") this.#announce("paused", "circuit-breaker");
-    else if (this.#breaker.state === "closed") this.#announce("resumed", "circuit-breaker");
+    else if (this.#context.breaker.state === "closed") this.#announce("resumed", "circuit-breaker");
     this.#update();
   }
 
   #announce(name: "paused" | "resumed", by: PauseEvent["by"]): void {
-    const { reporter } = this.#around;
+    const { reporter } = this.#context;
     reporter.log(by === "user" ? "info" : "warn", `The consumer of "${this.queue}" was ${name} by the ${by}.`);
     reporter.emit(name, { queue: this.queue, by });
   }
 
-  async #patrol(): Promise<void> {
-    const { link, setup, reporter } = this.#around;
-    if (this.#patrolling || !link.current || this.#subscription.failed) return;
-    this.#patrolling = true;
-    const problem = await setup.patrol(link.current).catch(channelError);
-    this.#patrolling = false;
+  async #checkTopology(): Promise<void> {
+    const { consuming, topology, reporter } = this.#context;
+    if (this.#checking || !consuming.current || this.#subscription.failed) return;
+    this.#checking = true;
+    const problem = await topology.checkTopology(consuming.current).catch(channelError);
+    this.#checking = false;
     if (problem && problem.code !== "UNREACHABLE" && !this.#closed) reporter.problem(problem);
-    this.#suspects?.look();
+    this.#suspects?.check();
   }
 }

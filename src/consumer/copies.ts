@@ -2,19 +2,19 @@ import { type Copy, copyOf } from "../message/copy.js";
 import type { FieldTable } from "../message/field-table.js";
 import { HEADER, isDeathHeader, isFailureHeader } from "../message/headers.js";
 import { directTo, type Route, type WireMessage } from "../message/message.js";
-import type { ErrorDescription } from "./describe-error.js";
+import type { ErrorDescription } from "./handler-errors.js";
 import type { History } from "./history.js";
 import type { RetryPolicy } from "./policy.js";
 
-/** A message of a queue, with what is known of it. */
-export interface Subject {
+/** A message, with its history and the retry policy of its queue. */
+export interface ConsumedMessage {
   readonly message: WireMessage;
   readonly history: History;
   readonly policy: RetryPolicy;
 }
 
 /** One failure, as its copy records it. */
-export interface FailureNote {
+export interface FailureRecord {
   readonly attempt: number;
   readonly reason: string;
   readonly error: ErrorDescription;
@@ -25,44 +25,57 @@ export interface FailureNote {
 }
 
 /** The copy for a wait queue. Death headers go: on 3.x the broker drops a message whose `x-death` shows a cycle. */
-export function retryCopy(subject: Subject, note: FailureNote, waitQueue: string, dueAt: number | undefined): Copy {
-  const headers = withFailure(subject, note)
+export function retryCopy(
+  consumed: ConsumedMessage,
+  record: FailureRecord,
+  waitQueue: string,
+  dueAt: number | undefined,
+): Copy {
+  const headers = withFailure(consumed, record)
     .without(isDeathHeader)
     .with({ [HEADER.dueAt]: dueAt === undefined ? undefined : new Date(dueAt).toISOString() });
-  return copyOf(subject.message, "failure", directTo(waitQueue), headers);
+  return copyOf(consumed.message, "failure", directTo(waitQueue), headers);
 }
 
 /** The copy for the DLQ. The rounds of somebody else's loop stay in `x-death`, where their tools look for them. */
-export function parkedCopy(subject: Subject, note: FailureNote, deadLetterQueue: string): Copy {
-  const headers = withFailure(subject, note)
-    .without((name) => !subject.policy.loop && isDeathHeader(name))
+export function parkedCopy(consumed: ConsumedMessage, record: FailureRecord, deadLetterQueue: string): Copy {
+  const headers = withFailure(consumed, record)
+    .without((name) => !consumed.policy.loop && isDeathHeader(name))
     .with({ [HEADER.parkedIn]: deadLetterQueue });
-  return copyOf(subject.message, "failure", directTo(deadLetterQueue), headers);
+  return copyOf(consumed.message, "failure", directTo(deadLetterQueue), headers);
 }
 
-/** The copy for the suspect queue. It explains itself already, since the broker may be the one to park it. */
-export function suspectCopy(subject: Subject, note: FailureNote, suspectQueue: string): Copy {
-  return copyOf(subject.message, "failure", directTo(suspectQueue), withFailure(subject, note).without(isDeathHeader));
+/** The copy for the suspect queue. It already carries the failure's headers, since the broker may dead-letter it. */
+export function suspectCopy(consumed: ConsumedMessage, record: FailureRecord, suspectQueue: string): Copy {
+  return copyOf(
+    consumed.message,
+    "failure",
+    directTo(suspectQueue),
+    withFailure(consumed, record).without(isDeathHeader),
+  );
 }
 
 /** The copy that passes through a wait queue without having failed. */
-export function waitingCopy(subject: Subject, waitQueue: string): Copy {
-  return copyOf(subject.message, "failure", directTo(waitQueue), withOrigin(subject).without(isDeathHeader));
+export function waitingCopy(consumed: ConsumedMessage, waitQueue: string): Copy {
+  return copyOf(consumed.message, "failure", directTo(waitQueue), withOrigin(consumed).without(isDeathHeader));
 }
 
-/** The copy for the tail of its own queue. RabbitMQ 4 restarts `x-death` after a publish, so a loop's count moves. */
-export function ownTailCopy(subject: Subject, route: Route, interruptions: number): Copy {
-  const { failedAttempts } = subject.history;
-  const headers = withOrigin(subject)
-    .without((name) => subject.policy.loop !== undefined && isDeathHeader(name))
+/**
+ * The copy for the end of its own queue. RabbitMQ 4 restarts `x-death` after a publish, so the attempts that a reject
+ * loop counted there are carried over into our own header.
+ */
+export function ownTailCopy(consumed: ConsumedMessage, route: Route, interruptions: number): Copy {
+  const { failedAttempts } = consumed.history;
+  const headers = withOrigin(consumed)
+    .without((name) => consumed.policy.loop !== undefined && isDeathHeader(name))
     .with({
       [HEADER.attempt]: failedAttempts > 0 ? String(failedAttempts) : undefined,
       [HEADER.interruptions]: interruptions > 0 ? String(interruptions) : undefined,
     });
-  return copyOf(subject.message, "tail", route, headers);
+  return copyOf(consumed.message, "tail", route, headers);
 }
 
-function withOrigin({ history, policy }: Subject, headers: FieldTable = history.headers): FieldTable {
+function withOrigin({ history, policy }: ConsumedMessage, headers: FieldTable = history.headers): FieldTable {
   return headers.with({
     [HEADER.queue]: policy.queue,
     [HEADER.exchange]: history.exchange,
@@ -70,10 +83,10 @@ function withOrigin({ history, policy }: Subject, headers: FieldTable = history.
   });
 }
 
-function withFailure(subject: Subject, { attempt, reason, error, at, host, more }: FailureNote): FieldTable {
-  const { history, policy } = subject;
+function withFailure(consumed: ConsumedMessage, { attempt, reason, error, at, host, more }: FailureRecord): FieldTable {
+  const { history, policy } = consumed;
   const budget = policy.waits.reduce((sum, wait) => sum + wait.ms, 0);
-  return withOrigin(subject, history.headers.without(isFailureHeader)).with({
+  return withOrigin(consumed, history.headers.without(isFailureHeader)).with({
     [HEADER.attempt]: String(attempt),
     [HEADER.reason]: reason,
     [HEADER.errorType]: error.type,

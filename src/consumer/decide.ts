@@ -1,6 +1,6 @@
 import type { WaitQueue } from "../topology/names.js";
+import { isPermanent, requestedDelay } from "./handler-errors.js";
 import type { History } from "./history.js";
-import { isPermanent, requestedDelay } from "./outcomes.js";
 import type { RetryPolicy } from "./policy.js";
 
 /** Why a message was parked. */
@@ -20,7 +20,7 @@ export type FailureDecision =
   | { readonly action: "loop"; readonly waitQueue: string };
 
 /** Why no retry could help with this failure, if that is so. `alsoPermanent` is the user's test for their own errors. */
-export function hopeless(failed: Failed, alsoPermanent?: (error: unknown) => boolean): ParkReason | undefined {
+export function permanentReason(failed: Failed, alsoPermanent?: (error: unknown) => boolean): ParkReason | undefined {
   if (failed.cause !== "error" && failed.cause !== "timeout") return failed.cause;
   try {
     return isPermanent(failed.error) || alsoPermanent?.(failed.error) === true ? "permanent" : undefined;
@@ -33,10 +33,10 @@ export function hopeless(failed: Failed, alsoPermanent?: (error: unknown) => boo
 /** What becomes of a message whose attempt number `attempt`, counted from 1, has failed. */
 export function decideFailure(
   policy: RetryPolicy,
-  { attempt, error, hopeless }: { attempt: number; error: unknown; hopeless: ParkReason | undefined },
+  { attempt, error, permanentReason }: { attempt: number; error: unknown; permanentReason: ParkReason | undefined },
   now: number,
 ): FailureDecision {
-  if (hopeless) return { action: "park", reason: hopeless };
+  if (permanentReason) return { action: "park", reason: permanentReason };
   if (policy.loop && attempt < policy.loop.attempts) return { action: "loop", waitQueue: policy.loop.waitQueue };
   const scheduled = policy.waits[attempt - 1];
   if (!scheduled) return { action: "park", reason: "exhausted" };
@@ -63,24 +63,24 @@ export type ArrivalDecision =
   | { readonly action: "mark"; readonly interruptions: number }
   | { readonly action: "isolate"; readonly interruptions: number };
 
-/** One interruption is any restart. After this many, a message is run alone. */
+/** Any restart interrupts a message once. After this many interruptions it is a suspect, and is run alone. */
 const INTERRUPTIONS_TO_SUSPECT = 2;
 
 /**
- * What to do with a delivery before any handler sees it. `excused` says that a lost connection or a broker's restart
+ * What to do with a delivery before any handler sees it. `blameless` says that a lost connection or a broker's restart
  * explains why the message came back.
  */
-export function decideArrival(policy: RetryPolicy, history: History, excused: boolean, now: number): ArrivalDecision {
-  const { marks, returns, counted, dueAt } = history;
+export function decideArrival(policy: RetryPolicy, history: History, blameless: boolean, now: number): ArrivalDecision {
+  const { recordedInterruptions, returns, counted, dueAt } = history;
   const wait = dueAt > now ? waitFor(policy, dueAt - now) : undefined;
   if (wait) return { action: "postpone", wait };
   if (returns === 0) return { action: "handle" };
-  if (excused) {
-    const worn = counted && returns > Math.max(1, spareReturns(policy));
-    return worn ? { action: "mark", interruptions: marks } : { action: "handle" };
+  if (blameless) {
+    const isNearLimit = counted && returns > Math.max(1, spareReturns(policy));
+    return isNearLimit ? { action: "mark", interruptions: recordedInterruptions } : { action: "handle" };
   }
   if (policy.suspectQueue === undefined) return { action: "handle" };
-  const interruptions = marks + returns;
+  const interruptions = recordedInterruptions + returns;
   if (interruptions >= INTERRUPTIONS_TO_SUSPECT) return { action: "isolate", interruptions };
   return counted ? { action: "handle" } : { action: "mark", interruptions };
 }
@@ -91,7 +91,7 @@ export function decideArrival(policy: RetryPolicy, history: History, excused: bo
  */
 export function decideGiveBack(policy: RetryPolicy, history: History): "requeue" | "tail" {
   if (!history.counted) return policy.suspectQueue === undefined ? "requeue" : "tail";
-  const used = Math.max(history.marks + history.returns, history.deliveryCount);
+  const used = Math.max(history.recordedInterruptions + history.returns, history.deliveryCount);
   return used < spareReturns(policy) ? "requeue" : "tail";
 }
 
@@ -101,7 +101,7 @@ function spareReturns({ suspectQueue, deliveryLimit }: RetryPolicy): number {
   return deliveryLimit === undefined ? 1 : Math.floor(deliveryLimit / 2);
 }
 
-/** The process died this often with nothing but the suspect running. */
+/** A suspect is parked once the process has died this often with nothing else running. */
 const CRASHES_TO_PARK = 2;
 
 /**
@@ -111,9 +111,9 @@ const CRASHES_TO_PARK = 2;
 export function decideSuspect(
   { crashes }: History,
   redelivered: boolean,
-  excused: boolean,
+  blameless: boolean,
 ): { action: "run" | "renew" | "park"; crashes: number } {
   if (!redelivered) return { action: "run", crashes };
-  if (excused) return { action: "renew", crashes };
+  if (blameless) return { action: "renew", crashes };
   return { action: crashes + 1 >= CRASHES_TO_PARK ? "park" : "renew", crashes: crashes + 1 };
 }

@@ -24,7 +24,7 @@ export interface PauseEvent {
   readonly by: "user" | "circuit-breaker";
 }
 
-/** What a consumer emits, and its client after it. No listener is needed, not even for `error`. */
+/** The events of a consumer, which its client emits too. No listener is needed, not even for `error`. */
 export interface ConsumerEvents {
   /** A wait queue holds the message. */
   retried: [event: RetriedEvent];
@@ -57,7 +57,15 @@ export interface ConsumerStats {
 
 export function emptyStats(): ConsumerStats {
   return {
-    ...{ received: 0, handled: 0, retried: 0, parked: 0, timedOut: 0, givenBack: 0, isolated: 0 },
-    ...{ running: 0, stuck: 0, held: 0 },
+    received: 0,
+    handled: 0,
+    retried: 0,
+    parked: 0,
+    timedOut: 0,
+    givenBack: 0,
+    isolated: 0,
+    running: 0,
+    stuck: 0,
+    held: 0,
   };
 }

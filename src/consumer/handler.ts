@@ -33,12 +33,12 @@ export interface HandlerContext {
 }
 
 /** A signal is costly to make, and many handlers never ask for it, so it is made on first use. */
-export class Context implements HandlerContext {
+export class AttemptContext implements HandlerContext {
   /** An own property, so that it can be spread. A getter for each context would keep its message until a full collection. */
   static readonly #SIGNAL: PropertyDescriptor = {
     enumerable: true,
     configurable: true,
-    get(this: Context): AbortSignal {
+    get(this: AttemptContext): AbortSignal {
       return this.#controller.signal;
     },
   };
@@ -52,7 +52,7 @@ export class Context implements HandlerContext {
     this.#controller = controller;
     this.attempt = history.failedAttempts + 1;
     this.replays = readCount(history.headers.text(HEADER.replayCount));
-    Object.defineProperty(this, "signal", Context.#SIGNAL);
+    Object.defineProperty(this, "signal", AttemptContext.#SIGNAL);
   }
 }
 
@@ -89,7 +89,7 @@ export function viewOf<Body>(arrival: Arrival, history: History, body: Body): Me
     headers,
     properties,
     userIdVerified,
-    redelivered: history.returns + history.marks > 0,
+    redelivered: history.returns + history.recordedInterruptions > 0,
   };
 }
 

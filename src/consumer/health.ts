@@ -12,8 +12,8 @@ export interface Health {
 
 const GREEN: Health = { status: "green", live: true, ready: true, problems: [] };
 
-/** The health of one thing that is wrong, and what it affects. */
-export function ailing(status: "yellow" | "red", problem: string, affects: { live?: false; ready?: false }): Health {
+/** The health of a part that has one problem. `affects` names the probes that the problem fails. */
+export function unhealthy(status: "yellow" | "red", problem: string, affects: { live?: false; ready?: false }): Health {
   return { ...GREEN, status, problems: [problem], ...affects };
 }
 

@@ -21,8 +21,8 @@ export interface History {
   readonly failedAttempts: number;
   /** In epoch milliseconds, or 0. */
   readonly dueAt: number;
-  /** Interruptions that earlier copies recorded. */
-  readonly marks: number;
+  /** The interruptions that were recorded in a header when the message was last copied. */
+  readonly recordedInterruptions: number;
   /** How often this copy has gone back to its queue. Where the broker does not count, 1 stands for "at least once". */
   readonly returns: number;
   /** Whether `returns` is the broker's count. */
@@ -40,7 +40,7 @@ export function readHistory(arrival: Arrival, policy: RetryPolicy): History {
 
   const replayed = arrival.exchange === replayExchangeOf(queue);
   const cameBack = all.text(HEADER.queue) === queue && (arrival.exchange === "" || replayed || Boolean(rejection));
-  const headers = believable(all, queue, cameBack);
+  const headers = withoutStaleHeaders(all, queue, cameBack);
   const route = rejection ? { exchange: rejection.exchange, routingKey: rejection.routingKeys?.[0] } : arrival;
   const exchange = cameBack || replayed ? headers.text(HEADER.exchange) : route.exchange;
   const dueAt = timeOrNull(headers.text(HEADER.dueAt));
@@ -54,7 +54,7 @@ export function readHistory(arrival: Arrival, policy: RetryPolicy): History {
     routingKey: headers.text(HEADER.routingKey) ?? route.routingKey ?? arrival.routingKey,
     failedAttempts: readCount(headers.text(HEADER.attempt)) + (rejection ? readCount(rejection.count) : 0),
     dueAt: dueAt === null ? 0 : Date.parse(dueAt),
-    marks: readCount(headers.text(HEADER.interruptions)),
+    recordedInterruptions: readCount(headers.text(HEADER.interruptions)),
     returns: arrival.redelivered ? returnsOf(count, deaths) : 0,
     counted: count > 0 || (policy.counted && !arrival.redelivered),
     deliveryCount: arrival.redelivered ? readCount(all.get("x-delivery-count")) : 0,
@@ -62,7 +62,7 @@ export function readHistory(arrival: Arrival, policy: RetryPolicy): History {
   };
 }
 
-function believable(headers: FieldTable, queue: string, cameBack: boolean): FieldTable {
+function withoutStaleHeaders(headers: FieldTable, queue: string, cameBack: boolean): FieldTable {
   if (cameBack) return headers.has(HEADER.parkedIn) ? headers.without(isFailureHeader) : headers;
   if (!headers.fields.some((field) => isOwnHeader(field.name))) return headers;
   if ((headers.text(HEADER.queue) ?? queue) !== queue) return headers.without(isOwnHeader);

@@ -3,8 +3,7 @@ import { LazaretError, messageOf } from "../errors.js";
 import { FieldTable } from "../message/field-table.js";
 import type { WireMessage } from "../message/message.js";
 import { PROPERTY_NAMES, Properties, type PropertyValues } from "../message/properties.js";
-import { checkKeys, isRecord } from "../topology/keys.js";
-import { checkShortString, refuse } from "../topology/values.js";
+import { checkKeys, checkShortString, isRecord, refuse } from "../topology/validation.js";
 
 export interface PublishOptions {
   /** Default: "", the default exchange, where `routingKey` is a queue's name. */
@@ -19,11 +18,18 @@ export interface PublishOptions {
   readonly properties?: PropertyValues;
 }
 
-const OPTIONS = ["exchange", "routingKey", "body", "headers", "messageId", "properties"];
+export const PUBLISH_OPTIONS: readonly string[] = [
+  "exchange",
+  "routingKey",
+  "body",
+  "headers",
+  "messageId",
+  "properties",
+];
 
 /** The message for a call of `publish`. Throws INVALID_INPUT for what the broker would close the channel over. */
 export function outgoingMessage(options: PublishOptions): WireMessage {
-  checkKeys(options as unknown, OPTIONS, "publish");
+  checkKeys(options as unknown, PUBLISH_OPTIONS, "publish");
   const { exchange = "", routingKey = "", headers = {}, properties = {} } = options;
   checkKeys(properties as unknown, PROPERTY_NAMES, "publish: properties");
   if (!isRecord(headers)) refuse("publish: headers must be an object.");

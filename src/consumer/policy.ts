@@ -1,5 +1,5 @@
 import { LazaretError } from "../errors.js";
-import { defineQueue, type QueueDefinition } from "../topology/definition.js";
+import { DEFAULT_DELAYS, type QueueDefinition } from "../topology/definition.js";
 import { deadLetterQueueOf, suspectQueueOf, type WaitQueue, waitQueuesOf } from "../topology/names.js";
 
 /** Where a queue's failures can go. It is all that the consumer's decisions know of the topology. */
@@ -7,7 +7,7 @@ export interface RetryPolicy {
   readonly queue: string;
   /** One for each retry. */
   readonly waits: readonly WaitQueue[];
-  /** Somebody else's loop: a rejected message waits in `waitQueue` and comes back. */
+  /** A reject loop that the user declared: a rejected message waits in `waitQueue` and comes back. */
   readonly loop: { readonly waitQueue: string; readonly attempts: number } | undefined;
   /** `undefined`: park by rejecting, trusting the queue's own DLX. */
   readonly deadLetterQueue: string | undefined;
@@ -59,18 +59,13 @@ export function existingPolicy(
   const exists = (name: string): boolean => presenceOf(name) === "exists";
   const hidden = (name: string | undefined): name is string => name !== undefined && presenceOf(name) === "hidden";
   const cannotSee = (name: string): string => `the broker will not say whether "${name}" exists without ${permission}`;
-  const unusable = (what: string, name: string): LazaretError =>
-    hidden(name)
-      ? new LazaretError(
-          "ACCESS_REFUSED",
-          `Queue "${queue}" needs ${what}, and ${cannotSee(name)}. Grant it to the user.`,
-        )
-      : new LazaretError(
-          "NOT_FOUND",
-          `Queue "${queue}": ${what} "${name}" does not exist, and topology: "existing" declares nothing. ` +
-            "Declare it first, or correct the name.",
-        );
-  // If it is hidden, consuming it will tell.
+  const unusable = (what: string, name: string): LazaretError => {
+    const refused = `Queue "${queue}" needs ${what}, and ${cannotSee(name)}. Grant it to the user.`;
+    if (hidden(name)) return new LazaretError("ACCESS_REFUSED", refused);
+    const missing = `Queue "${queue}": ${what} "${name}" does not exist, and topology: "existing" declares nothing.`;
+    return new LazaretError("NOT_FOUND", `${missing} Declare it first, or correct the name.`);
+  };
+  // If the queue is hidden, the attempt to consume it will show whether it exists.
   if (presenceOf(queue) === "missing") throw unusable("the queue", queue);
 
   const isolates = suspectQueue !== undefined && exists(suspectQueue);
@@ -92,7 +87,7 @@ export function existingPolicy(
   if (loop && !exists(loop.waitQueue)) throw unusable("its wait queue", loop.waitQueue);
 
   const absent = wanted.waits.map((wait) => wait.queue).filter((name) => !exists(name));
-  const byDefault = definition.retry.delays.join() === defineQueue({ name: "any" }).retry.delays.join();
+  const byDefault = definition.retry.delays.join() === DEFAULT_DELAYS.join();
   if (absent[0] && !(byDefault && absent.length === wanted.waits.length)) throw unusable("its wait queue", absent[0]);
 
   const hiddenWait = absent.find(hidden);

@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { LazaretError } from "../errors.js";
-import { describeError } from "./describe-error.js";
+import { describeError } from "./handler-errors.js";
 
 /** `console`, pino and winston all fit. Each call gets one line of text. */
 export interface Logger {
@@ -31,11 +31,11 @@ export class Reporter<Events extends Record<keyof Events, unknown[]>> {
   }
 
   emit<Name extends keyof Events & string>(name: Name, ...args: Events[Name]): void {
-    const complain = (error: unknown): void =>
+    const logFailure = (error: unknown): void =>
       this.log("error", `A listener for "${name}" threw: ${describeError(error).message}`);
     for (const emitter of this.#emitters) {
       for (const listener of emitter.rawListeners(name)) {
-        new Promise((resolve) => resolve(listener.apply(emitter, args))).catch(complain);
+        new Promise((resolve) => resolve(listener.apply(emitter, args))).catch(logFailure);
       }
     }
   }

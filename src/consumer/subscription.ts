@@ -6,10 +6,10 @@ import type { ReconnectingConnection } from "../amqp/reconnecting-connection.js"
 import { LazaretError } from "../errors.js";
 import { isAtLeast } from "../topology/effective.js";
 import { backoff, Condition, pause } from "../waiting.js";
-import { gate } from "./gate.js";
+import { isolationLock } from "./isolation-lock.js";
 
-/** The consumer, as its subscription sees it. */
-export interface Subscriber {
+/** What a subscription needs from its consumer. */
+export interface SubscriptionOwner {
   /** How many deliveries it wants to hold now. 0 cancels. Call `update` when this changes. */
   prefetch(): number;
   /** Runs before it consumes again after any loss. */
@@ -28,27 +28,23 @@ export class Subscription {
   problem: LazaretError | undefined;
   /** True once it has given up, which only a conflicting topology makes it do. */
   failed = false;
-  readonly #link: ReconnectingConnection;
+  readonly #consuming: ReconnectingConnection;
   readonly #queue: string;
-  readonly #subscriber: Subscriber;
+  readonly #owner: SubscriptionOwner;
   readonly #maxDelayMs: number;
   readonly #changed = new Condition();
   readonly #closing = new AbortController();
-  /** The current one, and those that only wait for their deliveries to be settled. */
+  /** The current channel, and older ones that stay open until their deliveries are settled. */
   readonly #channels = new Set<Channel>();
   #channel: Channel | undefined;
   #consumer: { tag: string; prefetch: number } | undefined;
   #subscribing = false;
 
-  constructor(link: ReconnectingConnection, queue: string, subscriber: Subscriber, maxDelayMs: number) {
-    this.#link = link;
+  constructor(consuming: ReconnectingConnection, queue: string, maxDelayMs: number, owner: SubscriptionOwner) {
+    this.#consuming = consuming;
     this.#queue = queue;
-    this.#subscriber = subscriber;
+    this.#owner = owner;
     this.#maxDelayMs = maxDelayMs;
-  }
-
-  get consuming(): boolean {
-    return this.#consumer !== undefined;
   }
 
   /** Consumes on a topology that has just been set up. A failure here is the caller's to report. */
@@ -64,12 +60,12 @@ export class Subscription {
 
   /** Resolves once the broker sends no more than is wanted, so that a message given back does not come straight back. */
   async throttled(): Promise<void> {
-    await this.#changed.until(() => !this.#subscribing && (!this.#consumer || this.#inStep()));
+    await this.#changed.until(() => !this.#subscribing && (!this.#consumer || this.#isAsWanted()));
   }
 
   /** Resolves once it consumes as wanted, or cannot for now. */
   async adjusted(): Promise<void> {
-    await this.#changed.until(() => this.#inStep() || !this.#channel);
+    await this.#changed.until(() => this.#isAsWanted() || !this.#channel);
   }
 
   /** Resolves once the broker has every ack so far. */
@@ -83,8 +79,8 @@ export class Subscription {
     await Promise.all([...this.#channels].map((channel) => channel.close()));
   }
 
-  #inStep(): boolean {
-    return this.#channel !== undefined && (this.#consumer?.prefetch ?? 0) === this.#subscriber.prefetch();
+  #isAsWanted(): boolean {
+    return this.#channel !== undefined && (this.#consumer?.prefetch ?? 0) === this.#owner.prefetch();
   }
 
   async #supervise(): Promise<void> {
@@ -92,15 +88,15 @@ export class Subscription {
     let failures = 0;
     while (!signal.aborted) {
       const since = performance.now();
-      await this.#changed.until(() => signal.aborted || !this.#inStep());
+      await this.#changed.until(() => signal.aborted || !this.#isAsWanted());
       if (performance.now() - since > this.#maxDelayMs) failures = 0;
       try {
         if (!this.#channel) {
-          // The link has its own back-off. This one is for a channel that the broker keeps closing.
-          if (this.#link.current) await pause(backoff(failures++, this.#maxDelayMs), signal);
-          const connection = await this.#link.ready();
+          // Reconnecting has its own back-off. This one is for a channel that the broker keeps closing.
+          if (this.#consuming.current) await pause(backoff(failures++, this.#maxDelayMs), signal);
+          const connection = await this.#consuming.ready();
           if (signal.aborted) return;
-          await this.#subscriber.setUp(connection);
+          await this.#owner.setUp(connection);
           await this.#openChannel(connection);
         }
         await this.#adjust();
@@ -121,13 +117,13 @@ export class Subscription {
     if (this.#closing.signal.aborted) return channel.close();
     this.#channel = channel;
     this.#channels.add(channel);
-    channel.on("delivery", (delivery) => this.#subscriber.deliver(delivery));
+    channel.on("delivery", (delivery) => this.#owner.deliver(delivery));
     channel.once("cancel", (tag) => void this.#cancelled(connection, channel, tag));
     channel.once("close", (error) => {
       this.#channels.delete(channel);
       if (this.#channel === channel) this.#forget();
       if (!error) return;
-      this.#subscriber.lost(error);
+      this.#owner.lost(error);
       this.#report(error);
     });
   }
@@ -158,13 +154,13 @@ export class Subscription {
 
   async #adjust(): Promise<void> {
     const channel = this.#channel;
-    if (channel && this.#consumer && !this.#inStep()) {
+    if (channel && this.#consumer && !this.#isAsWanted()) {
       await channel.cancel(this.#consumer.tag);
       this.#consumer = undefined;
       this.#changed.notify();
     }
-    if (this.#subscriber.prefetch() > 0) await gate.noSuspectRuns();
-    const prefetch = this.#subscriber.prefetch();
+    if (this.#owner.prefetch() > 0) await isolationLock.noSuspectRuns();
+    const prefetch = this.#owner.prefetch();
     if (!channel || this.#channel !== channel || this.#consumer || prefetch === 0) return;
     this.#subscribing = true;
     try {
@@ -201,7 +197,7 @@ export class Subscription {
     const text = named ? cause.message : `Cannot consume "${this.#queue}": ${cause.message}.${timedOut}`;
     this.problem = new LazaretError(cause.code, text, { cause });
     // The client reports a lost connection once, for all its consumers.
-    if (cause.code !== "UNREACHABLE" || cause instanceof QueueUnavailable) this.#subscriber.problem(this.problem);
+    if (cause.code !== "UNREACHABLE" || cause instanceof QueueUnavailable) this.#owner.problem(this.problem);
   }
 }
 

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type * as OpenTelemetry from "@opentelemetry/api";
 import type { FieldTable } from "../message/field-table.js";
-import { describeError } from "./describe-error.js";
+import { describeError } from "./handler-errors.js";
 
 /** An open span. */
 export interface Span {

@@ -1,8 +1,8 @@
 import { hasCode, LazaretError } from "../errors.js";
 import { type EffectiveSettings, effectiveSettings, type Settings } from "../topology/effective.js";
-import { isRecord } from "../topology/keys.js";
 import type { Snapshot } from "../topology/model/snapshot.js";
 import type { Policy } from "../topology/policy.js";
+import { isRecord } from "../topology/validation.js";
 import type { ManagementEndpoint } from "./endpoint.js";
 import { PolicyAdmin } from "./policy-admin.js";
 import { getJson, notTheApi, type RequestOptions, type VhostReader } from "./request.js";

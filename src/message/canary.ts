@@ -6,7 +6,10 @@ import { Properties } from "./properties.js";
 /** Anyone can write the header, so a consumer reports to no other queue than one with this prefix. */
 export const CANARY_QUEUE_PREFIX = "lazaret.canary.";
 
-/** What a Lazaret consumer reports of a canary: the report's `type`, with the canary's id as `correlation_id`. */
+/**
+ * A canary is the one message that a replay sends ahead of its group. A Lazaret consumer reports what became of it,
+ * with this as the report's `type` and the canary's id as its `correlation_id`.
+ */
 export type CanaryNews = "started" | "handled" | "failed" | "parked";
 
 /** The report about a message with these headers, or `undefined` if it is no canary. */

@@ -11,27 +11,27 @@ import type { Route, WireMessage } from "./message.js";
  */
 export type Purpose = "failure" | "replay" | "tail";
 
-/** A message on its way to its next place. */
+/** A copy of a message, addressed to its next queue. */
 export interface Copy extends WireMessage {
   readonly purpose: Purpose;
 }
 
-/** `message` on another route with other headers. The broker's delivery count never travels with a copy. */
+/** A copy of `message` with another route and other headers. The broker's delivery count is always left out. */
 export function copyOf(message: WireMessage, purpose: Purpose, route: Route, headers: FieldTable): Copy {
   const properties = message.properties.with({ headers: headers.without(isDeliveryCountHeader) });
   return { purpose, exchange: route.exchange, routingKey: route.routingKey, properties, body: message.body };
 }
 
-/** The copy that gives a message back to its own queue with a fresh delivery count and its history whole. */
+/** A copy for the end of the message's own queue, which resets its delivery count and keeps its other headers. */
 export function tailCopy(message: WireMessage, route: Route, marks: Record<string, string | undefined> = {}): Copy {
   return copyOf(message, "tail", route, message.properties.headers.with(marks));
 }
 
-/** One replay of one message. */
+/** Describes the replay of one message. */
 export interface Replay {
   /** The same for every message of a run. */
   id: string;
-  /** As ISO. */
+  /** When the replay started, as an ISO time. */
   at: string;
   /** The queue that it is meant for, where that is known. */
   queue: string | null;
@@ -40,7 +40,7 @@ export interface Replay {
   marks?: Record<string, string | undefined>;
 }
 
-/** The copy that starts a dead letter afresh: without its failure, counters and deaths, and with its origin. */
+/** The copy that a replay sends. It loses its failure, counters and deaths, and keeps its original route. */
 export function replayCopy(message: WireMessage, failure: Failure, replay: Replay): Copy {
   const { headers } = message.properties;
   const fresh = headers

@@ -3,7 +3,7 @@ import { type Group, groupOf } from "./group.js";
 import type { WireMessage } from "./message.js";
 import { jsonOf, type ReadableBody, readableBody } from "./readable-body.js";
 
-/** A dead letter, read as far as somebody asks and no further. */
+/** A dead letter whose headers, failure and body are each decoded on first use, and then cached. */
 export class Examined {
   readonly message: WireMessage;
   readonly #queue: string | null;
@@ -13,7 +13,7 @@ export class Examined {
   #body: ReadableBody | undefined;
   #json: { value: unknown } | undefined;
 
-  /** `queue` is where it sits, or sat. */
+  /** `queue` is the queue that holds the message, or that it was taken from. */
   constructor(message: WireMessage, queue: string | null) {
     this.message = message;
     this.#queue = queue;

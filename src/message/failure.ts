@@ -26,8 +26,16 @@ export interface Failure {
 }
 
 export const UNKNOWN_FAILURE: Readonly<Failure> = {
-  ...{ errorType: null, errorMessage: null, errorStack: null, failedQueue: null, originalExchange: null },
-  ...{ originalRoutingKey: null, reason: null, attempts: null, failedAt: null, host: null },
+  errorType: null,
+  errorMessage: null,
+  errorStack: null,
+  failedQueue: null,
+  originalExchange: null,
+  originalRoutingKey: null,
+  reason: null,
+  attempts: null,
+  failedAt: null,
+  host: null,
 };
 
 /** Reads a dead letter's failure from our headers, where they are about this failure, and from the broker's. */
@@ -64,8 +72,8 @@ export function readFailure(headers: HeaderValues): Failure {
 }
 
 /**
- * The queue that our headers are about, unless the message has since died in an unrelated one. That happens when a
- * program forwards a message with all its headers.
+ * The queue that our headers describe. It is `null` if the message has since died in an unrelated queue, which happens
+ * when a program forwards a message with all its headers.
  */
 export function believedOwner(headers: HeaderValues): string | null {
   const owner = textOrNull(headers[HEADER.queue]);

@@ -11,9 +11,22 @@ export type FieldValue =
 /** Tables and arrays nested deeper than this are read as their bytes, and refused when written. */
 export const MAX_NESTING = 64;
 
-const FIXED_SIZES: Record<string, number> = {
-  ...{ V: 0, t: 1, b: 1, B: 1, s: 2, u: 2, I: 4, i: 4, f: 4 },
-  ...{ D: 5, l: 8, L: 8, d: 8, T: 8 },
+/** The types of a fixed size, by tag. `read` is given a whole value, whose content starts at index 1. */
+const FIXED_TYPES: Readonly<Record<string, { size: number; read(bytes: Buffer): FieldValue }>> = {
+  V: { size: 0, read: () => null },
+  t: { size: 1, read: (bytes) => bytes.readUInt8(1) !== 0 },
+  b: { size: 1, read: (bytes) => bytes.readInt8(1) },
+  B: { size: 1, read: (bytes) => bytes.readUInt8(1) },
+  s: { size: 2, read: (bytes) => bytes.readInt16BE(1) },
+  u: { size: 2, read: (bytes) => bytes.readUInt16BE(1) },
+  I: { size: 4, read: (bytes) => bytes.readInt32BE(1) },
+  i: { size: 4, read: (bytes) => bytes.readUInt32BE(1) },
+  l: { size: 8, read: readLong },
+  L: { size: 8, read: readLong },
+  f: { size: 4, read: (bytes) => bytes.readFloatBE(1) },
+  d: { size: 8, read: (bytes) => bytes.readDoubleBE(1) },
+  D: { size: 5, read: (bytes) => Number(`${bytes.readUInt32BE(2)}e-${bytes.readUInt8(1)}`) },
+  T: { size: 8, read: (bytes) => readTimestamp(bytes, 1) },
 };
 
 const STRING_TAG = 0x53;
@@ -27,7 +40,7 @@ export function malformed(what: string): LazaretError {
 export function endOfValue(bytes: Buffer, at: number): number {
   if (at >= bytes.length) throw malformed("a header has no value");
   const tag = String.fromCharCode(bytes.readUInt8(at));
-  let size = FIXED_SIZES[tag];
+  let size = FIXED_TYPES[tag]?.size;
   if (size === undefined) {
     if (!"SxAF".includes(tag)) throw malformed(`a header has the unknown type 0x${bytes.toString("hex", at, at + 1)}`);
     size = at + 5 <= bytes.length ? 4 + bytes.readUInt32BE(at + 1) : Number.POSITIVE_INFINITY;
@@ -45,52 +58,27 @@ export function readTimestamp(bytes: Buffer, at: number): Date | bigint {
 
 /** The value in `bytes`, which hold exactly one type tag and its content. */
 export function decodeValue(bytes: Buffer, depth = 0): FieldValue {
-  switch (String.fromCharCode(bytes.readUInt8(0))) {
-    case "S":
-      return isUtf8(bytes.subarray(5)) ? bytes.toString("utf8", 5) : Buffer.from(bytes.subarray(5));
-    case "t":
-      return bytes.readUInt8(1) !== 0;
-    case "b":
-      return bytes.readInt8(1);
-    case "B":
-      return bytes.readUInt8(1);
-    case "s":
-      return bytes.readInt16BE(1);
-    case "u":
-      return bytes.readUInt16BE(1);
-    case "I":
-      return bytes.readInt32BE(1);
-    case "i":
-      return bytes.readUInt32BE(1);
-    case "l":
-    case "L": {
-      const value = bytes.readBigInt64BE(1);
-      return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-    }
-    case "f":
-      return bytes.readFloatBE(1);
-    case "d":
-      return bytes.readDoubleBE(1);
-    case "D":
-      return Number(`${bytes.readUInt32BE(2)}e-${bytes.readUInt8(1)}`);
-    case "T":
-      return readTimestamp(bytes, 1);
-    case "V":
-      return null;
-    case "A":
-      return depth < MAX_NESTING ? decodeArray(bytes.subarray(5), depth + 1) : Buffer.from(bytes.subarray(5));
-    case "F":
-      return depth < MAX_NESTING ? decodeTable(bytes.subarray(5), depth + 1) : Buffer.from(bytes.subarray(5));
-    default:
-      return Buffer.from(bytes.subarray(5));
-  }
+  const tag = String.fromCharCode(bytes.readUInt8(0));
+  const type = FIXED_TYPES[tag];
+  if (type) return type.read(bytes);
+  const content = bytes.subarray(5);
+  if (tag === "S" && isUtf8(content)) return content.toString();
+  if (tag === "A" && depth < MAX_NESTING) return splitArray(content).map((item) => decodeValue(item, depth + 1));
+  if (tag === "F" && depth < MAX_NESTING) return objectOf(splitFields(content), depth + 1);
+  return Buffer.from(content);
 }
 
-function decodeArray(bytes: Buffer, depth: number): FieldValue[] {
-  const items: FieldValue[] = [];
+function readLong(bytes: Buffer): number | bigint {
+  const value = bytes.readBigInt64BE(1);
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+/** The items of an array, given without its length. */
+export function splitArray(bytes: Buffer): Buffer[] {
+  const items: Buffer[] = [];
   for (let at = 0; at < bytes.length; ) {
     const end = endOfValue(bytes, at);
-    items.push(decodeValue(bytes.subarray(at, end), depth));
+    items.push(bytes.subarray(at, end));
     at = end;
   }
   return items;
@@ -141,10 +129,6 @@ export function splitFields(bytes: Buffer): Field[] {
     at = end;
   }
   return fields;
-}
-
-function decodeTable(bytes: Buffer, depth: number): Record<string, FieldValue> {
-  return objectOf(splitFields(bytes), depth);
 }
 
 export function objectOf(fields: readonly Field[], depth = 0): Record<string, FieldValue> {
@@ -198,30 +182,29 @@ function textEntry(name: string, nameSize: number, text: string): Buffer {
   return bytes;
 }
 
-function encodeValue(value: unknown, name: string, depth: number): Buffer {
+/** A program's value with its type tag. `name` is the header to name in an error. */
+export function encodeValue(value: unknown, name = "", depth = 0): Buffer {
   const refuse = (why: string): never => {
     throw new LazaretError("INVALID_INPUT", `The header ${JSON.stringify(name)} ${why}.`);
   };
-  if (typeof value === "string") return sized("S", Buffer.from(value));
-  if (typeof value === "boolean") return fixed("t", 1, (bytes) => bytes.writeUInt8(Number(value), 1));
+  if (typeof value === "string") return sizedValue("S", Buffer.from(value));
+  if (typeof value === "boolean") return Buffer.from(value ? "t\x01" : "t\x00");
   if (value === null || value === undefined) return Buffer.from("V");
   if (typeof value === "number") {
     if (!Number.isFinite(value)) refuse(`is ${value}, which RabbitMQ cannot hold`);
-    if (!Number.isSafeInteger(value)) return fixed("d", 8, (bytes) => bytes.writeDoubleBE(value, 1));
+    if (!Number.isSafeInteger(value)) return floatValue("d", value);
     if ((value | 0) === value) return fixed("I", 4, (bytes) => bytes.writeInt32BE(value, 1));
     return encodeValue(BigInt(value), name, depth);
   }
-  if (typeof value === "bigint") {
-    if (BigInt.asIntN(64, value) !== value) refuse("does not fit in 64 bits");
-    return fixed("l", 8, (bytes) => bytes.writeBigInt64BE(value, 1));
-  }
+  if (typeof value === "bigint") return integerValue("l", value) ?? refuse("does not fit in 64 bits");
   if (value instanceof Date) return Buffer.concat([Buffer.from("T"), encodeTimestamp(value, `The header "${name}"`)]);
-  if (value instanceof Uint8Array) return sized("x", value);
+  if (value instanceof Uint8Array) return sizedValue("x", value);
   if (depth >= MAX_NESTING) refuse(`is nested more than ${MAX_NESTING} deep`);
-  if (Array.isArray(value)) return sized("A", Buffer.concat(Array.from(value, (v) => encodeValue(v, name, depth + 1))));
+  if (Array.isArray(value))
+    return sizedValue("A", Buffer.concat(Array.from(value, (v) => encodeValue(v, name, depth + 1))));
   if (Object.prototype.toString.call(value) !== "[object Object]") refuse("has a type that AMQP cannot carry");
   const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-  return sized("F", Buffer.concat(entries.map(([key, item]) => encodeField(key, item, depth + 1).bytes)));
+  return sizedValue("F", Buffer.concat(entries.map(([key, item]) => encodeField(key, item, depth + 1).bytes)));
 }
 
 function fixed(tag: string, size: number, write: (bytes: Buffer) => void): Buffer {
@@ -231,7 +214,29 @@ function fixed(tag: string, size: number, write: (bytes: Buffer) => void): Buffe
   return bytes;
 }
 
-function sized(tag: string, content: Uint8Array): Buffer {
+/** The size and signedness of the integer type `tag`, or `undefined` if it is another type. */
+export function integerType(tag: string): { bits: number; isSigned: boolean } | undefined {
+  const type = /^[bBsuIilLT]$/.test(tag) ? FIXED_TYPES[tag] : undefined;
+  return type && { bits: 8 * type.size, isSigned: "bsIlL".includes(tag) };
+}
+
+/** `integer` as a value of the type `tag`, or `undefined` if it does not fit. */
+export function integerValue(tag: string, integer: bigint): Buffer | undefined {
+  const type = integerType(tag);
+  if (!type || (type.isSigned ? BigInt.asIntN : BigInt.asUintN)(type.bits, integer) !== integer) return undefined;
+  const wide = Buffer.alloc(8);
+  wide.writeBigUInt64BE(BigInt.asUintN(64, integer));
+  return fixed(tag, type.bits / 8, (bytes) => wide.copy(bytes, 1, 8 - type.bits / 8));
+}
+
+export function floatValue(tag: "f" | "d", number: number): Buffer {
+  return tag === "f"
+    ? fixed(tag, 4, (bytes) => bytes.writeFloatBE(number, 1))
+    : fixed(tag, 8, (bytes) => bytes.writeDoubleBE(number, 1));
+}
+
+/** A value of one of the types that carry their length: `S`, `x`, `A` or `F`. */
+export function sizedValue(tag: string, content: Uint8Array): Buffer {
   return fixed(tag, 4 + content.length, (bytes) => {
     bytes.writeUInt32BE(content.length, 1);
     bytes.set(content, 5);

@@ -13,7 +13,7 @@ export interface Group {
   reason: string | null;
 }
 
-/** Stands for a value that the reader may not see. It folds as an id does, so masking one keeps the group. */
+/** Replaces a value that the reader may not see. Grouping treats it as an id, so masking an id keeps the group. */
 export const MASKED = "[masked]";
 
 const MAX_FOLDED = 1000;

@@ -31,11 +31,11 @@ export const HEADER = {
   replayId: "lazaret-replay-id",
   replayCount: "lazaret-replay-count",
   replayedAt: "lazaret-replayed-at",
-  /** Names the archived letter that it is a replay of, so that a second death is linked to the first. */
+  /** The archive's id of the message that this one replays, so that a second failure is linked to the first. */
   archiveId: "lazaret-archive-id",
   /** Marks the one message that a replay sends ahead of its group, with an id of its own. */
   canaryId: "lazaret-canary-id",
-  /** The queue that waits to hear how the canary fares. */
+  /** The queue on which the replay waits for reports about the canary. */
   canaryReply: "lazaret-canary-reply",
 
   /** Marks a tail copy with the scan that made it, which may meet it again. */
@@ -54,13 +54,25 @@ export function isOwnHeader(name: string): boolean {
   return name.startsWith("lazaret-");
 }
 
+/** Our headers that outlive a failure. */
 const LASTING: ReadonlySet<string> = new Set([
-  ...[HEADER.queue, HEADER.exchange, HEADER.routingKey, HEADER.replayId, HEADER.replayCount, HEADER.replayedAt],
-  ...[HEADER.removedUserId, HEADER.removedExpiration, HEADER.removedCc, HEADER.removedDeliveryMode],
-  ...[HEADER.removedHeaders, HEADER.archiveId, HEADER.canaryId, HEADER.canaryReply],
+  HEADER.queue,
+  HEADER.exchange,
+  HEADER.routingKey,
+  HEADER.replayId,
+  HEADER.replayCount,
+  HEADER.replayedAt,
+  HEADER.removedUserId,
+  HEADER.removedExpiration,
+  HEADER.removedCc,
+  HEADER.removedDeliveryMode,
+  HEADER.removedHeaders,
+  HEADER.archiveId,
+  HEADER.canaryId,
+  HEADER.canaryReply,
 ]);
 
-/** Our headers about one run of failures, as opposed to the origin, the replays and what was removed. */
+/** Whether it is one of our headers that a fresh start clears. Those on the origin, replays and removals stay. */
 export function isFailureHeader(name: string): boolean {
   return isOwnHeader(name) && !LASTING.has(name);
 }

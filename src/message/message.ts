@@ -1,5 +1,6 @@
+import type { HeaderValues } from "./deaths.js";
 import { HEADER } from "./headers.js";
-import type { Properties } from "./properties.js";
+import type { Properties, PropertyValues } from "./properties.js";
 
 /** Where a message is published. The default exchange is `""`. */
 export interface Route {
@@ -11,6 +12,18 @@ export interface Route {
 export interface WireMessage extends Route {
   readonly properties: Properties;
   readonly body: Buffer;
+}
+
+/** What is known of a message, from the wire or from a paste. What is unknown is `null`. */
+export interface MessageView {
+  headers: HeaderValues;
+  properties: PropertyValues;
+  body: Buffer | null;
+  /** The route by which it reached the queue where it sits. */
+  exchange: string | null;
+  routingKey: string | null;
+  /** The queue that holds it. */
+  queue: string | null;
 }
 
 /** The route that reaches `queue` alone and needs no declaration. It replaces the message's routing key. */

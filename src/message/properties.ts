@@ -24,8 +24,20 @@ export interface PropertyValues {
 
 /** In wire order: the first has the highest bit of the flags. */
 const NAMES = [
-  ...["contentType", "contentEncoding", "headers", "deliveryMode", "priority", "correlationId", "replyTo"],
-  ...["expiration", "messageId", "timestamp", "type", "userId", "appId", "clusterId"],
+  "contentType",
+  "contentEncoding",
+  "headers",
+  "deliveryMode",
+  "priority",
+  "correlationId",
+  "replyTo",
+  "expiration",
+  "messageId",
+  "timestamp",
+  "type",
+  "userId",
+  "appId",
+  "clusterId",
 ] as const;
 type Name = (typeof NAMES)[number];
 type Slots = Partial<Record<Name, Buffer>>;

@@ -3,7 +3,7 @@ import { gunzipSync } from "node:zlib";
 import { parse } from "lossless-json";
 
 /** A body that is larger than this, as it is or unpacked, is neither unpacked nor parsed. */
-export const MAX_READABLE_BYTES = 8 * 2 ** 20;
+const MAX_READABLE_BYTES = 8 * 2 ** 20;
 
 /** A body for people and for filters. The message itself is never changed. */
 export interface ReadableBody {

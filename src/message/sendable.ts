@@ -12,50 +12,50 @@ export interface SendLimits {
   readonly user: string | undefined;
 }
 
-/** Room left in a failure's frame for the `x-death` that a wait queue adds. */
+/** Bytes kept free in a failed message's header frame, for the `x-death` that a wait queue adds. */
 const HEADROOM = 1024;
 
 /** `copy` without what the broker would refuse or act on a second time. Each removal is recorded in a header. */
 export function makeSendable(copy: Copy, limits: SendLimits): WireMessage {
-  let properties = disarm(copy, limits.user);
+  let properties = withoutUnsafeProperties(copy, limits.user);
   if (copy.purpose === "failure") properties = fitFailure(properties, limits.propertyBytes);
   else if (copy.purpose === "replay") properties = fitReplay(properties, limits.propertyBytes);
   return { exchange: copy.exchange, routingKey: copy.routingKey, properties, body: copy.body };
 }
 
-function disarm({ properties, purpose }: Copy, user: string | undefined): Properties {
+function withoutUnsafeProperties({ properties, purpose }: Copy, user: string | undefined): Properties {
   const changes: PropertyValues = {};
-  const notes: Record<string, string | undefined> = {};
+  const records: Record<string, string | undefined> = {};
 
   const userId = properties.get("userId");
   if (userId !== undefined && userId !== user) {
     changes.userId = undefined;
-    notes[HEADER.removedUserId] = userId;
+    records[HEADER.removedUserId] = userId;
   }
   // These would send the copy to more queues, even on the default exchange.
   const cc = properties.headers.get("CC");
   if (cc !== undefined) {
-    notes.CC = undefined;
-    notes[HEADER.removedCc] = JSON.stringify([cc].flat().filter((key) => typeof key === "string"));
+    records.CC = undefined;
+    records[HEADER.removedCc] = JSON.stringify([cc].flat().filter((key) => typeof key === "string"));
   }
-  if (properties.headers.has("BCC")) notes.BCC = undefined;
+  if (properties.headers.has("BCC")) records.BCC = undefined;
 
   if (purpose !== "tail") {
     // It would cut a wait short, and delete the copy in the DLQ.
     const expiration = properties.get("expiration");
     if (expiration !== undefined) {
       changes.expiration = undefined;
-      notes[HEADER.removedExpiration] = expiration;
+      records[HEADER.removedExpiration] = expiration;
     }
     // A transient message in a classic queue is gone after a restart.
     const mode = properties.get("deliveryMode");
     if (mode !== 2) {
       changes.deliveryMode = 2;
-      notes[HEADER.removedDeliveryMode] = String(mode ?? "unset");
+      records[HEADER.removedDeliveryMode] = String(mode ?? "unset");
     }
   }
-  if (Object.keys(notes).length === 0) return properties;
-  return properties.with({ ...changes, headers: properties.headers.with(notes) });
+  if (Object.keys(records).length === 0) return properties;
+  return properties.with({ ...changes, headers: properties.headers.with(records) });
 }
 
 /** `text` cut to at most `bytes` of UTF-8, with an ellipsis where it was cut. */
@@ -96,7 +96,7 @@ function withoutLargest(headers: FieldTable, excess: number): FieldTable {
   return headers.without((name) => dropped.has(name)).with({ [HEADER.removedHeaders]: cutToBytes(names, noteBytes) });
 }
 
-/** A replay whose own notes would not fit goes without them. */
+/** If a replay's headers do not fit in a frame, drops Lazaret's own, except those that record a removal. */
 function fitReplay(properties: Properties, limit: number): Properties {
   if (properties.bytes.length <= limit) return properties;
   const bookkeeping = (name: string): boolean => isOwnHeader(name) && !name.startsWith("lazaret-removed-");

@@ -1,7 +1,7 @@
 import type { ManagementClient } from "../management/client.js";
 import type { SnapshotOptions } from "../management/snapshot.js";
 import { Model } from "../topology/model/model.js";
-import { frameworksNaming, namesakeOf } from "../topology/model/naming.js";
+import { frameworksNaming, sourceQueueOf } from "../topology/model/naming.js";
 import type { ModelQueue } from "../topology/model/queue.js";
 
 /** A DLQ, as `lazaret ls --json` prints it. A count that the broker did not give is null. */
@@ -48,14 +48,14 @@ export function listDlqs(models: readonly Model[]): ListedDlq[] {
 }
 
 function describe(model: Model, { name, type, counts }: ModelQueue): ListedDlq {
-  const feeds = model.feeds(name);
+  const feeds = model.incoming(name);
   const owners = (sure: boolean): string[] =>
     feeds
       .filter((feed) => feed.sure === sure && (sure || feed.route.maybe.length <= MAX_CANDIDATES))
       .flatMap(({ from }) => from.map((queue) => model.ownerOf(queue)))
       .filter((source) => source !== name);
   const sources = new Set(owners(true));
-  const namesake = namesakeOf(name);
+  const namesake = sourceQueueOf(name);
   const frameworks = frameworksNaming(name);
   const byName = feeds.length === 0 || frameworks.length > 0;
   if (byName && namesake !== undefined && model.queues.has(namesake)) sources.add(namesake);

@@ -1,14 +1,14 @@
 import { lookingDestroys } from "../provision/protect/hazards.js";
-import { type Fate, fateOf, type Loss, reasonsOf } from "../topology/model/fate.js";
 import type { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
+import { type DeathOutcome, type Loss, reasonsOf, traceDeadLetter } from "../topology/model/trace.js";
 import { type ListedDlq, listDlqs } from "./list.js";
 
 export interface RunbookQueue {
   name: string;
   type: string;
   /** What becomes of a rejected message. */
-  verdict: Fate["verdict"];
+  verdict: DeathOutcome["verdict"];
   /** The other queues in which its failures come to rest, and those in which they may. */
   destinations: string[];
   possibleDestinations: string[];
@@ -50,8 +50,8 @@ export function runbookOf(model: Model): RunbookVhost {
 
 function describeQueue(model: Model, queue: ModelQueue): RunbookQueue {
   const { name, type } = queue;
-  const { verdict, queues, maybe, via } = fateOf(model, name, "rejected");
-  const [loss = null] = reasonsOf(queue).flatMap((reason) => fateOf(model, name, reason).losses);
+  const { verdict, queues, maybe, via } = traceDeadLetter(model, name, "rejected");
+  const [loss = null] = reasonsOf(queue).flatMap((reason) => traceDeadLetter(model, name, reason).losses);
   const named = model.dlqNamedAfter(name);
   return {
     ...{ name, type, verdict, via, loss },

@@ -90,3 +90,11 @@ function deliveryLimitOf(limits: number[], brokerVersion: string): number | unde
 function lowest(values: number[]): number | undefined {
   return values.length === 0 ? undefined : Math.min(...values);
 }
+
+/**
+ * Whether `basic.nack` and a consumer timeout count towards a quorum queue's delivery limit. From RabbitMQ 4.3 on, only
+ * `basic.reject` and the loss of a channel do.
+ */
+export function countsEveryReturn(brokerVersion: string): boolean {
+  return !isAtLeast(brokerVersion, 4, 3);
+}

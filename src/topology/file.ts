@@ -1,9 +1,8 @@
 import { type Document, isNode, LineCounter, parseAllDocuments } from "yaml";
 import { hasCode, LazaretError, messageOf } from "../errors.js";
 import { checkDefinition, type QueueDefinition } from "./definition.js";
-import { checkKeys, isRecord } from "./keys.js";
 import { planTopology } from "./plan.js";
-import { checkList, refuse } from "./values.js";
+import { checkKeys, checkList, isRecord, refuse } from "./validation.js";
 
 /** Room for thousands of queues; anything larger is some other file. */
 export const MAX_FILE_BYTES = 1024 * 1024;

@@ -1,9 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseDuration } from "../duration.js";
-import type { BindingArguments, ExchangeType } from "./binding.js";
-import { HIGHEST_DELIVERY_LIMIT, type QueueDefinition } from "./definition.js";
+import {
+  type BindingArguments,
+  type ExchangeType,
+  HIGHEST_DELIVERY_LIMIT,
+  type QueueDefinition,
+} from "./definition.js";
 import { deadLetterExchangeOf, deadLetterQueueOf, suspectQueueOf, waitQueuesOf } from "./names.js";
-import { refuse } from "./values.js";
+import { refuse } from "./validation.js";
 
 export type QueueArguments = Record<string, string | number>;
 

@@ -32,7 +32,7 @@ export function compilePattern(pattern: string): { test(name: string): boolean }
   return undefined;
 }
 
-/** Texts of which every matching name holds at least one. The empty text says nothing about the name. */
+/** Substrings of which every matching name contains at least one. The empty string means that none is known. */
 export function requiredTexts(pattern: string): string[] {
   if (misread(pattern) || /\(\?[^:=!<]|\(\*|\\[\dxck]/.test(pattern)) return [""];
   const group = /^\^?\((?:\?:)?([^()]*)\)\$?$/.exec(pattern)?.[1];

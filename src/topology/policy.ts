@@ -1,6 +1,5 @@
-import type { Settings } from "./effective.js";
+import { isAtLeast, type Settings } from "./effective.js";
 import { asBytes, compilePattern, requiredTexts } from "./policy-pattern.js";
-import { unsupportedPolicyKeys } from "./policy-support.js";
 
 /** A policy or an operator policy, as the management API lists them. */
 export interface Policy {
@@ -11,7 +10,7 @@ export interface Policy {
   definition: Settings;
 }
 
-/** How the policies of one kind, the users' or the operator's, bear on one queue or exchange. */
+/** Which of the user policies, or of the operator policies, match one queue or exchange, and which of them applies. */
 export interface PolicyChoice {
   /** The one policy that applies. */
   winner: Policy | undefined;
@@ -38,7 +37,7 @@ interface TextNode {
 
 const APPLY_TO: Record<string, string> = { classic: "classic_queues", quorum: "quorum_queues", stream: "streams" };
 
-/** A vhost's policies of one kind, filed under text that a name must hold, so that a look-up tries few patterns. */
+/** A vhost's user or operator policies, indexed by text that a matching name must contain, to try few patterns. */
 export class PolicyIndex {
   readonly #root: TextNode = { entries: [], next: new Map() };
   readonly #brokerVersion: string;
@@ -52,7 +51,10 @@ export class PolicyIndex {
     }
   }
 
-  /** `type` is a queue type, or "exchange". `reported`, the broker's word on the winner (null: none), settles a doubt. */
+  /**
+   * `type` is a queue type, or "exchange". `reported` is the policy that the broker says applies (null: none), and
+   * settles a tie or an unreadable pattern.
+   */
   choose(name: string, type: string, reported?: string | null): PolicyChoice {
     const bytes = asBytes(name);
     const scopes = type === "exchange" ? ["all", "exchanges"] : ["all", "queues", APPLY_TO[type]];
@@ -115,7 +117,7 @@ export function mergePolicies(user: Policy | undefined, operator: Policy | undef
   return merged;
 }
 
-/** Those of `keys` whose value depends on which policy wins, and why that is open. Undefined when there are none. */
+/** Those of `keys` whose value depends on which policy wins, and why that is not known. Undefined if there are none. */
 export function doubtIn(choice: PolicyChoice, keys: readonly string[]): { keys: string[]; why: string } | undefined {
   const { winner, tied, unreadable } = choice;
   const differs = (rival: Policy, key: string): boolean => rival.definition[key] !== winner?.definition[key];
@@ -127,4 +129,43 @@ export function doubtIn(choice: PolicyChoice, keys: readonly string[]): { keys: 
     ? `the pattern of policy "${rival.name}", ${rival.pattern}, uses PCRE syntax that Lazaret cannot read`
     : `policies "${winner?.name}" and "${rival.name}" have the same priority, and the broker may pick either`;
   return { keys: open, why };
+}
+
+// From `capabilities()` of each queue type in RabbitMQ's source, 3.10.8 to 4.3.5.
+
+const MIRRORING = ["ha-mode", "ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "ha-promote-on-failure"];
+const CLASSIC_ONLY = [...MIRRORING, "max-priority", "queue-mode", "queue-master-locator"];
+const QUORUM_ONLY = ["delivery-limit", "dead-letter-strategy"];
+const STREAM_ONLY = ["max-age", "stream-max-segment-size-bytes", "initial-cluster-size"];
+const IN_MEMORY = ["max-in-memory-length", "max-in-memory-bytes"];
+const NOT_FOR_STREAMS = [
+  "dead-letter-exchange",
+  "dead-letter-routing-key",
+  "max-length",
+  "message-ttl",
+  "expires",
+  "overflow",
+];
+
+/** The keys that make a broker of this version skip a whole policy for a queue of this type. */
+export function unsupportedPolicyKeys(type: string, brokerVersion: string): string[] {
+  // These lists grew in a patch release of 3.12, which this takes for the whole line.
+  const since312 = isAtLeast(brokerVersion, 3, 12);
+  const groupSize = since312 ? ["target-group-size"] : [];
+  switch (type) {
+    case "classic":
+      return [
+        ...QUORUM_ONLY,
+        ...STREAM_ONLY,
+        ...groupSize,
+        ...(since312 ? IN_MEMORY : []),
+        ...(isAtLeast(brokerVersion, 4, 0) ? [] : ["queue-leader-locator"]),
+      ];
+    case "quorum":
+      return [...CLASSIC_ONLY, ...STREAM_ONLY];
+    case "stream":
+      return [...CLASSIC_ONLY, ...QUORUM_ONLY, ...IN_MEMORY, ...NOT_FOR_STREAMS, ...groupSize];
+    default:
+      return [];
+  }
 }

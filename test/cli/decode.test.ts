@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { MAX_PASTE_BYTES } from "../../src/message/pastes/limits.js";
+import { MAX_PASTE_BYTES } from "../../src/message/pastes/paste.js";
 import { sample } from "../message/pastes/samples.js";
 import { cli } from "../support/cli.js";
 

@@ -1,5 +1,5 @@
 import { currentModel } from "../../monitor/snapshot.js";
-import { countsEveryReturn } from "../../topology/delivery-limit.js";
+import { countsEveryReturn } from "../../topology/effective.js";
 import type { RulesConfig } from "../config.js";
 import { type AlertRule, inQueue, isDeletedOr } from "./rule.js";
 

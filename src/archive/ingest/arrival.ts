@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { weigh } from "../../message/dialects/weigh.js";
+import { lastFailureOf } from "../../message/decoded.js";
 import { Examined } from "../../message/examined.js";
 import type { Group } from "../../message/group.js";
 import { HEADER } from "../../message/headers.js";
@@ -49,7 +49,7 @@ export function arrivalOf(pass: Pass, message: Incoming, now: number): ArrivingL
   const { errorStack: _, errorMessage, ...failure } = decoded.failure;
   // One scan copies a message once, but a kill can leave a copy beside its original or beside another scan's copy.
   const scanId = message.properties.headers.text(HEADER.scanId);
-  const { headers } = decoded.dialect === null ? view : weigh(view);
+  const { headers } = decoded.dialect === null ? view : lastFailureOf(view);
   const mark = headers[HEADER.archiveId];
   const time = Date.parse(examined.time ?? "");
   return {

@@ -1,4 +1,4 @@
-import { fateOf } from "../../topology/model/fate.js";
+import { traceDeadLetter } from "../../topology/model/trace.js";
 import type { Rule } from "../rule.js";
 
 export const cannotTell: Rule = {
@@ -14,11 +14,11 @@ export const cannotTell: Rule = {
     }
     const role = model.role(name);
     // The key in a wait queue is best known from the queue that sent the message there, which has its own finding.
-    if (role === "dead-letter" || (role === "wait" && model.feeds(name).length > 0)) return undefined;
-    const fate = fateOf(model, name, role === "wait" ? "expired" : "rejected");
-    if (fate.verdict !== "unknown") return undefined;
+    if (role === "dead-letter" || (role === "wait" && model.incoming(name).length > 0)) return undefined;
+    const outcome = traceDeadLetter(model, name, role === "wait" ? "expired" : "rejected");
+    if (outcome.verdict !== "unknown") return undefined;
     return {
-      message: `Cannot tell whether a message that dies in "${name}" reaches a queue: ${fate.doubt}. One that matches no binding is lost.`,
+      message: `Cannot tell whether a message that dies in "${name}" reaches a queue: ${outcome.doubt}. One that matches no binding is lost.`,
       remedy: {
         advice: "A fixed dead-letter routing key, or an alternate exchange that takes everything, removes the doubt.",
         command: "probe",

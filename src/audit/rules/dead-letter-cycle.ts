@@ -1,5 +1,5 @@
 import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
-import { cyclesOf, type Reason } from "../../topology/model/fate.js";
+import { cyclesOf, type DeathReason } from "../../topology/model/trace.js";
 import type { Changes } from "../remedy.js";
 import type { Rule } from "../rule.js";
 import { aMessageThatDies, endOf } from "../wording.js";
@@ -7,7 +7,7 @@ import { aMessageThatDies, endOf } from "../wording.js";
 const NO_EXPIRY: Changes = { "message-ttl": null };
 
 /** What stops a queue from starting such a cycle. */
-const PREVENTION: Partial<Record<Reason, Changes>> = {
+const PREVENTION: Partial<Record<DeathReason, Changes>> = {
   maxlen: { overflow: "reject-publish" },
   delivery_limit: { "delivery-limit": HIGHEST_DELIVERY_LIMIT },
 };

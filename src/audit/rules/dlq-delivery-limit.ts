@@ -1,6 +1,6 @@
 import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
-import { countsEveryReturn } from "../../topology/delivery-limit.js";
-import { fateOf } from "../../topology/model/fate.js";
+import { countsEveryReturn } from "../../topology/effective.js";
+import { traceDeadLetter } from "../../topology/model/trace.js";
 import type { Rule } from "../rule.js";
 
 /** More returns than people, or a reader that keeps crashing for a few days, will cause. */
@@ -15,7 +15,7 @@ export const dlqDeliveryLimit: Rule = {
     const limit = queue.settings.deliveryLimit;
     if (limit === undefined || limit >= OUT_OF_REACH) return undefined;
     const stated = "x-delivery-limit" in queue.arguments || "delivery-limit" in queue.policy;
-    const end = fateOf(model, queue.name, "delivery_limit").verdict === "lost" ? "drops" : "dead-letters";
+    const end = traceDeadLetter(model, queue.name, "delivery_limit").verdict === "lost" ? "drops" : "dead-letters";
     const how = countsEveryReturn(model.snapshot.brokerVersion)
       ? "as by the management UI or a reader that crashes."
       : "as by a reader that uses basic.reject, closes its channel or crashes. From RabbitMQ 4.3 on, a dead letter brings " +

@@ -1,5 +1,5 @@
 import { formatDuration } from "../../duration.js";
-import { fateOf } from "../../topology/model/fate.js";
+import { traceDeadLetter } from "../../topology/model/trace.js";
 import type { Changes } from "../remedy.js";
 import type { Rule } from "../rule.js";
 
@@ -12,7 +12,7 @@ export const dlqExpires: Rule = {
     const { messageTtlMs: ttl, expiresMs } = queue.settings;
     const effects: string[] = [];
     const changes: Changes = {};
-    if (ttl !== undefined && fateOf(model, queue.name, "expired").verdict === "lost") {
+    if (ttl !== undefined && traceDeadLetter(model, queue.name, "expired").verdict === "lost") {
       effects.push(`DLQ "${queue.name}" drops a dead letter after ${formatDuration(ttl)}.`);
       changes["message-ttl"] = null;
     }

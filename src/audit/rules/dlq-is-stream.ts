@@ -6,7 +6,7 @@ export const dlqIsStream: Rule = {
   roles: ["dead-letter"],
   check({ name, type }, model) {
     // Beside a real DLQ, a stream is only a log.
-    const alone = model.feeds(name).some(({ route }) => route.queues.length + route.maybe.length === 1);
+    const alone = model.incoming(name).some(({ route }) => route.queues.length + route.maybe.length === 1);
     if (type !== "stream" || !alone) return undefined;
     return {
       message:

@@ -1,4 +1,4 @@
-import { fateOf } from "../../topology/model/fate.js";
+import { traceDeadLetter } from "../../topology/model/trace.js";
 import type { Rule } from "../rule.js";
 
 export const dlqOverflows: Rule = {
@@ -9,7 +9,8 @@ export const dlqOverflows: Rule = {
   check(queue, model) {
     const { maxLength, maxBytes, overflow } = queue.settings;
     if (queue.type === "stream" || (maxLength === undefined && maxBytes === undefined)) return undefined;
-    if (overflow !== "reject-publish" && fateOf(model, queue.name, "maxlen").verdict === "kept") return undefined;
+    if (overflow !== "reject-publish" && traceDeadLetter(model, queue.name, "maxlen").verdict === "kept")
+      return undefined;
     const limit = maxLength === undefined ? `${maxBytes} bytes` : `${maxLength} messages`;
     const effect =
       overflow === "drop-head"

@@ -1,6 +1,6 @@
 import { describeKey, topicKey } from "../../topology/model/key.js";
 import type { Model } from "../../topology/model/model.js";
-import type { Exit } from "../../topology/model/wiring.js";
+import type { Exit } from "../../topology/model/routes.js";
 import { BINDINGS_EXAMINED, completeRoute, deadEndsOf } from "../dead-end.js";
 import type { Rule } from "../rule.js";
 import { aMessageThatDies, endOf, listOf } from "../wording.js";

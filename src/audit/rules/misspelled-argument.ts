@@ -1,4 +1,4 @@
-import { unsupportedPolicyKeys } from "../../topology/policy-support.js";
+import { unsupportedPolicyKeys } from "../../topology/policy.js";
 import { misspellingsOf } from "../misspelling.js";
 import type { Changes } from "../remedy.js";
 import type { Rule } from "../rule.js";
@@ -9,17 +9,17 @@ export const misspelledArgument: Rule = {
   severity: "error",
   check(queue, model) {
     const unsupported = unsupportedPolicyKeys(queue.type, model.snapshot.brokerVersion);
-    const slips = misspellingsOf(queue).filter(({ meant }) => !unsupported.includes(meant));
-    if (slips.length === 0) return undefined;
+    const typos = misspellingsOf(queue).filter(({ meant }) => !unsupported.includes(meant));
+    if (typos.length === 0) return undefined;
     const changes: Changes = {};
-    for (const { typed, meant } of slips) {
+    for (const { typed, meant } of typos) {
       const value = queue.arguments[typed];
       if (typeof value === "string" || typeof value === "number") changes[meant] = value;
     }
-    const ignored = slips.map(
+    const ignored = typos.map(
       ({ typed, meant }) => `The broker ignores argument "${typed}", so "x-${meant}" is not set.`,
     );
-    const dropped = slips.some(({ meant }) => meant === "dead-letter-exchange");
+    const dropped = typos.some(({ meant }) => meant === "dead-letter-exchange");
     return {
       message: [...ignored, ...(dropped ? [`${aMessageThatDies(queue)} is dropped.`] : [])].join(" "),
       remedy: {

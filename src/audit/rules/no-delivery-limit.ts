@@ -1,6 +1,5 @@
-import { countsEveryReturn } from "../../topology/delivery-limit.js";
-import { BROKER_DEFAULT_DELIVERY_LIMIT } from "../../topology/effective.js";
-import { fateOf } from "../../topology/model/fate.js";
+import { BROKER_DEFAULT_DELIVERY_LIMIT, countsEveryReturn } from "../../topology/effective.js";
+import { traceDeadLetter } from "../../topology/model/trace.js";
 import type { Rule } from "../rule.js";
 
 export const noDeliveryLimit: Rule = {
@@ -10,7 +9,7 @@ export const noDeliveryLimit: Rule = {
   reads: ["delivery-limit"],
   check(queue, model) {
     if (queue.type !== "quorum" || queue.settings.deliveryLimit !== undefined) return undefined;
-    const safe = fateOf(model, queue.name, "delivery_limit").verdict === "kept";
+    const safe = traceDeadLetter(model, queue.name, "delivery_limit").verdict === "kept";
     const harm = countsEveryReturn(model.snapshot.brokerVersion)
       ? "a message that is always requeued, or that kills its consumer, comes back for ever."
       : "a message that kills its consumer, or that is always requeued with basic.reject, comes back for ever. " +

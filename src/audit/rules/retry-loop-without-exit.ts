@@ -1,4 +1,4 @@
-import { fateOf } from "../../topology/model/fate.js";
+import { traceDeadLetter } from "../../topology/model/trace.js";
 import { declareDlq, dlqNameFor } from "../remedy.js";
 import type { Rule } from "../rule.js";
 import { aMessageThatDies, listOf } from "../wording.js";
@@ -10,7 +10,7 @@ export const retryLoopWithoutExit: Rule = {
   check(queue, model) {
     // The broker has no way out of such a loop. A DLQ named after the queue is the sign that its consumer has one.
     if (model.dlqNamedAfter(queue.name) !== undefined) return undefined;
-    const { verdict, via } = fateOf(model, queue.name, "rejected");
+    const { verdict, via } = traceDeadLetter(model, queue.name, "rejected");
     if (verdict !== "retried") return undefined;
     return {
       message:

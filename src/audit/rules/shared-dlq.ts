@@ -10,7 +10,7 @@ export const sharedDlq: Rule = {
   roles: ["dead-letter"],
   check({ name }, model) {
     const sources = new Set<string>();
-    for (const { from, sure } of model.feeds(name)) {
+    for (const { from, sure } of model.incoming(name)) {
       if (!sure || sources.size > MOST_COUNTED) continue;
       for (const queue of from.slice(0, MOST_COUNTED + 2)) if (queue.name !== name) sources.add(model.ownerOf(queue));
     }

@@ -1,8 +1,8 @@
 import { Json } from "../../message/dialects/formats/json.js";
-import { sizedValue, tableOf, tableValue } from "../../message/dialects/formats/tables.js";
+import { tableOf, tableValue } from "../../message/dialects/formats/tables.js";
 import { attempt, Unreadable } from "../../message/dialects/formats/unreadable.js";
 import { FieldTable } from "../../message/field-table.js";
-import { decodeValue, endOfValue, MAX_NESTING } from "../../message/field-value.js";
+import { decodeValue, endOfValue, MAX_NESTING, sizedValue } from "../../message/field-value.js";
 import { MASKED } from "../../message/group.js";
 import { readableBody } from "../../message/readable-body.js";
 

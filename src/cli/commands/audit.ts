@@ -8,7 +8,7 @@ import { LazaretError, messageOf } from "../../errors.js";
 import { MAX_DEFINITIONS_BYTES, parseBrokerDefinitions } from "../../topology/model/definitions.js";
 import { graphOf } from "../../topology/model/graph.js";
 import { Model } from "../../topology/model/model.js";
-import { refuse } from "../../topology/values.js";
+import { refuse } from "../../topology/validation.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure } from "../figures.js";

@@ -1,5 +1,5 @@
 import { isLosslessNumber, parse } from "lossless-json";
-import { isRecord } from "../../topology/keys.js";
+import { isRecord } from "../../topology/validation.js";
 
 /**
  * The string or number at `path` in a JSON body, as text, so that a 64-bit id stays whole.

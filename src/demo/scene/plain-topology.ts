@@ -1,4 +1,4 @@
-import type { ExchangeType } from "../../topology/binding.js";
+import type { ExchangeType } from "../../topology/definition.js";
 import type { PlannedBinding, PlannedQueue, QueueArguments, Topology } from "../../topology/plan.js";
 
 interface PlainQueue {

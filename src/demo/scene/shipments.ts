@@ -1,4 +1,4 @@
-import { PermanentError } from "../../consumer/outcomes.js";
+import { PermanentError } from "../../consumer/handler-errors.js";
 import type { PublishOptions } from "../../consumer/outgoing.js";
 import { defineQueue } from "../../topology/definition.js";
 import { deadLetterQueueOf } from "../../topology/names.js";

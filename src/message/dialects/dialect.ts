@@ -1,11 +1,10 @@
 import type { HeaderValues } from "../deaths.js";
-import type { MessageView } from "../decoded.js";
 import type { Failure } from "../failure.js";
 import type { FieldTable } from "../field-table.js";
-import type { WireMessage } from "../message.js";
+import type { MessageView, WireMessage } from "../message.js";
 
-/** What one framework's marks say, before they are weighed against the broker's and ours. */
-export interface Reading {
+/** A failure as one framework recorded it, before it is compared with the broker's record and Lazaret's. */
+export interface FrameworkRecord {
   /** A field that is left out may be filled from `x-death`. `null` says that it cannot be known. */
   failure: Partial<Failure>;
   /**
@@ -34,8 +33,8 @@ export interface Dialect {
   readonly errorQueue?: RegExp;
   /** Asked of every message: it may look at headers, properties and the body's first bytes, and parses nothing. */
   recognises(view: MessageView): boolean;
-  read(view: MessageView): Reading;
-  /** Each `what` below is for the plan, and goes on from "The replay will". */
+  read(view: MessageView): FrameworkRecord;
+  /** Each `what` below is shown in the replay's plan, and completes the sentence "The replay will …". */
   readonly envelope?: {
     readonly what: string;
     readonly inBody: boolean;

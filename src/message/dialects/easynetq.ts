@@ -1,9 +1,10 @@
 import { timeOrNull } from "../deaths.js";
+import { integerValue, sizedValue } from "../field-value.js";
 import type { Properties } from "../properties.js";
 import type { Dialect } from "./dialect.js";
 import {
   encodeNested,
-  floatValue,
+  floatHeader,
   innerProperties,
   plainHeader,
   withOuterHeaders,
@@ -11,20 +12,11 @@ import {
 } from "./formats/envelope.js";
 import { dotNetError } from "./formats/exceptions.js";
 import { Json } from "./formats/json.js";
-import { sizedValue } from "./formats/tables.js";
 import { attempt, Unreadable } from "./formats/unreadable.js";
 import { nameOrNull } from "./formats/values.js";
 
-/** EasyNetQ's numbers for the integer types of a header. */
-const INTEGERS: Readonly<Record<number, readonly [tag: string, bytes: number, signed: boolean]>> = {
-  3: ["B", 1, false],
-  4: ["b", 1, true],
-  5: ["s", 2, true],
-  6: ["I", 4, true],
-  7: ["i", 4, false],
-  8: ["l", 8, true],
-  12: ["T", 8, false],
-};
+/** The wire type for each of EasyNetQ's numbers for an integer header. */
+const INTEGER_TAGS: Readonly<Record<number, string>> = { 3: "B", 4: "b", 5: "s", 6: "I", 7: "i", 8: "l", 12: "T" };
 const TYPE = { null: 1, bool: 2, single: 9, double: 10, decimal: 11, string: 13, bytes: 14, list: 15, table: 16 };
 const BINARY_TYPE = 17;
 
@@ -100,10 +92,10 @@ function typedHeader(json: Json, depth: number): Buffer {
   const type = Number(json.get("Type")?.integer ?? Number.NaN);
   const value = json.get("Value");
   if (Number.isNaN(type) || !value) return plainHeader(json, depth);
-  const integer = INTEGERS[type];
-  if (integer) return integerValue(value.integer, ...integer);
+  const tag = INTEGER_TAGS[type];
+  if (tag) return integerHeader(tag, value.integer);
   if (type === TYPE.null || type === TYPE.bool || type === TYPE.string) return plainHeader(value, depth);
-  if (type === TYPE.single || type === TYPE.double) return floatValue(type === TYPE.single ? "f" : "d", value);
+  if (type === TYPE.single || type === TYPE.double) return floatHeader(type === TYPE.single ? "f" : "d", value);
   if (type === TYPE.decimal) return decimalValue(value.source);
   if ((type === TYPE.list && value.isArray) || (type === TYPE.table && value.isObject)) {
     return encodeNested(value, typedHeader, depth);
@@ -114,16 +106,14 @@ function typedHeader(json: Json, depth: number): Buffer {
   return sizedValue(type === TYPE.bytes ? "S" : "x", Buffer.from(base64, "base64"));
 }
 
-function integerValue(integer: bigint | null, tag: string, bytes: number, signed: boolean): Buffer {
-  if (integer === null || (signed ? BigInt.asIntN : BigInt.asUintN)(bytes * 8, integer) !== integer)
-    throw wrongHeader();
-  const wide = Buffer.alloc(8);
-  wide.writeBigUInt64BE(BigInt.asUintN(64, integer));
-  return Buffer.concat([Buffer.from(tag), wide.subarray(8 - bytes)]);
+function integerHeader(tag: string, integer: bigint | null): Buffer {
+  const value = integer === null ? undefined : integerValue(tag, integer);
+  if (!value) throw wrongHeader();
+  return value;
 }
 
 function decimalValue(source: string): Buffer {
   const [, whole, fraction = ""] = /^(\d{1,10})(?:\.(\d{1,28}))?$/.exec(source) ?? [];
-  const digits = integerValue(whole === undefined ? null : BigInt(whole + fraction), "", 4, false);
+  const digits = integerHeader("i", whole === undefined ? null : BigInt(whole + fraction)).subarray(1);
   return Buffer.concat([Buffer.from("D"), Buffer.of(fraction.length), digits]);
 }

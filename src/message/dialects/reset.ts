@@ -6,7 +6,7 @@ import { DIALECTS } from "./list.js";
 /** One thing that a replay does to a framework's message, or leaves undone. */
 export interface Reset {
   dialect: string;
-  /** It goes on from "The replay will". */
+  /** Completes the sentence "The replay will …". */
   action: string;
   editsBody: boolean;
   /** Why it is left undone and what follows from that, or `null` if it is done. */
@@ -14,13 +14,13 @@ export interface Reset {
 }
 
 /** A message that its framework will treat as new, or why it must stay as it is. */
-export type Fresh = { message: WireMessage; resets: Reset[] } | { obstacle: string };
+export type ResetResult = { message: WireMessage; resets: Reset[] } | { obstacle: string };
 
 /**
  * Unwraps `original` and resets the counters of every framework that has marked it, stale or not: any of them may
  * read it next. The body changes only with `editBody`. `originalView` is the view of `original`.
  */
-export function resetMessage(original: WireMessage, originalView: MessageView, editBody: boolean): Fresh {
+export function resetMessage(original: WireMessage, originalView: MessageView, editBody: boolean): ResetResult {
   const resets: Reset[] = [];
   let message = original;
   let view = originalView;
@@ -35,7 +35,7 @@ export function resetMessage(original: WireMessage, originalView: MessageView, e
       const wrapped = `It is wrapped in ${name}'s error envelope, which its consumer cannot read`;
       const inner = attempt(() => envelope.open(message));
       if (inner instanceof Unreadable) return { obstacle: `${wrapped}, and cannot be unwrapped: ${inner.message}.` };
-      if (envelope.inBody && !editBody) return { obstacle: `${wrapped}. Add --edit-body to unwrap it.` };
+      if (envelope.inBody && !editBody) return { obstacle: `${wrapped}. Add the option "editBody" to unwrap it.` };
       message = inner;
       view = viewOfWire(inner, view.queue);
       record(envelope.what, envelope.inBody);
@@ -55,7 +55,7 @@ export function resetMessage(original: WireMessage, originalView: MessageView, e
         record(body.what, true, `The body cannot be edited: ${edited.message}. ${body.otherwise}`);
       } else if (edited) {
         if (editBody) message = { exchange, routingKey, properties, body: edited };
-        record(body.what, true, editBody ? null : `That needs --edit-body. ${body.otherwise}`);
+        record(body.what, true, editBody ? null : `That needs the option "editBody". ${body.otherwise}`);
       }
     }
   }

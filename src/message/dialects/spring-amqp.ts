@@ -4,9 +4,13 @@ import { javaCauseType } from "./formats/exceptions.js";
 import { attemptsAfter, nameOrNull, proseOrNull } from "./formats/values.js";
 
 const HEADERS = [
-  ...["x-exception-message", "x-exception-stacktrace", "x-original-exchange", "x-original-routingKey"],
+  "x-exception-message",
+  "x-exception-stacktrace",
+  "x-original-exchange",
+  "x-original-routingKey",
   // The source has the first spelling, and the reference manual the second.
-  ...["retry-count", "retry_count"],
+  "retry-count",
+  "retry_count",
 ];
 
 /** Spring AMQP's `RepublishMessageRecoverer`. */
@@ -29,14 +33,18 @@ export const springAmqp: Dialect = {
       ending: "republish",
       isLatest: routingKey === `error.${originalRoutingKey}`,
       failure: {
-        ...{ errorType, errorMessage, errorStack, originalExchange, originalRoutingKey },
+        errorType,
+        errorMessage,
+        errorStack,
+        originalExchange,
+        originalRoutingKey,
         failedQueue: originalExchange === "" ? nameOrNull(originalRoutingKey) : null,
         attempts: attemptsAfter(headers["retry-count"]),
       },
       notes: errorType === null ? [] : ["The error's type is derived from the stack trace."],
       advice:
-        "Spring records the original exchange but not the queue. Use --to queue:NAME, or --to original, which also " +
-        "reaches every other queue bound to that exchange.",
+        'Spring records the original exchange but not the queue. Use the option "to", or the option "to" with ' +
+        '"original", which also reaches every other queue bound to that exchange.',
     };
   },
 

@@ -13,9 +13,9 @@ export const springCloudStream: Dialect = {
     (exchange?.endsWith("DLX") === true || queue === `${routingKey}.dlq`),
 
   read(view) {
-    const { failure, notes = [], ...reading } = springAmqp.read(view);
+    const { failure, notes = [], ...record } = springAmqp.read(view);
     return {
-      ...reading,
+      ...record,
       failure: { ...failure, failedQueue: failure.failedQueue ?? nameOrNull(view.routingKey) },
       notes: [...notes, "The failing queue is derived from the routing key, which by default is its name."],
     };

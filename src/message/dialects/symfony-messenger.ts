@@ -1,5 +1,5 @@
 import { type HeaderValues, textOrNull, timeOrNull } from "../deaths.js";
-import type { Dialect, Reading } from "./dialect.js";
+import type { Dialect, FrameworkRecord } from "./dialect.js";
 import { Json } from "./formats/json.js";
 import { addSlashes, PhpDocument, type PhpValue, phpProperty, phpText, stripSlashes } from "./formats/php.js";
 import { checkSize, Unreadable } from "./formats/unreadable.js";
@@ -58,14 +58,14 @@ function unserialize(body: Buffer): { document: PhpDocument; stamps: PhpValue } 
   return { document, stamps };
 }
 
-function readBody(body: Buffer): Reading {
+function readBody(body: Buffer): FrameworkRecord {
   const { stamps } = unserialize(body);
   const last = (stamp: string): PhpValue | undefined => phpProperty(stamps, stamp)?.entries.at(-1)?.value;
   const error = last(ERROR);
   const time = phpProperty(last(REDELIVERY), "redeliveredAt");
   const zone = phpText(phpProperty(time, "timezone"));
   const date = phpText(phpProperty(time, "date"))?.replace(" ", "T");
-  return reading(phpText(phpProperty(last(SENT_TO_FAILURE), "originalReceiverName")), {
+  return recordOf(phpText(phpProperty(last(SENT_TO_FAILURE), "originalReceiverName")), {
     errorType: phpText(phpProperty(error, "exceptionClass")),
     errorMessage: phpText(phpProperty(error, "exceptionMessage")),
     errorStack: phpText(phpProperty(phpProperty(error, "flattenException"), "traceAsString")),
@@ -73,11 +73,11 @@ function readBody(body: Buffer): Reading {
   });
 }
 
-function readHeaders(headers: HeaderValues): Reading {
+function readHeaders(headers: HeaderValues): FrameworkRecord {
   const last = (stamp: string): Json | undefined =>
     Json.read(textOrNull(headers[HEADER_PREFIX + stamp]) ?? "[]").members.at(-1)?.value;
   const error = last(ERROR);
-  return reading(last(SENT_TO_FAILURE)?.get("originalReceiverName")?.text ?? null, {
+  return recordOf(last(SENT_TO_FAILURE)?.get("originalReceiverName")?.text ?? null, {
     errorType: error?.get("exceptionClass")?.text ?? null,
     errorMessage: error?.get("exceptionMessage")?.text ?? null,
     errorStack: error?.get("flattenException")?.get("trace_as_string")?.text ?? null,
@@ -85,7 +85,7 @@ function readHeaders(headers: HeaderValues): Reading {
   });
 }
 
-function reading(transport: string | null, { failedAt, ...error }: Reading["failure"]): Reading {
+function recordOf(transport: string | null, { failedAt, ...error }: FrameworkRecord["failure"]): FrameworkRecord {
   if (transport === null) {
     return { ending: "reject", failure: error, notes: error.errorType ? ["The error is the previous attempt's."] : [] };
   }
@@ -94,6 +94,6 @@ function reading(transport: string | null, { failedAt, ...error }: Reading["fail
     ending: "republish",
     failure: { ...error, failedAt },
     notes: [where],
-    advice: `${where} Use --to queue:NAME.`,
+    advice: `${where} Use the option "to".`,
   };
 }

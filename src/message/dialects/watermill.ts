@@ -2,7 +2,10 @@ import type { Dialect } from "./dialect.js";
 import { nameOrNull, proseOrNull } from "./formats/values.js";
 
 const HEADERS = [
-  ...["reason_poisoned", "topic_poisoned", "handler_poisoned", "subscriber_poisoned"],
+  "reason_poisoned",
+  "topic_poisoned",
+  "handler_poisoned",
+  "subscriber_poisoned",
   "_watermill_requeuer_retries",
 ];
 
@@ -19,7 +22,7 @@ export const watermill: Dialect = {
       ending: "republish",
       failure: { errorMessage: proseOrNull(headers.reason_poisoned) },
       notes: [where],
-      advice: `${where} Use --to queue:NAME.`,
+      advice: `${where} Use the option "to".`,
     };
   },
 

@@ -5,13 +5,23 @@ import { decodeMessage, viewOfWire } from "../decoded.js";
 import type { WireMessage } from "../message.js";
 import { Properties } from "../properties.js";
 import { withEdits } from "./edits.js";
-import { base64At, nameAt, objectAt, pathTo, refuse, textAt } from "./fields.js";
-import { isObject, type Json, type JsonObject, readable } from "./readable.js";
+import {
+  base64At,
+  isObject,
+  type JsonObject,
+  type JsonValue,
+  nameAt,
+  objectAt,
+  pathTo,
+  readable,
+  refuse,
+  textAt,
+} from "./readable.js";
 
 /** Files of every version up to this one must stay readable: see docs/export.md. */
 export const FORMAT_VERSION = 1;
 
-/** A line's place in the export that wrote it, by which a file that was cut at a line's end is known. */
+/** A line's position in its export. It lets an import notice a file that was cut off between two lines. */
 export interface Position {
   id: string;
   /** When the export began, as ISO. */
@@ -36,13 +46,21 @@ export interface Imported extends Exported {
   isEdited: boolean;
 }
 
-/** An import acts on these. Any other field must be as `check` records it, so a later writer can add some. */
-const APPLIED: ReadonlySet<string> = new Set([
-  ...["lazaret", "vhost", "queue", "routingKey", "properties", "headers", "body", "bodyEncoding", "check"],
+/** The fields that may be edited. Any other must match its digest in `check`, so that later versions can add fields. */
+const EDITABLE: ReadonlySet<string> = new Set([
+  "lazaret",
+  "vhost",
+  "queue",
+  "routingKey",
+  "properties",
+  "headers",
+  "body",
+  "bodyEncoding",
+  "check",
 ]);
 /** Escapes can make text six times as long, and a line has to fit in a string. */
 const MAX_TEXT_BYTES = 64 * 2 ** 20;
-/** What JSON allows unescaped, and yet steers a terminal or ends a line in an editor. */
+/** Characters that JSON allows unescaped, but that control a terminal or end a line in an editor. */
 const UNSAFE = /[\u007f-\u009f\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 /** One message as a line of JSON, without its line break. */
@@ -52,23 +70,33 @@ export function encodeLine({ vhost, queue, message, position }: Required<Exporte
   const { failure, deaths, dialect } = wellFormed(decodeMessage(view));
   const wire = message.properties.bytes.toString("base64");
   const bodyEncoding = body.length <= MAX_TEXT_BYTES && isUtf8(body) ? "utf8" : "base64";
-  const fixed = Object.entries({ exchange, failure, deaths, dialect, export: position, wire });
+  const readOnly = Object.entries({ exchange, failure, deaths, dialect, export: position, wire });
   const line = {
-    ...{ lazaret: FORMAT_VERSION, vhost, queue, exchange, routingKey, body: body.toString(bodyEncoding), bodyEncoding },
+    lazaret: FORMAT_VERSION,
+    vhost,
+    queue,
+    exchange,
+    routingKey,
+    body: body.toString(bodyEncoding),
+    bodyEncoding,
     properties: readable({ ...view.properties }),
     headers: readable(message.properties.headers.toObject()),
-    ...{ failure, deaths, dialect, export: position, wire },
-    check: { body: digest(body), ...Object.fromEntries(fixed.map(([name, value]) => [name, digestOfJson(value)])) },
+    failure,
+    deaths,
+    dialect,
+    export: position,
+    wire,
+    check: { body: digest(body), ...Object.fromEntries(readOnly.map(([name, value]) => [name, digestOfJson(value)])) },
   };
   return JSON.stringify(line).replace(UNSAFE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** The message that a parsed line describes, with its edits. Throws INVALID_INPUT, naming the field. */
-export function decodeLine(line: Json): Imported {
+export function decodeLine(line: JsonValue): Imported {
   checkVersion(line);
   const check = objectAt(".check", line.check);
   for (const [name, value] of Object.entries(line)) {
-    if (APPLIED.has(name) || check[name] === digestOfJson(value)) continue;
+    if (EDITABLE.has(name) || check[name] === digestOfJson(value)) continue;
     const advice = "Only .body, .bodyEncoding, .headers, .properties, .routingKey, .queue and .vhost can be edited";
     refuse(pathTo("", name), `${Object.hasOwn(check, name) ? "was changed" : "is no field of an export"}. ${advice}`);
   }
@@ -87,7 +115,7 @@ export function decodeLine(line: Json): Imported {
   };
 }
 
-function checkVersion(line: Json): asserts line is JsonObject {
+function checkVersion(line: JsonValue): asserts line is JsonObject {
   const version = isObject(line) ? line.lazaret : undefined;
   if (version === FORMAT_VERSION) return;
   const problem =
@@ -113,9 +141,9 @@ function digest(content: Buffer | string): string {
   return createHash("sha256").update(content).digest("hex").slice(0, 8);
 }
 
-/** The same whatever a tool does to escapes and to the order of keys. */
+/** A digest that does not change when a tool reorders keys or escapes text differently. */
 function digestOfJson(value: unknown): string {
-  const sorted = (_: string, item: Json): Json =>
+  const sorted = (_: string, item: JsonValue): JsonValue =>
     isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item;
   return digest(JSON.stringify(value, sorted));
 }

@@ -16,8 +16,8 @@ export function cleanPaste(text: string): string {
 }
 
 /**
- * A logger that prefixes every line breaks up a value printed over several. No list of log formats is needed: the
- * prefix is the words that three such lines begin with, but for their digits.
+ * Removes the prefix that a logger puts on every line, which breaks up a value printed over several lines. No list of
+ * log formats is needed: a prefix is the words that three lines in a row begin with, ignoring their digits.
  */
 function withoutPrefixes(lines: string[]): string[] {
   const filled = lines.filter((line) => line.trim() !== "");

@@ -1,16 +1,10 @@
 import { MONTHS } from "./time.js";
 import { bytesOf, CUT_OFF, OPAQUE, SHORTENED, type Table, type Value, wholeNumberOf } from "./value.js";
 
-const WORDS: ReadonlyMap<string, Value> = new Map<string, Value>([
-  ...["null", "NULL", "nil", "None", "undefined", "<nil>"].map((word): [string, Value] => [word, null]),
-  ...["true", "True"].map((word): [string, Value] => [word, true]),
-  ...["false", "False"].map((word): [string, Value] => [word, false]),
-]);
-
 /** Text without quotes, in a form that would have quoted a string. An integer past 2^53 is a bigint. */
 export function literalOf(text: string): Value {
-  const word = WORDS.get(text);
-  if (word !== undefined) return word;
+  if (/^(null|NULL|nil|None|undefined|<nil>)$/.test(text)) return null;
+  if (/^([tT]rue|[fF]alse)$/.test(text)) return text.toLowerCase() === "true";
   const digits = /^(-?\d{1,40}|0x[\da-f]{1,16})[Ln]?$/.exec(text)?.[1];
   if (digits) return Number.isSafeInteger(Number(digits)) ? Number(digits) : BigInt(digits);
   if (/^-?\d{1,40}(\.\d{1,40})?(e[+-]?\d{1,3})?$/i.test(text)) return Number(text);

@@ -1,11 +1,21 @@
 import { LazaretError } from "../../errors.js";
 import { type Decoded, decodeMessage } from "../decoded.js";
 import { cleanPaste } from "./clean.js";
-import { messageOf, type PastedMessage } from "./envelope.js";
 import { looksFlat, readFlat } from "./flat.js";
-import { checkSize, MAX_QUOTING } from "./limits.js";
+import { messageOf, type PastedMessage } from "./message.js";
 import { readValues } from "./reader.js";
 import type { Value } from "./value.js";
+
+export const MAX_PASTE_BYTES = 8 * 1024 * 1024;
+
+/** How many times over a message may be quoted inside a string, as by a logger and then a log shipper. */
+const MAX_QUOTING = 4;
+
+export function checkSize(bytes: number): void {
+  if (bytes <= MAX_PASTE_BYTES) return;
+  const problem = `The input is larger than ${MAX_PASTE_BYTES / 2 ** 20} MiB.`;
+  throw new LazaretError("INVALID_INPUT", `${problem} Give only the lines that hold the messages.`);
+}
 
 /**
  * The messages in a text as a person pasted it, in their order; none if it holds none.

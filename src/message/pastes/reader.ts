@@ -1,8 +1,8 @@
-import { Cursor } from "./cursor.js";
-import { type Form, GO_MAP, JAVA, OPENERS, QUOTED, VAR_DUMP, VAR_EXPORT } from "./forms.js";
-import { checkNesting } from "./limits.js";
+import { LazaretError } from "../../errors.js";
+import { MAX_NESTING } from "../field-value.js";
+import { Cursor, takeDumped, takeQuoted, unescapeBytes, unescapeText } from "./cursor.js";
 import { callOf, literalOf, wordOf } from "./literals.js";
-import { takeDumped, takeQuoted, unescapeBytes, unescapeText } from "./strings.js";
+import { GO_MAP, JAVA, OPENERS, QUOTED, type Syntax, VAR_DUMP, VAR_EXPORT } from "./syntax.js";
 import { CUT_OFF, Missing, REST, SHORTENED, type Table, TOO_DEEP, type Value } from "./value.js";
 
 const CLOSERS: Readonly<Record<string, string>> = { "(": ")", "[": "]", "{": "}" };
@@ -29,15 +29,15 @@ const CALL = /((?:\[\]|map\[string\])?(?:interface \{\}|[A-Za-z_\\][\w.:\\]{0,20
  */
 export function* readValues(text: string): Generator<Value> {
   const cursor = new Cursor(text);
-  for (let start = cursor.sees(START); start; start = cursor.sees(START)) {
+  for (let start = cursor.peek(START); start; start = cursor.peek(START)) {
     cursor.at = start.index;
-    yield cursor.sees(ESCAPED) ? takeEscaped(cursor) : new Reader(cursor).value(QUOTED, null, "", 0);
+    yield cursor.peek(ESCAPED) ? takeEscaped(cursor) : new Reader(cursor).value(QUOTED, null, "", 0);
     cursor.at = Math.max(cursor.at, start.index + 1);
   }
 }
 
 function takeEscaped(cursor: Cursor): string {
-  const quote = cursor.sees(ESCAPED)?.[1];
+  const quote = cursor.peek(ESCAPED)?.[1];
   if (quote) return unescapeText(takeQuoted(cursor, quote === "'" ? "'" : '"').raw);
   return (cursor.take(/.*/y)?.[0] ?? "").replaceAll('""', '"');
 }
@@ -54,8 +54,8 @@ class Reader {
   }
 
   /** `form` and `closer` are those of the container, and `key` is the value's own. */
-  value(form: Form, key: string | null, closer: string, depth: number): Value {
-    return form.quoted ? this.#quotedValue(form, depth) : this.#unquotedValue(form, key, closer, depth);
+  value(syntax: Syntax, key: string | null, closer: string, depth: number): Value {
+    return syntax.quoted ? this.#quotedValue(syntax, depth) : this.#unquotedValue(syntax, key, closer, depth);
   }
 
   #stop(): Missing {
@@ -63,18 +63,18 @@ class Reader {
     return CUT_OFF;
   }
 
-  #opened(): Form | undefined {
+  #opened(): Syntax | undefined {
     return OPENERS.find(([opener]) => this.#cursor.take(opener))?.[1];
   }
 
-  #quotedValue(form: Form, depth: number): Value {
+  #quotedValue(syntax: Syntax, depth: number): Value {
     const cursor = this.#cursor;
     cursor.skipSpace();
-    if (cursor.sees(/[bu]?["'`]/y)) return this.#string(form);
-    if (cursor.sees(ESCAPED)) return this.#stop();
+    if (cursor.peek(/[bu]?["'`]/y)) return this.#string(syntax);
+    if (cursor.peek(ESCAPED)) return this.#stop();
     if (cursor.take(/\[(?:Object|Array|Circular[ *\d]{0,9})\]/y)) return TOO_DEEP;
     if (cursor.take(/\[\.\.\.\]|\{\.\.\.\}/y)) return SHORTENED;
-    const dumped = form === VAR_DUMP && cursor.take(/string\((\d{1,9})\) "/y);
+    const dumped = syntax === VAR_DUMP && cursor.take(/string\((\d{1,9})\) "/y);
     if (dumped) return takeDumped(cursor, Number(dumped[1])) ?? this.#stop();
     const inner = this.#opened();
     if (inner) return this.#container(inner, depth);
@@ -83,7 +83,7 @@ class Reader {
     const name = cursor.take(CALL)?.[1];
     if (name === undefined) {
       if (cursor.take(/[[{(]/y)) return this.#container(QUOTED, depth);
-      const text = this.#text(form, null, "", cursor.at);
+      const text = this.#text(syntax, null, "", cursor.at);
       return typeof text === "string" ? literalOf(text) : text;
     }
     const { items, named } = this.#entries(QUOTED, depth);
@@ -92,31 +92,31 @@ class Reader {
     return /Table|interface|__set_state/.test(name) ? callOf(name, items, named) : CUT_OFF;
   }
 
-  #unquotedValue(form: Form, key: string | null, closer: string, depth: number): Value {
+  #unquotedValue(syntax: Syntax, key: string | null, closer: string, depth: number): Value {
     const cursor = this.#cursor;
-    const ended = (): boolean => cursor.next === closer || form.endsText(cursor, key);
+    const ended = (): boolean => cursor.next === closer || syntax.endsText(cursor, key);
     while (/\s/.test(cursor.next) && !ended()) cursor.at++;
     const start = cursor.at;
-    const hasLists = form === JAVA || form.key === GO_MAP.key;
+    const hasLists = syntax === JAVA || syntax.key === GO_MAP.key;
     // A bracket before a quote begins JSON in a string.
-    const inner = this.#opened() ?? (hasLists && cursor.take(/\[(?!B@|\{?")|\{(?=\})/y) ? form : undefined);
+    const inner = this.#opened() ?? (hasLists && cursor.take(/\[(?!B@|\{?")|\{(?=\})/y) ? syntax : undefined);
     if (inner) {
       const value = this.#container(inner, depth);
       while (/\s/.test(cursor.next) && !ended()) cursor.at++;
       // If more follows, as in "[500] no such user", it was text all along.
-      if (this.#stopped || ended() || cursor.next === "" || cursor.sees(form.key)) return value;
+      if (this.#stopped || ended() || cursor.next === "" || cursor.peek(syntax.key)) return value;
     }
-    const text = this.#text(form, key, closer, start);
+    const text = this.#text(syntax, key, closer, start);
     return typeof text === "string" ? wordOf(text) : text;
   }
 
   /** Text without quotes, from `start`. Brackets that pair up inside it are part of it. */
-  #text(form: Form, key: string | null, closer: string, start: number): string | Missing {
+  #text(syntax: Syntax, key: string | null, closer: string, start: number): string | Missing {
     const cursor = this.#cursor;
-    const closesByBracket = closer === "]" || form === JAVA || closer === "}";
+    const closesByBracket = closer === "]" || syntax === JAVA || closer === "}";
     for (; cursor.next !== ""; cursor.at++) {
-      if (!form.quoted && cursor.sees(/'[()[\]{}]'/y)) cursor.at += 2;
-      else if ((closesByBracket && cursor.next === closer) || form.endsText(cursor, key)) {
+      if (!syntax.quoted && cursor.peek(/'[()[\]{}]'/y)) cursor.at += 2;
+      else if ((closesByBracket && cursor.next === closer) || syntax.endsText(cursor, key)) {
         return cursor.text.slice(start, cursor.at).trim();
       } else if (cursor.next === "\n" && closesByBracket && !this.#closes) break;
       else if (cursor.next in CLOSERS) {
@@ -128,25 +128,25 @@ class Reader {
     return this.#stop();
   }
 
-  #string(form: Form): Value {
+  #string(syntax: Syntax): Value {
     const cursor = this.#cursor;
     const isBytes = cursor.next === "b";
     let raw = "";
     // Long strings are printed in pieces: joined by "+" in Node and Ruby, and side by side in Python.
     for (let open = cursor.take(/[bu]?(["'`])/y); open; open = cursor.take(/\s*(?:\+\s*|\n *)[bu]?(["'`])/y)) {
-      const piece = takeQuoted(cursor, open[1] ?? "", form === VAR_EXPORT);
+      const piece = takeQuoted(cursor, open[1] ?? "", syntax === VAR_EXPORT);
       if (!piece.closed) return this.#stop();
       raw += piece.raw;
-      if (!cursor.sees(/ \+\s|\n/y)) break;
+      if (!cursor.peek(/ \+\s|\n/y)) break;
     }
     if (cursor.take(/\.\.\. \d+ more characters?/y)) return SHORTENED;
-    if (form === VAR_EXPORT) return raw.replace(/\\(['\\])/g, "$1");
+    if (syntax === VAR_EXPORT) return raw.replace(/\\(['\\])/g, "$1");
     return isBytes ? unescapeBytes(raw) : unescapeText(raw);
   }
 
-  #container(form: Form, depth: number): Value {
+  #container(syntax: Syntax, depth: number): Value {
     const opener = this.#cursor.text[this.#cursor.at - 1];
-    const { items, named } = this.#entries(form, depth);
+    const { items, named } = this.#entries(syntax, depth);
     if (named.size === 0) return opener === "{" && items.length === 0 ? named : items;
     // PHP prints a list as a table of its indexes.
     return [...named.keys()].every((key, index) => key === String(index) || (key === REST && index > 0))
@@ -155,30 +155,31 @@ class Reader {
   }
 
   /** What stands between the bracket just passed and its closer. */
-  #entries(form: Form, depth: number): { items: Value[]; named: Table } {
-    checkNesting(depth + 1);
+  #entries(syntax: Syntax, depth: number): { items: Value[]; named: Table } {
+    if (depth >= MAX_NESTING) {
+      const problem = `The input has values nested more than ${MAX_NESTING} deep. Give only the message's headers.`;
+      throw new LazaretError("INVALID_INPUT", problem);
+    }
     const cursor = this.#cursor;
     const opener = cursor.at - 1;
     const closer = CLOSERS[cursor.text.charAt(opener)] ?? "";
     const isList =
-      !form.quoted && closer === "]" && !/(map|Properties )$/.test(cursor.text.slice(Math.max(0, opener - 11), opener));
+      !syntax.quoted &&
+      closer === "]" &&
+      !/(map|Properties )$/.test(cursor.text.slice(Math.max(0, opener - 11), opener));
     const items: Value[] = [];
     const named: Table = new Map();
     for (cursor.skipSpace(); !this.#stopped && cursor.next !== closer; cursor.skipSpace()) {
       const start = cursor.at;
-      this.#closes = form.quoted || cursor.closerOf(opener) > 0;
-      let key = isList
-        ? null
-        : (cursor
-            .take(form.key)
-            ?.slice(1)
-            .find((name) => name !== undefined) ?? null);
-      let value = this.value(form, key, closer, depth + 1);
-      if (key === null && form.quoted && !this.#stopped && cursor.take(/\s*(?:=>|:)/y)) {
+      this.#closes = syntax.quoted || cursor.closerOf(opener) > 0;
+      const names = isList ? undefined : cursor.take(syntax.key)?.slice(1);
+      let key = names?.find((name) => name !== undefined) ?? null;
+      let value = this.value(syntax, key, closer, depth + 1);
+      if (key === null && syntax.quoted && !this.#stopped && cursor.take(/\s*(?:=>|:)/y)) {
         key = value instanceof Map || Array.isArray(value) ? "" : String(value);
-        value = this.value(form, key, closer, depth + 1);
+        value = this.value(syntax, key, closer, depth + 1);
       }
-      if (!this.#stopped && !this.#parted(form, closer, start)) {
+      if (!this.#stopped && !this.#skipSeparator(syntax, closer, start)) {
         // Without its delimiter, a number or a word may be the start of a longer one.
         const isWhole =
           value instanceof Map ||
@@ -197,10 +198,10 @@ class Reader {
     return { items, named };
   }
 
-  /** Moves past what parts the entry that began at `start` from the next. False if nothing does. */
-  #parted(form: Form, closer: string, start: number): boolean {
+  /** Moves past the separator after the entry that began at `start`. False if there is none. */
+  #skipSeparator(syntax: Syntax, closer: string, start: number): boolean {
     const cursor = this.#cursor;
-    if (!form.commas) return cursor.at > start;
-    return cursor.take(/\s*,/y) !== null || cursor.sees(/\s*(\S)/y)?.[1] === closer;
+    if (!syntax.commas) return cursor.at > start;
+    return cursor.take(/\s*,/y) !== null || cursor.peek(/\s*(\S)/y)?.[1] === closer;
   }
 }

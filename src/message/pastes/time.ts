@@ -2,14 +2,27 @@ import { type Value, wholeNumberOf } from "./value.js";
 
 export const MONTHS: readonly string[] = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
-/** Abbreviations that stand for one offset, in hours. CST, IST, BST, PST and AST each stand for several. */
-const ZONES: ReadonlyMap<string, number> = new Map(
-  Object.entries({
-    ...{ Z: 0, UTC: 0, GMT: 0, WET: 0, WEST: 1, CET: 1, CEST: 2, EET: 2, EEST: 3, MSK: 3, TRT: 3, SAST: 2 },
-    ...{ WAT: 1, EAT: 3, PKT: 5, ICT: 7, WIB: 7, SGT: 8, HKT: 8, JST: 9, KST: 9, AWST: 8, AEST: 10, AEDT: 11 },
-    ...{ NZST: 12, NZDT: 13, BRT: -3, ART: -3, EST: -5, EDT: -4, MDT: -6, PDT: -7, HST: -10 },
-  }),
-);
+/** The unambiguous zone names, by their offset in hours. CST, IST, BST, PST and AST each stand for several offsets. */
+const ZONES: ReadonlyMap<number, readonly string[]> = new Map([
+  [-10, ["HST"]],
+  [-7, ["PDT"]],
+  [-6, ["MDT"]],
+  [-5, ["EST"]],
+  [-4, ["EDT"]],
+  [-3, ["BRT", "ART"]],
+  [0, ["Z", "UTC", "GMT", "WET"]],
+  [1, ["WEST", "CET", "WAT"]],
+  [2, ["CEST", "EET", "SAST"]],
+  [3, ["EEST", "MSK", "TRT", "EAT"]],
+  [5, ["PKT"]],
+  [7, ["ICT", "WIB"]],
+  [8, ["SGT", "HKT", "AWST"]],
+  [9, ["JST", "KST"]],
+  [10, ["AEST"]],
+  [11, ["AEDT"]],
+  [12, ["NZST"]],
+  [13, ["NZDT"]],
+]);
 
 const NUMERIC = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.\d{1,9})? ?(.{0,60})$/;
 const JAVA = /^\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) (\S{1,20}) (\d{4})$/;
@@ -59,6 +72,6 @@ export function readTime(value: Value): PastedTime {
 function offsetOf(zone: string): number | null {
   const [, sign, hours, minutes = "0"] = /^(?:GMT|UTC)?([+-])([01]\d):?([0-5]\d)?(?: |$)/.exec(zone) ?? [];
   if (sign) return (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes));
-  const named = ZONES.get(zone);
-  return named === undefined ? null : named * 60;
+  for (const [offset, names] of ZONES) if (names.includes(zone)) return offset * 60;
+  return null;
 }

@@ -1,4 +1,4 @@
-/** Stands where a printer left a value out, or where the text stops. */
+/** A placeholder for a value that the printer left out, or that was cut off. */
 export class Missing {
   /** Ends a sentence that begins "The paste lacks (this and that): ". */
   readonly why: string;
@@ -17,8 +17,8 @@ export const OPAQUE = new Missing("only a type's name was printed. Convert bytes
 export const REST = "\ud800rest";
 
 /**
- * A value as it was printed. Where a form has no quotes, every scalar is a string, since `3` may be a queue's name.
- * A time is a string too, until its place says that it is one.
+ * A value as it was printed. Where a syntax has no quotes, every scalar is a string, since `3` may be a queue's name. A
+ * time is a string too, and is parsed only in a field that is known to hold one.
  */
 export type Value = string | number | bigint | boolean | null | Buffer | Missing | Value[] | Table;
 
@@ -37,4 +37,28 @@ export function bytesOf(value: Value | undefined): Buffer | null {
 export function wholeNumberOf(value: Value | undefined): number | null {
   const number = typeof value === "string" && /^\d{1,16}$/.test(value) ? Number(value) : value;
   return typeof number === "number" && Number.isSafeInteger(number) && number >= 0 ? number : null;
+}
+
+const MAX_NAMED = 6;
+
+/** Collects what one pasted message leaves out or in doubt, and says each thing once. */
+export class Notes {
+  readonly #lacking = new Map<Missing, Set<string>>();
+  readonly #doubts = new Set<string>();
+
+  lacks(what: string, missing: Missing): void {
+    this.#lacking.set(missing, (this.#lacking.get(missing) ?? new Set<string>()).add(what));
+  }
+
+  add(sentence: string): void {
+    this.#doubts.add(sentence);
+  }
+
+  sentences(): string[] {
+    const lacking = [...this.#lacking].map(([{ why }, names]) => {
+      const more = names.size > MAX_NAMED ? ` and ${names.size - MAX_NAMED} more` : "";
+      return `The paste lacks ${[...names].slice(0, MAX_NAMED).join(", ")}${more}: ${why}`;
+    });
+    return [...lacking, ...this.#doubts];
+  }
 }

@@ -1,7 +1,7 @@
 import { constants } from "node:buffer";
 import { LazaretError, messageOf } from "../../errors.js";
 import { decodeLine, type Imported } from "../../message/export/line.js";
-import type { Json } from "../../message/export/readable.js";
+import type { JsonValue } from "../../message/export/readable.js";
 import type { Input } from "./input.js";
 
 /** A message and the line that it is on, counted from 1 as editors and sed do. */
@@ -28,7 +28,7 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
 export async function* entriesOf(input: Input, onCutEnd?: (line: number) => void): AsyncGenerator<ExportedMessage> {
   let [messageBytes, blankBytes] = [0, 0];
   for await (const { line, bytes, isEnded } of linesOf(input)) {
-    let json: Json | undefined;
+    let json: JsonValue | undefined;
     try {
       const text = UTF8.decode(bytes);
       json = text.trim() === "" ? undefined : JSON.parse(text);

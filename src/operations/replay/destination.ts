@@ -3,7 +3,7 @@ import { failingDeath, type HeaderValues, readDeaths } from "../../message/death
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { shellWord } from "../../message/shell-word.js";
 import type { QueueKnowledge } from "../../queue/inspector.js";
-import { namedAsWait, namedForFailures, namesakeOf } from "../../topology/model/naming.js";
+import { namedAsWait, namedForFailures, sourceQueueOf } from "../../topology/model/naming.js";
 import { deadLetterExchangeOf, suspectQueueOf } from "../../topology/names.js";
 import type { SkipReason } from "./report.js";
 
@@ -87,7 +87,7 @@ async function mayBeDelayed(
   const death = failingDeath(readDeaths(headers), headers);
   if (death?.queue !== queue || death.reason !== "expired" || death.originalExpiration === null) return false;
   if (queue === source || Buffer.byteLength(queue) > 255) return false;
-  const isInDlq = source !== null && (namedForFailures(source) || namesakeOf(source) === queue);
+  const isInDlq = source !== null && (namedForFailures(source) || sourceQueueOf(source) === queue);
   if (isInDlq && !namedAsWait(queue)) return false;
   return !(await counts(queue))?.consumers;
 }

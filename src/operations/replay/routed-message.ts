@@ -1,6 +1,5 @@
-import { viewOfWire } from "../../message/decoded.js";
+import { lastFailureOf, viewOfWire } from "../../message/decoded.js";
 import { type Reset, resetMessage } from "../../message/dialects/reset.js";
-import { weigh } from "../../message/dialects/weigh.js";
 import type { WireMessage } from "../../message/message.js";
 import { arrivalKeyOf } from "../../message/message.js";
 import type { Letter } from "../../queue/source.js";
@@ -26,7 +25,7 @@ export async function routeMessage(
   const fresh = resetMessage(letter, view, editBody);
   if ("obstacle" in fresh) return { reason: "wrapped", detail: fresh.obstacle };
 
-  const { failure, dialect, advice } = weigh(view);
+  const { failure, dialect, advice } = lastFailureOf(view);
   const course = await routeOf(view.headers, failure, arrivalKey, around);
   if ("reason" in course) {
     const isAdvised = advice !== undefined && around.to === "failed" && failure.failedQueue === null;

@@ -1,9 +1,9 @@
-import { fateOf } from "../../topology/model/fate.js";
 import { exactKey, isWildcard, type Key, wordsOf } from "../../topology/model/key.js";
 import type { Model } from "../../topology/model/model.js";
 import { frameworksNaming, namedAsDlq } from "../../topology/model/naming.js";
 import { type ModelQueue, routeDoubtOf } from "../../topology/model/queue.js";
-import { checkShortString, refuse } from "../../topology/values.js";
+import { traceDeadLetter } from "../../topology/model/trace.js";
+import { checkShortString, refuse } from "../../topology/validation.js";
 import { describeLoss } from "../protect/loss-text.js";
 
 /** One routing key's way out of the queue. */
@@ -53,7 +53,7 @@ export function planProbe(model: Model, name: string, routingKey?: string): Prob
     if (route?.doubt) plan.refusals.push(`Cannot tell where a probe would go: ${route.doubt}.`);
     else if (forAll?.delivered === "unknown") plan.refusals.push(`The ${forAll.doubt}. Give one with --routing-key.`);
     const queues = route?.queues ?? [];
-    const [loss] = queues.length > 0 ? [] : fateOf(model, name, "rejected", { routingKey: sample }).losses;
+    const [loss] = queues.length > 0 ? [] : traceDeadLetter(model, name, "rejected", { routingKey: sample }).losses;
     const harm = loss?.held ? "held in the queue, out of every consumer's reach" : "lost";
     const id = keys.length > MAX_KEYS ? JSON.stringify(queues) : sample;
     if (routes.has(id)) continue;
@@ -101,7 +101,7 @@ function obstacleIn(model: Model, { name, type, exclusive, settings, doubt }: Mo
 /** A subscriber that is bound to the dead-letter exchange too, and whose consumer may be away just now. */
 function takesOtherTraffic(model: Model, name: string): boolean {
   if (namedAsDlq(name) || frameworksNaming(name).length > 0) return false;
-  const deadLetterExchanges = new Set(model.feeds(name).flatMap(({ route }) => route.exchanges));
+  const deadLetterExchanges = new Set(model.incoming(name).flatMap(({ route }) => route.exchanges));
   return model.inbound(name).some(({ source }) => !deadLetterExchanges.has(source));
 }
 

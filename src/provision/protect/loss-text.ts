@@ -1,4 +1,4 @@
-import type { Loss } from "../../topology/model/fate.js";
+import type { Loss } from "../../topology/model/trace.js";
 
 /** Why a dead letter gets nowhere, as a clause. `show` sets off a name, which is untrusted. */
 export function describeLoss({ cause, path, exit }: Loss, show = (name: string): string => `"${name}"`): string {

@@ -1,13 +1,13 @@
 import { hasCode, LazaretError } from "../../errors.js";
 import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
-import { type Fate, fateOf, reasonsOf } from "../../topology/model/fate.js";
 import { exactKey } from "../../topology/model/key.js";
 import type { Model } from "../../topology/model/model.js";
 import type { ModelQueue } from "../../topology/model/queue.js";
+import { type DeathOutcome, reasonsOf, traceDeadLetter } from "../../topology/model/trace.js";
 import { deadLetterExchangeOf, deadLetterQueueOf } from "../../topology/names.js";
 import type { QueueArguments } from "../../topology/plan.js";
 import { asBytes, compilePattern } from "../../topology/policy-pattern.js";
-import { checkDeclarableName, refuse } from "../../topology/values.js";
+import { checkDeclarableName, refuse } from "../../topology/validation.js";
 import { hazardsOf, lookingDestroys } from "./hazards.js";
 import { describeLoss } from "./loss-text.js";
 import { type PolicyChange, PolicyDrafts } from "./policies.js";
@@ -98,7 +98,7 @@ class Planner {
       return named ? this.#decideDlq(queue) : skip("It is a DLQ. Name it to make it safe to look at.");
     }
 
-    const fates = reasonsOf(queue).map((reason) => fateOf(this.#model, queue.name, reason));
+    const fates = reasonsOf(queue).map((reason) => traceDeadLetter(this.#model, queue.name, reason));
     const [loss] = fates.flatMap(({ losses }) => losses);
     if (!loss) return this.#leaveAlone(fates);
     const fault = `Dead letters get nowhere: ${describeLoss(loss)}.`;
@@ -121,7 +121,7 @@ class Planner {
     return { action: "make-safe", reason: "It is a DLQ in which every look uses up a delivery.", ...work };
   }
 
-  #leaveAlone(fates: Fate[]): Decision {
+  #leaveAlone(fates: DeathOutcome[]): Decision {
     const doubt = fates.find(({ verdict }) => verdict === "unknown")?.doubt;
     if (doubt) refuse(`Cannot tell where its dead letters go: ${doubt}. Its route is left alone. Try "lazaret probe".`);
     const targets = [...new Set(fates.flatMap(({ queues, maybe }) => [...queues, ...maybe]))];

@@ -2,10 +2,9 @@ import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
 import { SETTING_KEYS, type Settings } from "../../topology/effective.js";
 import { type ModelQueue, resolveQueue } from "../../topology/model/queue.js";
 import type { Snapshot, SnapshotQueue } from "../../topology/model/snapshot.js";
-import { doubtIn, type Policy, PolicyIndex } from "../../topology/policy.js";
+import { doubtIn, type Policy, PolicyIndex, unsupportedPolicyKeys } from "../../topology/policy.js";
 import { exactPattern } from "../../topology/policy-pattern.js";
-import { unsupportedPolicyKeys } from "../../topology/policy-support.js";
-import { refuse } from "../../topology/values.js";
+import { refuse } from "../../topology/validation.js";
 
 /** A policy for one queue alone. */
 export interface PolicyChange {

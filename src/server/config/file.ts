@@ -2,7 +2,7 @@ import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocume
 import type { z } from "zod";
 import { LazaretError } from "../../errors.js";
 import { MAX_FILE_BYTES } from "../../topology/file.js";
-import { isRecord } from "../../topology/keys.js";
+import { isRecord } from "../../topology/validation.js";
 import { type Config, configSchema } from "./config.js";
 import { describeIssue } from "./issues.js";
 import { type Environment, substitute } from "./variables.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isRecord, nearest } from "../../topology/keys.js";
+import { isRecord, nearest } from "../../topology/validation.js";
 import { configSchema } from "./config.js";
 
 const KINDS: Record<string, string> = {

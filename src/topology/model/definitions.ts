@@ -1,9 +1,8 @@
 import { parse as parseWithPositions } from "lossless-json";
 import { messageOf } from "../../errors.js";
 import type { Settings } from "../effective.js";
-import { isRecord, nearest } from "../keys.js";
 import type { Policy } from "../policy.js";
-import { refuse } from "../values.js";
+import { isRecord, nearest, refuse } from "../validation.js";
 import type { Snapshot } from "./snapshot.js";
 
 // A definitions file holds password hashes and shovel URIs. So an error names a place in it, and never quotes a value.
@@ -29,7 +28,9 @@ export function parseBrokerDefinitions(bytes: Uint8Array, file: string, options:
   const version = /^v?(\d+(?:\.\d+){0,2})/.exec(String(stated))?.[1];
   const notes = version
     ? []
-    : [`${file} names no RabbitMQ version, so ${ASSUMED_VERSION} is assumed. Give yours with --broker-version.`];
+    : [
+        `${file} names no RabbitMQ version, so ${ASSUMED_VERSION} is assumed. Give yours with the option "brokerVersion".`,
+      ];
 
   const vhosts = new Map(section("vhosts").map((entry) => [entry.text("name"), entry]));
   const exported = typeof root.original_vhost_name === "string" ? root.original_vhost_name : "/";

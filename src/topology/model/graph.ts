@@ -1,9 +1,9 @@
-import { cyclesOf, fateOf, type Loss } from "./fate.js";
 import type { Key } from "./key.js";
 import type { Model } from "./model.js";
 import { type ModelQueue, routeDoubtOf } from "./queue.js";
 import type { QueueRole } from "./roles.js";
 import type { Routing } from "./router.js";
+import { cyclesOf, type Loss, traceDeadLetter } from "./trace.js";
 
 /** A vhost's dead-letter routes as JSON. Names and labels are untrusted text; ids are letters and digits. */
 export interface Graph {
@@ -95,7 +95,7 @@ export function graphOf(model: Model): Graph {
 function lossesOf(model: Model, queue: ModelQueue): Loss[] {
   const cycles = cyclesOf(model, queue).map(({ loss }) => loss);
   if (model.role(queue.name) === "dead-letter") return cycles;
-  return [...cycles, ...fateOf(model, queue.name, "rejected").losses];
+  return [...cycles, ...traceDeadLetter(model, queue.name, "rejected").losses];
 }
 
 function labelOf({ text, exact }: Key): string {

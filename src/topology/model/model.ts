@@ -1,12 +1,12 @@
 import { LazaretError } from "../../errors.js";
-import { namesakeOf } from "./naming.js";
+import { sourceQueueOf } from "./naming.js";
 import type { ModelQueue } from "./queue.js";
 import { assignRoles, type QueueRole, suspectedFor } from "./roles.js";
+import { DeadLetterRoutes } from "./routes.js";
 import type { Snapshot } from "./snapshot.js";
-import { Wiring } from "./wiring.js";
 
-/** One vhost: each queue's settings, role and dead-letter routes. `fateOf` and `graphOf` ask it the rest. */
-export class Model extends Wiring {
+/** One vhost: each queue's settings, role and dead-letter routes. `traceDeadLetter` and `graphOf` work on it. */
+export class Model extends DeadLetterRoutes {
   readonly #roles: Map<string, QueueRole>;
   readonly #namedDlqs = new Map<string, string>();
 
@@ -14,8 +14,8 @@ export class Model extends Wiring {
     super(snapshot);
     this.#roles = assignRoles(this);
     for (const { name } of this.withRole("dead-letter")) {
-      const namesake = namesakeOf(name);
-      if (namesake !== undefined && !this.#namedDlqs.has(namesake)) this.#namedDlqs.set(namesake, name);
+      const source = sourceQueueOf(name);
+      if (source !== undefined && !this.#namedDlqs.has(source)) this.#namedDlqs.set(source, name);
     }
   }
 
@@ -38,7 +38,7 @@ export class Model extends Wiring {
     return [...this.queues.values()].filter(({ name }) => this.role(name) === role);
   }
 
-  /** The queue whose failure a death in `queue` is: itself, or for a suspect queue its work queue. */
+  /** The queue that a death in `queue` counts against: itself, or for a suspect queue its work queue. */
   ownerOf(queue: ModelQueue): string {
     return suspectedFor(this, queue) ?? queue.name;
   }

@@ -15,7 +15,7 @@ const DLQ_SUFFIX =
   /[-_.:](?:dlq|dlx|dead(?:[-_.]?letters?)?(?:[-_.]?queue)?|parking[-_.]?lot|poison|error|skipped|failed|xq)$/i;
 const DLQ_PREFIX = /^(?:dlq|dlx|dead(?:[-_.]?letters?)?)[-_.:]/i;
 
-/** The name has a word for dead letters in it. So has that of a work queue such as "dead-links". */
+/** Whether the name contains a word for dead letters. A work queue's name can too, as "dead-links" does. */
 export function namedAsDlq(name: string): boolean {
   return DLQ_WORD.test(spaced(name));
 }
@@ -48,11 +48,11 @@ export function namedAsTemporary(name: string): boolean {
 }
 
 /** The queue that a DLQ is named after: "orders" for "orders_error" or "dlq.orders". */
-export function namesakeOf(dlq: string): string | undefined {
+export function sourceQueueOf(dlq: string): string | undefined {
   return [DLQ_SUFFIX, DLQ_PREFIX].map((affix) => dlq.replace(affix, "")).find((name) => name !== dlq);
 }
 
-/** Parts the words of a name in camel case. */
+/** Puts spaces between the words of a name in camel case. */
 function spaced(name: string): string {
   return name.replace(/([a-z])([A-Z])/g, "$1 $2");
 }

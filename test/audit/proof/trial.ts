@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseBrokerDefinitions } from "../../../src/topology/model/definitions.js";
-import { fateOf } from "../../../src/topology/model/fate.js";
 import { Model } from "../../../src/topology/model/model.js";
+import { traceDeadLetter } from "../../../src/topology/model/trace.js";
 import type { Vhost } from "../../support/vhost.js";
 import { managementOf } from "../fixtures.js";
 import { generate, type Topology } from "./generate.js";
 import { observe } from "./observe.js";
 
 function predict(model: Model, { origin, reason, key, headers }: Topology) {
-  return fateOf(model, origin, reason, { routingKey: key, headers, unattended: true });
+  return traceDeadLetter(model, origin, reason, { routingKey: key, headers, noConsumers: true });
 }
 
 /** Loads generated topologies into the vhost, and lets a message die in each. */
@@ -29,7 +29,7 @@ export async function trial(v: Vhost, seed: number, count: number) {
       const { origin, reason } = topology;
       const real = [...(landings.get(origin) ?? [])].sort();
       const { verdict, queues } = predict(model, topology);
-      const blind = fateOf(model, origin, reason, { unattended: true }).verdict;
+      const blind = traceDeadLetter(model, origin, reason, { noConsumers: true }).verdict;
       const promisedInVain = (blind === "kept" || blind === "retried") && real.length === 0;
       const agrees = verdict !== "unknown" && isDeepStrictEqual(queues.sort(), real) && !promisedInVain;
       return agrees ? [] : [`seed ${seed}: ${JSON.stringify({ real, predicted: queues, verdict, blind, topology })}`];

@@ -1,7 +1,6 @@
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
-import { MAX_PASTE_BYTES } from "../../../src/message/pastes/limits.js";
-import { readPaste } from "../../../src/message/pastes/paste.js";
+import { MAX_PASTE_BYTES, readPaste } from "../../../src/message/pastes/paste.js";
 import { BARE, QUOTING } from "./printers.js";
 import { decode, sample, samplesIn } from "./samples.js";
 

@@ -1,10 +1,10 @@
 import { hasCode } from "../../../errors.js";
 import { FieldTable } from "../../field-table.js";
-import { encodeField } from "../../field-value.js";
+import { encodeValue, floatValue, sizedValue } from "../../field-value.js";
 import { isOwnHeader } from "../../headers.js";
 import { PROPERTY_NAMES, Properties, type PropertyValues } from "../../properties.js";
 import type { Json } from "./json.js";
-import { sizedValue, tableOf, tableValue } from "./tables.js";
+import { tableOf, tableValue } from "./tables.js";
 import { Unreadable } from "./unreadable.js";
 
 const MAX_DEPTH = 16;
@@ -35,7 +35,7 @@ export function innerProperties({ property, headers, header }: EnvelopeForm): Pr
   }
 }
 
-/** `inner`, with the headers that others have put on the envelope since. */
+/** Adds to the wrapped message's properties the headers that other programs have put on the envelope since. */
 export function withOuterHeaders(inner: Properties, outer: FieldTable): Properties {
   const taken = new Set(inner.headers.fields.map(({ name }) => name));
   const fields = [...inner.headers.fields, ...outer.without((name) => isOwnHeader(name) || taken.has(name)).fields];
@@ -53,18 +53,15 @@ export function encodeNested(json: Json, header: HeaderEncoder, depth: number): 
 export function plainHeader(json: Json, depth: number): Buffer {
   if (json.isObject || json.isArray) return encodeNested(json, plainHeader, depth);
   const value = json.text ?? json.integer;
-  if (value !== null) return encodeField("", value).value;
-  if (["true", "false", "null"].includes(json.source)) return encodeField("", JSON.parse(json.source)).value;
-  return floatValue("d", json);
+  if (value !== null) return encodeValue(value);
+  if (["true", "false", "null"].includes(json.source)) return encodeValue(JSON.parse(json.source));
+  return floatHeader("d", json);
 }
 
-export function floatValue(tag: "f" | "d", json: Json): Buffer {
+export function floatHeader(tag: "f" | "d", json: Json): Buffer {
   const number = tag === "f" ? Math.fround(Number(json.source)) : Number(json.source);
   if (!Number.isFinite(number)) throw wrongHeader();
-  const value = Buffer.alloc(tag === "f" ? 5 : 9, tag);
-  if (tag === "f") value.writeFloatBE(number, 1);
-  else value.writeDoubleBE(number, 1);
-  return value;
+  return floatValue(tag, number);
 }
 
 export function wrongHeader(): Unreadable {

@@ -1,6 +1,6 @@
 import type { Failure } from "../../failure.js";
 
-export type ErrorParts = Pick<Failure, "errorType" | "errorMessage">;
+type ErrorParts = Pick<Failure, "errorType" | "errorMessage">;
 
 const UNKNOWN: ErrorParts = { errorType: null, errorMessage: null };
 

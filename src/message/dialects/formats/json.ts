@@ -9,7 +9,7 @@ const OPEN_OBJECT = 0x7b;
 const OPEN_ARRAY = 0x5b;
 
 /** A member of an object, or an item of an array, whose name is then empty. */
-export interface Member {
+interface JsonMember {
   name: string;
   start: number;
   value: Json;
@@ -23,7 +23,7 @@ export class Json {
   readonly #document: Buffer;
   readonly start: number;
   readonly end: number;
-  #members: Member[] | undefined;
+  #members: JsonMember[] | undefined;
 
   private constructor(document: Buffer, start: number, end: number) {
     this.#document = document;
@@ -69,7 +69,7 @@ export class Json {
   }
 
   /** Empty unless it is an object or an array. */
-  get members(): readonly Member[] {
+  get members(): readonly JsonMember[] {
     this.#members ??= this.isObject || this.isArray ? this.#split() : [];
     return this.#members;
   }
@@ -94,11 +94,11 @@ export class Json {
     ]);
   }
 
-  #split(): Member[] {
+  #split(): JsonMember[] {
     const document = this.#document;
     const last = this.end - 1;
     if (document[last] !== (this.isObject ? 0x7d : 0x5d)) throw notJson();
-    const members: Member[] = [];
+    const members: JsonMember[] = [];
     let at = skipSpace(document, this.start + 1);
     while (at < last) {
       if (members.length === MAX_MEMBERS) throw new Unreadable("its JSON has more than 10,000 members on one level");

@@ -1,7 +1,6 @@
 import { isTable, timeOrNull } from "../../deaths.js";
-import type { MessageView } from "../../decoded.js";
 import { readCount } from "../../headers.js";
-import { REPLAY_EXCHANGE_PREFIX } from "../../message.js";
+import { type MessageView, REPLAY_EXCHANGE_PREFIX } from "../../message.js";
 
 /** Error text for people. A framework that cuts it by bytes can leave invalid UTF-8, which arrives as a Buffer. */
 export function proseOrNull(value: unknown): string | null {

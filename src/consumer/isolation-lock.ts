@@ -1,8 +1,8 @@
 import type { LazaretError } from "../errors.js";
 import { Condition, within } from "../waiting.js";
 
-/** A consumer, as the gate sees it. */
-export interface Member {
+/** What the lock needs from each consumer. */
+export interface LockParticipant {
   /** Handlers may start again. */
   wake(): void;
   /** Resolves once the broker has this consumer's acks. */
@@ -16,11 +16,11 @@ const TICK_MS = 1000;
 const STALL_MS = 2000;
 
 /**
- * Decides when a handler may start, so that a crash can be pinned on one message. A crash takes the whole process,
- * so there is one gate for all its clients and queues.
+ * Lets a message that is suspected of crashing the process run with no other handler, so that a crash can be blamed on
+ * it. A crash takes the whole process, so all of its clients and queues share one lock.
  */
-class Gate {
-  readonly #members = new Set<Member>();
+class IsolationLock {
+  readonly #participants = new Set<LockParticipant>();
   readonly #changed = new Condition();
   #running = 0;
   #holds = 0;
@@ -29,16 +29,16 @@ class Gate {
   #tickedAt = 0;
   #stalledAt = Number.NEGATIVE_INFINITY;
 
-  join(member: Member): void {
-    this.#members.add(member);
+  join(participant: LockParticipant): void {
+    this.#participants.add(participant);
     if (this.#ticker) return;
     this.#tickedAt = performance.now();
     this.#ticker = setInterval(() => this.#tick(), TICK_MS).unref();
   }
 
-  leave(member: Member): void {
-    this.#members.delete(member);
-    if (this.#members.size > 0) return;
+  leave(participant: LockParticipant): void {
+    this.#participants.delete(participant);
+    if (this.#participants.size > 0) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
   }
@@ -49,10 +49,10 @@ class Gate {
   }
 
   /**
-   * Whether no message is to blame for a channel's loss. One may be, where the broker closed the channel over a
-   * consumer timeout, or where code has just blocked the event loop.
+   * True if no message can have caused this loss of a channel. A message may have, if the broker closed the channel
+   * over a consumer timeout, or if code has just blocked the event loop.
    */
-  excuses(loss: LazaretError): boolean {
+  isBlameless(loss: LazaretError): boolean {
     this.#tick();
     return loss.code === "UNREACHABLE" && performance.now() - this.#stalledAt > 5 * TICK_MS;
   }
@@ -61,7 +61,7 @@ class Gate {
     this.#running++;
   }
 
-  /** Also for a stuck handler, which must not keep suspects waiting for good. */
+  /** Call it also when a handler is found stuck, or that handler would keep suspects waiting for ever. */
   handlerEnded(): void {
     if (--this.#running === 0) this.#changed.notify();
   }
@@ -76,7 +76,7 @@ class Gate {
     }
   }
 
-  /** Resolves when no move holds the gate. */
+  /** Resolves when no `holdFor` is in progress. */
   async movesDone(): Promise<void> {
     await this.#changed.until(() => this.#holds === 0);
   }
@@ -93,8 +93,8 @@ class Gate {
     try {
       if (!(await this.#changed.until(() => this.#running === 0 && this.#holds === 0, waitMs))) return false;
       this.#claim = "alone";
-      // A member whose connection hangs must not stop the others' isolation.
-      await within(waitMs, Promise.allSettled([...this.#members].map((member) => member.sync())));
+      // One consumer's hanging connection must not stop crash isolation for the others.
+      await within(waitMs, Promise.allSettled([...this.#participants].map((participant) => participant.sync())));
       await work();
       return true;
     } finally {
@@ -104,7 +104,7 @@ class Gate {
   }
 
   #release(): void {
-    for (const member of this.#members) member.wake();
+    for (const participant of this.#participants) participant.wake();
     this.#changed.notify();
   }
 
@@ -115,4 +115,4 @@ class Gate {
   }
 }
 
-export const gate: Gate = new Gate();
+export const isolationLock: IsolationLock = new IsolationLock();

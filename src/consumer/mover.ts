@@ -10,34 +10,40 @@ import type { Copy } from "../message/copy.js";
 import { HEADER } from "../message/headers.js";
 import { directTo, type Route, replayExchangeOf } from "../message/message.js";
 import { backoff, pause } from "../waiting.js";
+import type { HandlerSettings } from "./attempt.js";
+import type { CircuitBreaker } from "./circuit-breaker.js";
 import {
-  type FailureNote,
+  type ConsumedMessage,
+  type FailureRecord,
   ownTailCopy,
   parkedCopy,
   retryCopy,
-  type Subject,
   suspectCopy,
   waitingCopy,
 } from "./copies.js";
 import { decideFailure, decideGiveBack, type Failed, type ParkReason, waitFor } from "./decide.js";
-import { describeError } from "./describe-error.js";
 import type { ConsumerEvents, ConsumerStats } from "./events.js";
+import { describeError } from "./handler-errors.js";
+import type { ConsumerSettings } from "./options.js";
 import type { Reporter } from "./reporter.js";
-import type { Setup } from "./setup.js";
+import type { ConsumerTopology } from "./topology.js";
 
-/** A delivery, from the queue itself or from its suspect queue. */
-export interface Settlement extends Subject {
+/** An unsettled delivery. `suspect` is true if it came from the suspect queue. */
+export interface ConsumedDelivery extends ConsumedMessage {
   readonly message: Delivery;
   readonly suspect: boolean;
 }
 
 /** What the parts of one consumer share. */
-export interface SettlerContext {
+export interface ConsumerContext {
   /** The connection that consumes. */
-  readonly link: ReconnectingConnection;
+  readonly consuming: ReconnectingConnection;
   /** On the other connection. */
   readonly publisher: Publisher;
-  readonly setup: Setup;
+  readonly topology: ConsumerTopology;
+  readonly work: HandlerSettings;
+  readonly settings: ConsumerSettings;
+  readonly breaker: CircuitBreaker;
   readonly reporter: Reporter<ConsumerEvents>;
   readonly stats: ConsumerStats;
 }
@@ -49,16 +55,19 @@ class ProcessCrash extends Error {
 
 const MAX_RETRY_DELAY_MS = 5000;
 
-/** Carries out the decisions about a consumer's messages. Where the next place will not take one, it keeps it. */
-export class Settler {
+/**
+ * Retries, parks, isolates and gives back a consumer's messages. While the next queue refuses one, it holds the message
+ * and keeps trying.
+ */
+export class Mover {
   /** Why messages are held, while some are. */
   problem: LazaretError | undefined;
-  readonly #around: SettlerContext;
+  readonly #context: ConsumerContext;
   readonly #host = hostname();
   readonly #stopped = new AbortController();
 
-  constructor(around: SettlerContext) {
-    this.#around = around;
+  constructor(context: ConsumerContext) {
+    this.#context = context;
     // Every held message waits on it, and Node warns of a leak from the eleventh.
     setMaxListeners(0, this.#stopped.signal);
   }
@@ -68,80 +77,81 @@ export class Settler {
     this.#stopped.abort();
   }
 
-  /** Tells the replay that waits on this message, if it is a canary. The replay may be gone, so nothing waits for this. */
-  tell({ history }: Settlement, news: CanaryNews): void {
-    const report = canaryReport(history.headers, news);
-    if (report) this.#around.publisher.publish({ ...report, form: () => report }).catch(() => {});
+  /** If the message is a canary, reports to the replay that sent it. The replay may be gone, so nothing awaits this. */
+  reportCanary({ history }: ConsumedDelivery, status: CanaryNews): void {
+    const report = canaryReport(history.headers, status);
+    if (report) this.#context.publisher.publish({ ...report, form: () => report }).catch(() => {});
   }
 
   /** Retries or parks a message whose attempt has failed. */
   async fail(
-    job: Settlement,
+    consumed: ConsumedDelivery,
     failed: Failed,
-    hopeless: ParkReason | undefined,
-    more?: FailureNote["more"],
+    permanentReason: ParkReason | undefined,
+    more?: FailureRecord["more"],
   ): Promise<void> {
-    const { reporter, stats } = this.#around;
-    const { message, policy } = job;
+    const { reporter, stats } = this.#context;
+    const { message, policy } = consumed;
     const { error } = failed;
-    const attempt = job.history.failedAttempts + 1;
+    const attempt = consumed.history.failedAttempts + 1;
     const at = new Date();
-    const decision = decideFailure(policy, { attempt, error, hopeless }, at.getTime());
+    const decision = decideFailure(policy, { attempt, error, permanentReason }, at.getTime());
     const reason = decision.action === "park" ? decision.reason : failed.cause;
-    const note = { attempt, reason, error: describeError(error), at, host: this.#host, more };
+    const record = { attempt, reason, error: describeError(error), at, host: this.#host, more };
     const event = { queue: policy.queue, messageId: message.properties.get("messageId"), attempt, error };
 
     if (decision.action === "park") {
       const { deadLetterQueue } = policy;
-      const parked = deadLetterQueue ? await this.#move(job, parkedCopy(job, note, deadLetterQueue)) : message.reject();
+      const parked = deadLetterQueue
+        ? await this.#move(consumed, parkedCopy(consumed, record, deadLetterQueue))
+        : message.reject();
       if (!parked) return;
       stats.parked++;
-      this.tell(job, "parked");
+      this.reportCanary(consumed, "parked");
       const what = `message ${event.messageId ?? "without an id"} of "${policy.queue}"`;
-      reporter.log("info", `Parked ${what} (${reason}): ${note.error.type}: ${note.error.message}`);
+      reporter.log("info", `Parked ${what} (${reason}): ${record.error.type}: ${record.error.message}`);
       return reporter.emit("parked", { ...event, reason: decision.reason });
     }
     const waiting =
       decision.action === "retry"
-        ? await this.#move(job, retryCopy(job, note, decision.wait.queue, decision.dueAt))
-        : await this.#intoLoop(job, note, decision.waitQueue);
+        ? await this.#move(consumed, retryCopy(consumed, record, decision.wait.queue, decision.dueAt))
+        : await this.#intoLoop(consumed, record, decision.waitQueue);
     if (!waiting) return;
     stats.retried++;
     reporter.emit("retried", { ...event, delayMs: decision.action === "retry" ? decision.wait.ms : undefined });
   }
 
   /** Parks a suspect that has killed the process `crashes` times. */
-  async parkCrash(job: Settlement, crashes: number): Promise<void> {
+  async parkCrash(consumed: ConsumedDelivery, crashes: number): Promise<void> {
     const failed = { kind: "failed", cause: "crash", error: crashError() } as const;
-    await this.fail(job, failed, "crash", { [HEADER.crashes]: String(crashes) });
+    await this.fail(consumed, failed, "crash", { [HEADER.crashes]: String(crashes) });
   }
 
   /** Sends a message that is not due yet round a wait queue again. */
-  async postpone(job: Settlement, waitQueue: string): Promise<void> {
-    await this.#move(job, waitingCopy(job, waitQueue));
+  async postpone(consumed: ConsumedDelivery, waitQueue: string): Promise<void> {
+    await this.#move(consumed, waitingCopy(consumed, waitQueue));
   }
 
   /** Copies a message to the suspect queue, also from the suspect queue itself. */
-  async isolate(job: Settlement, crashes = 0): Promise<void> {
-    const { suspectQueue } = job.policy;
+  async isolate(consumed: ConsumedDelivery, crashes = 0): Promise<void> {
+    const { suspectQueue } = consumed.policy;
     if (suspectQueue === undefined) return;
     const error = describeError(crashError());
     const more = { [HEADER.crashes]: String(crashes) };
-    const note = {
-      attempt: job.history.failedAttempts,
-      reason: "crash",
-      error,
-      at: new Date(),
-      host: this.#host,
-      more,
-    };
-    if ((await this.#move(job, suspectCopy(job, note, suspectQueue))) && !job.suspect) this.#around.stats.isolated++;
+    const attempt = consumed.history.failedAttempts;
+    const record = { attempt, reason: "crash", error, at: new Date(), host: this.#host, more };
+    if ((await this.#move(consumed, suspectCopy(consumed, record, suspectQueue))) && !consumed.suspect)
+      this.#context.stats.isolated++;
   }
 
   /** Copies a message to its queue's tail with a record of its interruptions. False where that cannot be done. */
-  async mark(job: Settlement, interruptions: number): Promise<boolean> {
+  async mark(consumed: ConsumedDelivery, interruptions: number): Promise<boolean> {
     try {
-      await move(this.#around.publisher, job.message, ownTailCopy(job, await this.#tailRoute(job), interruptions));
+      await move(
+        this.#context.publisher,
+        consumed.message,
+        ownTailCopy(consumed, await this.#tailRoute(consumed), interruptions),
+      );
       return true;
     } catch {
       return false;
@@ -149,26 +159,26 @@ export class Settler {
   }
 
   /** Gives back a message that did not fail, so that it uses no attempt. `toTail` lets another go first. */
-  async giveBack(job: Settlement, toTail = false): Promise<void> {
-    const { message, history, policy } = job;
+  async giveBack(consumed: ConsumedDelivery, toTail = false): Promise<void> {
+    const { message, history, policy } = consumed;
     if (!message.held) return;
-    this.#around.stats.givenBack++;
-    if (job.suspect) return this.isolate(job, history.crashes);
+    this.#context.stats.givenBack++;
+    if (consumed.suspect) return this.isolate(consumed, history.crashes);
     if (!toTail && decideGiveBack(policy, history) === "requeue") return void message.requeue();
-    if (await this.mark(job, history.marks)) return;
+    if (await this.mark(consumed, history.recordedInterruptions)) return;
     // A full queue refuses the copy. From a wait queue the broker tries until there is room.
     const wait = waitFor(policy, 0);
-    if (wait) await this.postpone(job, wait.queue);
-    else if (policy.suspectQueue) await this.isolate(job);
+    if (wait) await this.postpone(consumed, wait.queue);
+    else if (policy.suspectQueue) await this.isolate(consumed);
     else message.requeue();
   }
 
-  /** Somebody else's queue may dead-letter on the message's own key, which the default exchange would replace. */
-  async #tailRoute({ message, policy }: Settlement): Promise<Route> {
+  /** A queue that we did not declare may dead-letter on the message's key, which the default exchange would replace. */
+  async #tailRoute({ message, policy }: ConsumedDelivery): Promise<Route> {
     const { queue } = policy;
     if (policy.declared || message.routingKey === queue) return directTo(queue);
     const exchange = replayExchangeOf(queue);
-    const connection = await this.#around.link.ready();
+    const connection = await this.#context.consuming.ready();
     await connection.withChannel(async (channel) => {
       await channel.declareExchange(exchange, "fanout", { autoDelete: true });
       await channel.bind(queue, exchange, "");
@@ -177,23 +187,23 @@ export class Settler {
   }
 
   /** A reject is not confirmed, so the least we can do is see that the wait queue is there. */
-  #intoLoop(job: Settlement, note: FailureNote, waitQueue: string): Promise<boolean> {
+  #intoLoop(consumed: ConsumedDelivery, record: FailureRecord, waitQueue: string): Promise<boolean> {
     // A suspect's own dead letters go to the DLQ, so it rejoins the loop at the work queue.
-    if (job.suspect) return this.#move(job, retryCopy(job, note, job.policy.queue, undefined));
-    return this.#persist(job, async () => {
-      const connection = await this.#around.link.ready();
+    if (consumed.suspect) return this.#move(consumed, retryCopy(consumed, record, consumed.policy.queue, undefined));
+    return this.#untilDone(consumed, async () => {
+      const connection = await this.#context.consuming.ready();
       await connection.withChannel((channel) => channel.checkQueue(waitQueue));
-      job.message.reject();
+      consumed.message.reject();
     });
   }
 
-  #move(job: Settlement, copy: Copy): Promise<boolean> {
-    return this.#persist(job, () => move(this.#around.publisher, job.message, copy));
+  #move(consumed: ConsumedDelivery, copy: Copy): Promise<boolean> {
+    return this.#untilDone(consumed, () => move(this.#context.publisher, consumed.message, copy));
   }
 
   /** Tries `step` until it succeeds. False if the message went back to its queue first. */
-  async #persist({ message, policy }: Settlement, step: () => Promise<unknown>): Promise<boolean> {
-    const { link, setup, stats, reporter } = this.#around;
+  async #untilDone({ message, policy }: ConsumedDelivery, step: () => Promise<unknown>): Promise<boolean> {
+    const { consuming, topology, stats, reporter } = this.#context;
     const { signal } = this.#stopped;
     let failures = 0;
     try {
@@ -207,8 +217,8 @@ export class Settler {
           const held = `Holding failed messages of "${policy.queue}" until their next queue takes them.`;
           this.problem = new LazaretError("PUBLISH_FAILED", `${held} ${messageOf(error)}`, { cause: error });
           reporter.problem(this.problem);
-          if (link.current && error instanceof PublishError && error.outcome === "unroutable") {
-            await setup.repair(link.current).catch((refusal: LazaretError) => reporter.problem(refusal));
+          if (consuming.current && error instanceof PublishError && error.outcome === "unroutable") {
+            await topology.repair(consuming.current).catch((refusal: LazaretError) => reporter.problem(refusal));
           }
           await pause(backoff(failures - 1, MAX_RETRY_DELAY_MS), signal);
         }

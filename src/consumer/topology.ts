@@ -7,12 +7,14 @@ import { planTopology } from "../topology/plan.js";
 import { existingPolicy, type Presence, policyOf, queuesOf, type RetryPolicy } from "./policy.js";
 
 /** Makes or checks a consumer's queues: at start, after every kind of loss, and when a move finds one gone. */
-export class Setup {
+export class ConsumerTopology {
   readonly policy: RetryPolicy;
   /** What the consumer cannot promise on this topology. */
   readonly protectionsOff: readonly string[];
   readonly #definition: QueueDefinition;
-  /** The queues that the broker hid at start. Each further question would be an error in its log. */
+  /**
+   * The queues that the user may not look up. We do not ask again, since each refusal is an error in the broker's log.
+   */
   readonly #hidden: readonly string[];
   #repair: Promise<void> | undefined;
 
@@ -27,17 +29,17 @@ export class Setup {
     connection: Connection,
     definition: QueueDefinition,
     mode: "declare" | "existing",
-  ): Promise<Setup> {
+  ): Promise<ConsumerTopology> {
     if (mode === "declare") {
       await declareTopology(connection, planTopology(definition));
-      return new Setup(definition, policyOf(definition), [], []);
+      return new ConsumerTopology(definition, policyOf(definition), [], []);
     }
     const queues = [definition.name, ...queuesOf(policyOf(definition))];
     const found = await lookUp(connection, queues);
     const presenceOf = (queue: string): Presence => found.get(queue) ?? "missing";
     const { policy, protectionsOff } = existingPolicy(definition, presenceOf, permissionToLookUp(connection));
     const hidden = queues.filter((queue) => presenceOf(queue) === "hidden");
-    return new Setup(definition, policy, protectionsOff, hidden);
+    return new ConsumerTopology(definition, policy, protectionsOff, hidden);
   }
 
   /** Declares again what is missing, where we may. Calls that overlap share one run. */
@@ -50,22 +52,18 @@ export class Setup {
   }
 
   /**
-   * Repairs the topology if one of its queues has gone, and gives the problem to report. No move of ours would notice
-   * a missing DLQ while the broker dead-letters into nothing.
+   * Checks that the queues still exist, repairs the topology if one has gone, and gives the problem to report. Without
+   * this check, a deleted DLQ would go unnoticed while the broker dead-letters into nothing.
    */
-  async patrol(connection: Connection): Promise<LazaretError | undefined> {
+  async checkTopology(connection: Connection): Promise<LazaretError | undefined> {
     const visible = queuesOf(this.policy).filter((queue) => !this.#hidden.includes(queue));
     const found = await lookUp(connection, visible);
     const gone = visible.find((queue) => found.get(queue) === "missing");
     if (gone === undefined) return undefined;
     await this.repair(connection);
-    const outcome = this.policy.declared
-      ? "It has been declared again."
-      : "Declare it again: failures are held until then.";
-    return new LazaretError(
-      "NOT_FOUND",
-      `Queue "${gone}", which "${this.policy.queue}" needs, was deleted. ${outcome}`,
-    );
+    const { queue, declared } = this.policy;
+    const outcome = declared ? "It has been declared again." : "Declare it again: failures are held until then.";
+    return new LazaretError("NOT_FOUND", `Queue "${gone}", which "${queue}" needs, was deleted. ${outcome}`);
   }
 }
 

@@ -1,10 +1,10 @@
 import type { BreakerSettings } from "./options.js";
 
-/** `closed`: all is well. `open`: resting. `probing`: one message at a time may try. */
+/** `closed`: messages flow. `open`: paused for the cooldown. `probing`: one message at a time may try. */
 export type BreakerState = "closed" | "open" | "probing";
 
 /** Tells an outage from a bad message: a run of failures opens it, and a probe that succeeds closes it. */
-export class Breaker {
+export class CircuitBreaker {
   state: BreakerState = "closed";
   readonly #settings: BreakerSettings | undefined;
   readonly #changed: (from: BreakerState) => void;

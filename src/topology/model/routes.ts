@@ -5,7 +5,7 @@ import { type ModelQueue, resolveQueue } from "./queue.js";
 import { Router, type Routing } from "./router.js";
 import type { Snapshot, SnapshotBinding } from "./snapshot.js";
 
-/** One way out of a queue for its dead letters. */
+/** The route that a queue's dead letters take with one routing key. */
 export interface Exit {
   exchange: string;
   key: Key;
@@ -13,20 +13,20 @@ export interface Exit {
 }
 
 /** The queues whose dead letters take one route to a queue. `sure` is false where they only may arrive. */
-export interface Feed {
+export interface IncomingRoute {
   route: Routing;
   from: ModelQueue[];
   sure: boolean;
 }
 
-/** A vhost's queues, and the first step of their dead letters. Queues that share a route share its `Route`. */
-export class Wiring {
+/** A vhost's queues, and the first hop of their dead letters. Queues with the same route share one `Routing` object. */
+export class DeadLetterRoutes {
   readonly snapshot: Snapshot;
   readonly router: Router;
   readonly queues: ReadonlyMap<string, ModelQueue>;
   readonly #inbound = new Map<string, SnapshotBinding[]>();
   readonly #exits = new Map<string, Exit[]>();
-  readonly #feeds = new Map<string, Feed[]>();
+  readonly #incoming = new Map<string, IncomingRoute[]>();
 
   constructor(snapshot: Snapshot) {
     const { brokerVersion } = snapshot;
@@ -57,8 +57,8 @@ export class Wiring {
   }
 
   /** The dead-letter routes that lead straight to a queue. */
-  feeds(queue: string): readonly Feed[] {
-    return this.#feeds.get(queue) ?? [];
+  incoming(queue: string): readonly IncomingRoute[] {
+    return this.#incoming.get(queue) ?? [];
   }
 
   #connect(): void {
@@ -76,8 +76,8 @@ export class Wiring {
       for (const route of new Set(exits.map((exit) => exit.route))) append(users, route, queue);
     }
     for (const [route, from] of users) {
-      for (const name of route.queues) append(this.#feeds, name, { route, from, sure: true });
-      for (const name of route.maybe) append(this.#feeds, name, { route, from, sure: false });
+      for (const name of route.queues) append(this.#incoming, name, { route, from, sure: true });
+      for (const name of route.maybe) append(this.#incoming, name, { route, from, sure: false });
     }
   }
 

@@ -1,19 +1,19 @@
 import type { Cursor } from "./cursor.js";
 
-/** What tells one family of printers from another, inside a pair of brackets. */
-export interface Form {
+/** The syntax that one family of printers uses between a pair of brackets. */
+export interface Syntax {
   /** Whether strings have quotes. Without them, a value runs up to whatever `endsText` recognises. */
   quoted: boolean;
-  /** Whether entries must be parted by commas. */
+  /** Whether commas must separate the entries. */
   commas: boolean;
-  /** A key that is not a plain quoted string, and what parts it from its value. One of its groups is the name. */
+  /** Matches a key that is not a plain quoted string, with its separator. One of its groups is the name. */
   key: RegExp;
   /** Whether unquoted text ends at the cursor. `key` is that of the text, or null in a list. */
   endsText(cursor: Cursor, key: string | null): boolean;
 }
 
 /** JSON, Node's inspect, Python's repr, Ruby's inspect and Go's %#v. */
-export const QUOTED: Form = {
+export const QUOTED: Syntax = {
   quoted: true,
   commas: true,
   key: /:?([A-Za-z_$@][\w$-]{0,254}) ?(?:=>|:(?!:)|=)|:"([^"\n]{1,255})" ?=>|(\d{1,9}) ?(?:=>|: )/y,
@@ -21,28 +21,28 @@ export const QUOTED: Form = {
 };
 
 /** PHP's var_export, whose strings span lines and escape only quotes and backslashes. */
-export const VAR_EXPORT: Form = { ...QUOTED };
+export const VAR_EXPORT: Syntax = { ...QUOTED };
 
-export const VAR_DUMP: Form = {
+export const VAR_DUMP: Syntax = {
   quoted: true,
   commas: false,
   key: /\[(?:"([^"\n]{0,255})"[^\]\n]{0,255}|(\d{1,20}))\]=>/y,
   endsText: ({ next }) => /\s/.test(next),
 };
 
-export const PRINT_R: Form = {
+const PRINT_R: Syntax = {
   quoted: false,
   commas: false,
   key: /\[([^\]\n]{1,255}?)(?::protected|:[\w\\]{1,200}:private)?\] =>/y,
-  endsText: (cursor) => cursor.sees(/(?<=\s)(?:\[[^\]\n]{1,255}\] =>|\)(?=\s|$))/y) !== null,
+  endsText: (cursor) => cursor.peek(/(?<=\s)(?:\[[^\]\n]{1,255}\] =>|\)(?=\s|$))/y) !== null,
 };
 
 /** `toString()` of Java's maps and lists. */
-export const JAVA: Form = {
+export const JAVA: Syntax = {
   quoted: false,
   commas: true,
   key: /([\w.$\\-]{1,255})=/y,
-  endsText: (cursor, key) => cursor.next === "," && (key === null || cursor.sees(/,\s+[\w.$\\-]{1,255}=/y) !== null),
+  endsText: (cursor, key) => cursor.next === "," && (key === null || cursor.peek(/,\s+[\w.$\\-]{1,255}=/y) !== null),
 };
 
 const GO_KEY = /([A-Za-z_][\w.\\-]{0,254}):/y;
@@ -51,21 +51,21 @@ const GO_KEY = /([A-Za-z_][\w.\\-]{0,254}):/y;
 const NEXT_GO_KEY = /\s([A-Za-z_][\w.\\-]{0,254}):(?!\/\/)(?=\S|\s\s|\s[A-Za-z_][\w.\\-]{0,254}:)/y;
 
 /** Go's %v of a map, whose keys are sorted. */
-export const GO_MAP: Form = {
+export const GO_MAP: Syntax = {
   quoted: false,
   commas: false,
   key: GO_KEY,
-  endsText: (cursor, key) => (key === null ? /\s/.test(cursor.next) : (cursor.sees(NEXT_GO_KEY)?.[1] ?? "") > key),
+  endsText: (cursor, key) => (key === null ? /\s/.test(cursor.next) : (cursor.peek(NEXT_GO_KEY)?.[1] ?? "") > key),
 };
 
 /** Go's %+v of a struct. */
-export const GO_STRUCT: Form = {
+const GO_STRUCT: Syntax = {
   ...GO_MAP,
-  endsText: (cursor, key) => cursor.sees(key === null ? /\s/y : /\s[A-Z]\w{0,254}:/y) !== null,
+  endsText: (cursor, key) => cursor.peek(key === null ? /\s/y : /\s[A-Z]\w{0,254}:/y) !== null,
 };
 
 /** How a table or a list begins. Each pattern ends with its opening bracket. */
-export const OPENERS: readonly (readonly [RegExp, Form])[] = [
+export const OPENERS: readonly (readonly [RegExp, Syntax])[] = [
   [/map\[(?!string\])/y, GO_MAP],
   [/\[(?=map\[)/y, GO_MAP],
   [/(?<!\w)&?\{(?=[A-Z]\w{0,254}:[^\s"'])/y, GO_STRUCT],
