@@ -90,7 +90,7 @@ const MAX_STALLED = 10_000;
 const STALLED_AFTER_MS = 1000;
 
 /** Publishes in order on one channel, which it opens when needed. Every publish gets an answer by the deadline. */
-export class PublishChannel {
+class PublishChannel {
   readonly #source: ConnectionSource;
   readonly #deadlineMs: number;
   readonly #waiting = new Set<PendingPublish>();

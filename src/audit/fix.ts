@@ -86,7 +86,7 @@ function encodeSegment(name: string): string {
 }
 
 /** Where changes to a queue's settings have to be made. */
-export interface Placement {
+interface Placement {
   /** For this queue alone. It carries over the keys of the policy that it displaces. */
   policy: Policy | undefined;
   /** What no policy can override, by argument name. Null removes the argument. */
@@ -99,7 +99,7 @@ export interface Placement {
 const HARMLESS: Settings = { overflow: "reject-publish" };
 
 /** Prefers a policy, which takes effect on a live queue. An argument can only be changed by declaring the queue anew. */
-export function place(queue: ModelQueue, changes: Changes, brokerVersion: string): Placement {
+function place(queue: ModelQueue, changes: Changes, brokerVersion: string): Placement {
   const { winner, tied, unreadable } = queue.policies;
   const definition: Record<string, unknown> = { ...winner?.definition };
   const placement: Placement = { policy: undefined, arguments: {}, operatorKeys: [] };

@@ -86,7 +86,7 @@ const utf8 = new TextDecoder("utf-8", { fatal: true });
  * The decoded, validated body, or why there is none. If the schema itself throws, that says nothing about the body, so
  * the error is passed on and counts as a handler's error.
  */
-export async function readBody<Body>(
+async function readBody<Body>(
   bytes: Buffer,
   { decode, schema }: QueueDefinition<Body>,
 ): Promise<{ kind: "read"; body: Body } | Failed> {

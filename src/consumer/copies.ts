@@ -1,16 +1,19 @@
+import type { Delivery } from "../amqp/delivery.js";
 import { type Copy, copyOf } from "../message/copy.js";
 import type { FieldTable } from "../message/field-table.js";
 import { HEADER, isDeathHeader, isFailureHeader } from "../message/headers.js";
-import { directTo, type Route, type WireMessage } from "../message/message.js";
+import { directTo, type Route } from "../message/message.js";
 import type { ErrorDescription } from "./handler-errors.js";
 import type { History } from "./history.js";
 import type { RetryPolicy } from "./policy.js";
 
-/** A message, with its history and the retry policy of its queue. */
+/** An unsettled delivery, with its history and the retry policy of its queue. */
 export interface ConsumedMessage {
-  readonly message: WireMessage;
+  readonly message: Delivery;
   readonly history: History;
   readonly policy: RetryPolicy;
+  /** Whether it came from the suspect queue. */
+  readonly suspect: boolean;
 }
 
 /** One failure, as its copy records it. */
@@ -24,17 +27,15 @@ export interface FailureRecord {
   readonly more?: Readonly<Record<string, string | undefined>>;
 }
 
-/** The copy for a wait queue. Death headers go: on 3.x the broker drops a message whose `x-death` shows a cycle. */
-export function retryCopy(
-  consumed: ConsumedMessage,
-  record: FailureRecord,
-  waitQueue: string,
-  dueAt: number | undefined,
-): Copy {
+/**
+ * The copy for a wait queue or the suspect queue. Death headers are removed, because on RabbitMQ 3.x the broker drops a
+ * message whose `x-death` shows a cycle.
+ */
+export function retryCopy(consumed: ConsumedMessage, record: FailureRecord, queue: string, dueAt?: number): Copy {
   const headers = withFailure(consumed, record)
     .without(isDeathHeader)
     .with({ [HEADER.dueAt]: dueAt === undefined ? undefined : new Date(dueAt).toISOString() });
-  return copyOf(consumed.message, "failure", directTo(waitQueue), headers);
+  return copyOf(consumed.message, "failure", directTo(queue), headers);
 }
 
 /** The copy for the DLQ. The rounds of somebody else's loop stay in `x-death`, where their tools look for them. */
@@ -43,16 +44,6 @@ export function parkedCopy(consumed: ConsumedMessage, record: FailureRecord, dea
     .without((name) => !consumed.policy.loop && isDeathHeader(name))
     .with({ [HEADER.parkedIn]: deadLetterQueue });
   return copyOf(consumed.message, "failure", directTo(deadLetterQueue), headers);
-}
-
-/** The copy for the suspect queue. It already carries the failure's headers, since the broker may dead-letter it. */
-export function suspectCopy(consumed: ConsumedMessage, record: FailureRecord, suspectQueue: string): Copy {
-  return copyOf(
-    consumed.message,
-    "failure",
-    directTo(suspectQueue),
-    withFailure(consumed, record).without(isDeathHeader),
-  );
 }
 
 /** The copy that passes through a wait queue without having failed. */

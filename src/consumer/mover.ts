@@ -1,6 +1,5 @@
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
-import type { Delivery } from "../amqp/delivery.js";
 import { move } from "../amqp/move.js";
 import type { Publisher } from "../amqp/publisher.js";
 import type { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
@@ -12,27 +11,13 @@ import { directTo, type Route, replayExchangeOf } from "../message/message.js";
 import { backoff, pause } from "../waiting.js";
 import type { HandlerSettings } from "./attempt.js";
 import type { CircuitBreaker } from "./circuit-breaker.js";
-import {
-  type ConsumedMessage,
-  type FailureRecord,
-  ownTailCopy,
-  parkedCopy,
-  retryCopy,
-  suspectCopy,
-  waitingCopy,
-} from "./copies.js";
+import { type ConsumedMessage, type FailureRecord, ownTailCopy, parkedCopy, retryCopy, waitingCopy } from "./copies.js";
 import { decideFailure, decideGiveBack, type Failed, type ParkReason, waitFor } from "./decide.js";
 import type { ConsumerEvents, ConsumerStats } from "./events.js";
 import { describeError } from "./handler-errors.js";
 import type { ConsumerSettings } from "./options.js";
 import type { Reporter } from "./reporter.js";
 import type { ConsumerTopology } from "./topology.js";
-
-/** An unsettled delivery. `suspect` is true if it came from the suspect queue. */
-export interface ConsumedDelivery extends ConsumedMessage {
-  readonly message: Delivery;
-  readonly suspect: boolean;
-}
 
 /** What the parts of one consumer share. */
 export interface ConsumerContext {
@@ -78,14 +63,14 @@ export class Mover {
   }
 
   /** If the message is a canary, reports to the replay that sent it. The replay may be gone, so nothing awaits this. */
-  reportCanary({ history }: ConsumedDelivery, status: CanaryNews): void {
+  reportCanary({ history }: ConsumedMessage, status: CanaryNews): void {
     const report = canaryReport(history.headers, status);
     if (report) this.#context.publisher.publish({ ...report, form: () => report }).catch(() => {});
   }
 
   /** Retries or parks a message whose attempt has failed. */
   async fail(
-    consumed: ConsumedDelivery,
+    consumed: ConsumedMessage,
     failed: Failed,
     permanentReason: ParkReason | undefined,
     more?: FailureRecord["more"],
@@ -122,30 +107,31 @@ export class Mover {
   }
 
   /** Parks a suspect that has killed the process `crashes` times. */
-  async parkCrash(consumed: ConsumedDelivery, crashes: number): Promise<void> {
+  async parkCrash(consumed: ConsumedMessage, crashes: number): Promise<void> {
     const failed = { kind: "failed", cause: "crash", error: crashError() } as const;
     await this.fail(consumed, failed, "crash", { [HEADER.crashes]: String(crashes) });
   }
 
   /** Sends a message that is not due yet round a wait queue again. */
-  async postpone(consumed: ConsumedDelivery, waitQueue: string): Promise<void> {
+  async postpone(consumed: ConsumedMessage, waitQueue: string): Promise<void> {
     await this.#move(consumed, waitingCopy(consumed, waitQueue));
   }
 
   /** Copies a message to the suspect queue, also from the suspect queue itself. */
-  async isolate(consumed: ConsumedDelivery, crashes = 0): Promise<void> {
+  async isolate(consumed: ConsumedMessage, crashes = 0): Promise<void> {
     const { suspectQueue } = consumed.policy;
     if (suspectQueue === undefined) return;
     const error = describeError(crashError());
     const more = { [HEADER.crashes]: String(crashes) };
     const attempt = consumed.history.failedAttempts;
     const record = { attempt, reason: "crash", error, at: new Date(), host: this.#host, more };
-    if ((await this.#move(consumed, suspectCopy(consumed, record, suspectQueue))) && !consumed.suspect)
-      this.#context.stats.isolated++;
+    // The copy records the crash already, since the broker may be the one to park it.
+    const moved = await this.#move(consumed, retryCopy(consumed, record, suspectQueue));
+    if (moved && !consumed.suspect) this.#context.stats.isolated++;
   }
 
   /** Copies a message to its queue's tail with a record of its interruptions. False where that cannot be done. */
-  async mark(consumed: ConsumedDelivery, interruptions: number): Promise<boolean> {
+  async mark(consumed: ConsumedMessage, interruptions: number): Promise<boolean> {
     try {
       await move(
         this.#context.publisher,
@@ -159,7 +145,7 @@ export class Mover {
   }
 
   /** Gives back a message that did not fail, so that it uses no attempt. `toTail` lets another go first. */
-  async giveBack(consumed: ConsumedDelivery, toTail = false): Promise<void> {
+  async giveBack(consumed: ConsumedMessage, toTail = false): Promise<void> {
     const { message, history, policy } = consumed;
     if (!message.held) return;
     this.#context.stats.givenBack++;
@@ -174,7 +160,7 @@ export class Mover {
   }
 
   /** A queue that we did not declare may dead-letter on the message's key, which the default exchange would replace. */
-  async #tailRoute({ message, policy }: ConsumedDelivery): Promise<Route> {
+  async #tailRoute({ message, policy }: ConsumedMessage): Promise<Route> {
     const { queue } = policy;
     if (policy.declared || message.routingKey === queue) return directTo(queue);
     const exchange = replayExchangeOf(queue);
@@ -187,9 +173,9 @@ export class Mover {
   }
 
   /** A reject is not confirmed, so the least we can do is see that the wait queue is there. */
-  #intoLoop(consumed: ConsumedDelivery, record: FailureRecord, waitQueue: string): Promise<boolean> {
+  #intoLoop(consumed: ConsumedMessage, record: FailureRecord, waitQueue: string): Promise<boolean> {
     // A suspect's own dead letters go to the DLQ, so it rejoins the loop at the work queue.
-    if (consumed.suspect) return this.#move(consumed, retryCopy(consumed, record, consumed.policy.queue, undefined));
+    if (consumed.suspect) return this.#move(consumed, retryCopy(consumed, record, consumed.policy.queue));
     return this.#untilDone(consumed, async () => {
       const connection = await this.#context.consuming.ready();
       await connection.withChannel((channel) => channel.checkQueue(waitQueue));
@@ -197,12 +183,12 @@ export class Mover {
     });
   }
 
-  #move(consumed: ConsumedDelivery, copy: Copy): Promise<boolean> {
+  #move(consumed: ConsumedMessage, copy: Copy): Promise<boolean> {
     return this.#untilDone(consumed, () => move(this.#context.publisher, consumed.message, copy));
   }
 
   /** Tries `step` until it succeeds. False if the message went back to its queue first. */
-  async #untilDone({ message, policy }: ConsumedDelivery, step: () => Promise<unknown>): Promise<boolean> {
+  async #untilDone({ message, policy }: ConsumedMessage, step: () => Promise<unknown>): Promise<boolean> {
     const { consuming, topology, stats, reporter } = this.#context;
     const { signal } = this.#stopped;
     let failures = 0;

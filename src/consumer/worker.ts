@@ -2,10 +2,11 @@ import type { Delivery } from "../amqp/delivery.js";
 import { LazaretError } from "../errors.js";
 import { Condition, within } from "../waiting.js";
 import { Attempt, type AttemptResult } from "./attempt.js";
+import type { ConsumedMessage } from "./copies.js";
 import { type ArrivalDecision, decideArrival, permanentReason } from "./decide.js";
 import { readHistory } from "./history.js";
 import { isolationLock } from "./isolation-lock.js";
-import type { ConsumedDelivery, ConsumerContext, Mover } from "./mover.js";
+import type { ConsumerContext, Mover } from "./mover.js";
 import { type Span, startProcess } from "./tracing.js";
 
 /** What a worker needs from its consumer. */
@@ -29,7 +30,7 @@ export class Worker {
   readonly #mover: Mover;
   readonly #owner: WorkerOwner;
   // These two are replaced when empty. In V8, a long-lived Set or Map keeps what has left it until a full collection.
-  #waiting = new Set<ConsumedDelivery>();
+  #waiting = new Set<ConsumedMessage>();
   /** Each has a slot until its handler returns, whatever has become of its message. */
   #attempts = new Map<Attempt, Delivery>();
   readonly #changed = new Condition();
@@ -79,7 +80,7 @@ export class Worker {
   }
 
   /** Runs the handler on a message now, and settles it. `ended` is called when the handler is over or stuck. */
-  async run(consumed: ConsumedDelivery, ended?: () => void): Promise<void> {
+  async run(consumed: ConsumedMessage, ended?: () => void): Promise<void> {
     const { message, history, policy } = consumed;
     const span = startProcess(policy.queue, history.headers, () => ({
       "messaging.message.id": message.properties.get("messageId"),
@@ -133,7 +134,7 @@ export class Worker {
     return this.#changed.until(() => this.#tasks === 0 && this.#waiting.size === 0, ms);
   }
 
-  #enqueue(consumed: ConsumedDelivery): void {
+  #enqueue(consumed: ConsumedMessage): void {
     this.#waiting.add(consumed);
     this.dispatch();
   }
@@ -144,7 +145,7 @@ export class Worker {
   }
 
   async #moveInterrupted(
-    consumed: ConsumedDelivery,
+    consumed: ConsumedMessage,
     decision: ArrivalDecision & { action: "mark" | "isolate" },
   ): Promise<void> {
     if (decision.action === "mark") {
@@ -156,7 +157,7 @@ export class Worker {
     this.#owner.suspectAdded();
   }
 
-  async #settle(consumed: ConsumedDelivery, result: AttemptResult, span: Span | undefined): Promise<void> {
+  async #settle(consumed: ConsumedMessage, result: AttemptResult, span: Span | undefined): Promise<void> {
     const { stats } = this.#context;
     if (result.kind === "interrupted") return this.#giveBack(consumed, false);
     if (result.kind === "handled") {
@@ -171,7 +172,7 @@ export class Worker {
     return this.#mover.fail(consumed, result, permanent, trace && Object.fromEntries(trace));
   }
 
-  async #giveBack(consumed: ConsumedDelivery, toTail: boolean): Promise<void> {
+  async #giveBack(consumed: ConsumedMessage, toTail: boolean): Promise<void> {
     if (!consumed.message.held) return;
     await this.#owner.throttled();
     await this.#mover.giveBack(consumed, toTail);

@@ -186,7 +186,7 @@ const BY_REASON: ReadonlyMap<string | null, string> = new Map([
 ]);
 
 /** What to try, in order. `queue` is where the message sits, if that is known. */
-export function adviceFor({ failure, deaths }: Decoded, queue: string | null): Advice[] {
+function adviceFor({ failure, deaths }: Decoded, queue: string | null): Advice[] {
   const { failedQueue, reason, errorType, errorMessage } = failure;
   const hasError = errorType !== null || errorMessage !== null;
   if (!hasError && failedQueue === null && deaths.length === 0) {

@@ -1,12 +1,33 @@
+/** The headers that outlive a failure: the origin, the replays, and what a copy had to remove. */
+const LASTING = {
+  /** The queue that all the other headers are about. In any other queue they are left-overs, and not believed. */
+  queue: "lazaret-queue",
+  exchange: "lazaret-exchange",
+  routingKey: "lazaret-routing-key",
+
+  replayId: "lazaret-replay-id",
+  replayCount: "lazaret-replay-count",
+  replayedAt: "lazaret-replayed-at",
+  /** The archive's id of the message that this one replays, so that a second failure is linked to the first. */
+  archiveId: "lazaret-archive-id",
+  /** Marks the one message that a replay sends ahead of its group, with an id of its own. */
+  canaryId: "lazaret-canary-id",
+  /** The queue on which the replay waits for reports about the canary. */
+  canaryReply: "lazaret-canary-reply",
+
+  removedUserId: "lazaret-removed-user-id",
+  removedExpiration: "lazaret-removed-expiration",
+  removedCc: "lazaret-removed-cc",
+  removedDeliveryMode: "lazaret-removed-delivery-mode",
+  removedHeaders: "lazaret-removed-headers",
+} as const;
+
 /**
  * The headers that Lazaret writes. Messages in users' queues carry them, so a name keeps its meaning for good.
  * All values are strings, because some consumers fail on any other type.
  */
 export const HEADER = {
-  /** The queue that all the other headers are about. In any other queue they are left-overs, and not believed. */
-  queue: "lazaret-queue",
-  exchange: "lazaret-exchange",
-  routingKey: "lazaret-routing-key",
+  ...LASTING,
 
   /** How many attempts have failed. */
   attempt: "lazaret-attempt",
@@ -28,53 +49,21 @@ export const HEADER = {
   /** How often the process died while it handled nothing but this message. */
   crashes: "lazaret-crashes",
 
-  replayId: "lazaret-replay-id",
-  replayCount: "lazaret-replay-count",
-  replayedAt: "lazaret-replayed-at",
-  /** The archive's id of the message that this one replays, so that a second failure is linked to the first. */
-  archiveId: "lazaret-archive-id",
-  /** Marks the one message that a replay sends ahead of its group, with an id of its own. */
-  canaryId: "lazaret-canary-id",
-  /** The queue on which the replay waits for reports about the canary. */
-  canaryReply: "lazaret-canary-reply",
-
   /** Marks a tail copy with the scan that made it, which may meet it again. */
   scanId: "lazaret-scan-id",
   /** The key that a message had in its queue, where a tail copy through the default exchange replaced it. */
   arrivalKey: "lazaret-arrival-key",
-
-  removedUserId: "lazaret-removed-user-id",
-  removedExpiration: "lazaret-removed-expiration",
-  removedCc: "lazaret-removed-cc",
-  removedDeliveryMode: "lazaret-removed-delivery-mode",
-  removedHeaders: "lazaret-removed-headers",
 } as const;
 
 export function isOwnHeader(name: string): boolean {
   return name.startsWith("lazaret-");
 }
 
-/** Our headers that outlive a failure. */
-const LASTING: ReadonlySet<string> = new Set([
-  HEADER.queue,
-  HEADER.exchange,
-  HEADER.routingKey,
-  HEADER.replayId,
-  HEADER.replayCount,
-  HEADER.replayedAt,
-  HEADER.removedUserId,
-  HEADER.removedExpiration,
-  HEADER.removedCc,
-  HEADER.removedDeliveryMode,
-  HEADER.removedHeaders,
-  HEADER.archiveId,
-  HEADER.canaryId,
-  HEADER.canaryReply,
-]);
+const LASTING_NAMES: ReadonlySet<string> = new Set(Object.values(LASTING));
 
-/** Whether it is one of our headers that a fresh start clears. Those on the origin, replays and removals stay. */
+/** Whether it is one of our headers that a replay clears. */
 export function isFailureHeader(name: string): boolean {
-  return isOwnHeader(name) && !LASTING.has(name);
+  return isOwnHeader(name) && !LASTING_NAMES.has(name);
 }
 
 /** The broker's count of returns to a quorum queue. A copy that kept it would show a count that it does not have. */

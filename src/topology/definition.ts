@@ -36,7 +36,7 @@ export interface Binding {
 }
 
 /** A frozen copy of `value`, or INVALID_INPUT starting with `where`. */
-export function checkBinding(value: unknown, where: string): Binding {
+function checkBinding(value: unknown, where: string): Binding {
   checkKeys(value, ["exchange", "routingKey", "type", "arguments"], where);
   if (value.exchange === "" || value.exchange === "amq.default") {
     refuse(`${where} binds to the default exchange, which already reaches every queue by its name. Remove it.`);

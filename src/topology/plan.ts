@@ -64,19 +64,12 @@ export function planTopology(definition: QueueDefinition): Topology {
     role,
     arguments: { "x-queue-type": "quorum", ...more },
   });
+  const sources = bindings.map(({ exchange, type }): PlannedExchange => {
+    return { name: exchange, role: "source", type: type ?? "topic", typeAssumed: type === undefined };
+  });
   return mergeTopologies([
     {
-      exchanges: [
-        { name: dlx, role: "dead-letter", type: "direct", typeAssumed: false },
-        ...bindings.map(
-          ({ exchange, type }): PlannedExchange => ({
-            name: exchange,
-            role: "source",
-            type: type ?? "topic",
-            typeAssumed: type === undefined,
-          }),
-        ),
-      ],
+      exchanges: [{ name: dlx, role: "dead-letter", type: "direct", typeAssumed: false }, ...sources],
       queues: [
         quorum(dlq, "dead-letter", { "x-delivery-limit": HIGHEST_DELIVERY_LIMIT }),
         { name, role: "work", arguments: { "x-queue-type": definition.type, ...toDlq, ...limitsOf(definition) } },

@@ -17,7 +17,7 @@ test("a sparse file with a byte order mark and CRLF is read, and the assumed ver
     brokerVersion: "4.2",
     queues: [{ name: "q", type: "classic", durable: true, arguments: {} }],
     bindings: [{ destinationType: "queue", routingKey: "" }],
-    notes: [expect.stringContaining("--broker-version")],
+    notes: [expect.stringContaining('the option "brokerVersion"')],
   });
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Model } from "../../src/topology/model/model.js";
-import { trial } from "../audit/proof/trial.js";
+import { compareWithBroker } from "../audit/proof/compare.js";
 import { ownBroker } from "../support/broker.js";
 import { vhost } from "../support/vhost.js";
 
@@ -17,10 +17,12 @@ test.each([
 ])(`dead letters land where the model says, in ${VHOSTS * PER_VHOST} topologies on %s`, async (version, offset) => {
   const broker = await ownBroker(version === INSTALLED ? {} : { version });
   const trials = await Promise.all(
-    Array.from({ length: VHOSTS }, async (_, i) => trial(await vhost(broker), SEED + offset + i, PER_VHOST)),
+    Array.from({ length: VHOSTS }, async (_, i) =>
+      compareWithBroker(await vhost(broker), SEED + offset + i, PER_VHOST),
+    ),
   );
   const tally: Record<string, number> = {};
-  for (const { verdict, losses } of trials.flatMap(({ fates }) => fates)) {
+  for (const { verdict, losses } of trials.flatMap(({ outcomes }) => outcomes)) {
     const outcome = `${verdict} ${losses[0]?.cause ?? ""}`.trim();
     tally[outcome] = (tally[outcome] ?? 0) + 1;
   }

@@ -46,18 +46,8 @@ export interface Imported extends Exported {
   isEdited: boolean;
 }
 
-/** The fields that may be edited. Any other must match its digest in `check`, so that later versions can add fields. */
-const EDITABLE: ReadonlySet<string> = new Set([
-  "lazaret",
-  "vhost",
-  "queue",
-  "routingKey",
-  "properties",
-  "headers",
-  "body",
-  "bodyEncoding",
-  "check",
-]);
+/** An import acts on these fields. Any other must match its digest in `check`, so later versions can add fields. */
+const APPLIED = ["lazaret", "vhost", "queue", "routingKey", "properties", "headers", "body", "bodyEncoding", "check"];
 /** Escapes can make text six times as long, and a line has to fit in a string. */
 const MAX_TEXT_BYTES = 64 * 2 ** 20;
 /** Characters that JSON allows unescaped, but that control a terminal or end a line in an editor. */
@@ -96,7 +86,7 @@ export function decodeLine(line: JsonValue): Imported {
   checkVersion(line);
   const check = objectAt(".check", line.check);
   for (const [name, value] of Object.entries(line)) {
-    if (EDITABLE.has(name) || check[name] === digestOfJson(value)) continue;
+    if (APPLIED.includes(name) || check[name] === digestOfJson(value)) continue;
     const advice = "Only .body, .bodyEncoding, .headers, .properties, .routingKey, .queue and .vhost can be edited";
     refuse(pathTo("", name), `${Object.hasOwn(check, name) ? "was changed" : "is no field of an export"}. ${advice}`);
   }

@@ -107,14 +107,14 @@ const REASONS = ["rejected", "expired", "maxlen", "delivery_limit"];
 const BASE64_REASONS = REASONS.map((reason) => Buffer.from(reason).toString("base64"));
 
 /** Whether a table, found without the name `x-death` before it, can only be one of its entries. */
-export function isDeathEntry(value: Value): boolean {
+function isDeathEntry(value: Value): boolean {
   if (!(value instanceof Map) || !value.has("queue")) return false;
   const reason = textOf(value.get("reason")) ?? "";
   return value.has("routing-keys") || (value.has("count") && [...REASONS, ...BASE64_REASONS].includes(reason));
 }
 
 /** Pasted headers with the types that they have on the wire. What the paste lacks is null, and noted. */
-export function headersOf(table: Table, notes: Notes): Fields {
+function headersOf(table: Table, notes: Notes): Fields {
   const pasted = table.get("x-death");
   const entries = Array.isArray(pasted) ? pasted : pasted === undefined || pasted === null ? [] : [pasted];
   const reasons = [
@@ -147,7 +147,7 @@ export function headersOf(table: Table, notes: Notes): Fields {
 }
 
 /** A name: printed as a string, as bytes, or as the number that its digits happen to spell. */
-export function textOf(value: Value | undefined): string | null {
+function textOf(value: Value | undefined): string | null {
   if (typeof value === "string" || typeof value === "number" || typeof value === "bigint") return String(value);
   return bytesOf(value)?.toString() ?? null;
 }

@@ -37,10 +37,10 @@ export function assignRoles(topology: DeadLetterRoutes): Map<string, QueueRole> 
   }));
 
   /** A name like a DLQ's makes it one, unless it may have consumers and no dead-letter route reaches it. */
-  function isDlqByName(queue: ModelQueue, getsDeadLetters: boolean): boolean {
+  function isDlqByName(queue: ModelQueue, isTarget: boolean): boolean {
     const { name } = queue;
     if (!namedAsDlq(name)) return false;
-    if (getsDeadLetters || namedAsDlqBeyondDoubt(name)) return true;
+    if (isTarget || namedAsDlqBeyondDoubt(name)) return true;
     const consumers = consumersOf(queue);
     return consumers === undefined && topology.snapshot.consumersHidden ? namedForFailures(name) : !consumers;
   }
@@ -48,23 +48,22 @@ export function assignRoles(topology: DeadLetterRoutes): Map<string, QueueRole> 
   function takesDeadLetters(queue: ModelQueue): boolean {
     const { name, settings } = queue;
     const incoming = topology.incoming(name).map(({ from }) => senders(from));
-    const getsDeadLetters = incoming.some(({ failing }) => failing.some((other) => other !== queue));
-    if (isDlqByName(queue, getsDeadLetters)) return true;
+    const isTarget = incoming.some(({ failing }) => failing.some((other) => other !== queue));
+    if (isDlqByName(queue, isTarget)) return true;
     const publishedTo = isPublishedTo(queue);
     if (frameworksNaming(name).length > 0) {
       // "payment.failed" is as likely to be an event that somebody subscribes to.
       const subscriber = name.endsWith(".failed") && publishedTo && !topology.queues.has(sourceQueueOf(name) ?? name);
-      return getsDeadLetters || !(subscriber || "x-dead-letter-exchange" in queue.arguments);
+      return isTarget || !(subscriber || "x-dead-letter-exchange" in queue.arguments);
     }
     if (settings.deadLetterExchange === undefined) {
       // A DLQ that is bound with the wrong key gets nothing, and is a DLQ all the same.
       const inbound = topology.inbound(name);
       return (
-        getsDeadLetters ||
-        (incoming.length === 0 && inbound.length > 0 && inbound.every(({ source }) => deadEnds.has(source)))
+        isTarget || (incoming.length === 0 && inbound.length > 0 && inbound.every(({ source }) => deadEnds.has(source)))
       );
     }
-    if (!getsDeadLetters) return false;
+    if (!isTarget) return false;
     return !(publishedTo || consumersOf(queue) || incoming.some(({ waiting }) => waiting));
   }
 
@@ -157,19 +156,18 @@ function findWaitQueues(topology: DeadLetterRoutes, isPublishedTo: (queue: Model
     if (namedForWaiting(queue)) return true;
     const namedAsDelay = namedAsWait(name) && !namedForFailures(name);
     if (namedAsDelay && routes.some((route) => ahead(route).mayBeWorkQueue)) return true;
-    const getsDeadLetters = topology.incoming(name).length > 0;
+    const isTarget = topology.incoming(name).length > 0;
     if (ttl === undefined) {
       if (namedAsWait(name)) return routes.some((route) => ahead(route).longestTtl >= 0);
       // It can still delay messages that carry a TTL. Dead letters carry none, and a delay queue delivers to nobody.
-      const mayDelay = !getsDeadLetters && !namedForDeadLetters(name) && looksUnused(queue);
+      const mayDelay = !isTarget && !namedForDeadLetters(name) && looksUnused(queue);
       return mayDelay && routes.some((route) => ahead(route).looksLikeWorkQueue);
     }
     if (namedForDeadLetters(name)) return routes.some((route) => ahead(route).longestTtl >= 0);
     return routes.some((route) => {
       const { consumed, longestTtl } = ahead(route);
       const leadsToNoKnownQueue = route.queues.length + route.maybe.length === 0;
-      if (leadsToNoKnownQueue)
-        return getsDeadLetters || (route.delivered === "unknown" && settings.deadLetterExchange === "");
+      if (leadsToNoKnownQueue) return isTarget || (route.delivered === "unknown" && settings.deadLetterExchange === "");
       // Of two queues that expire into each other, the one with the shorter TTL is the wait queue.
       return longestTtl > ttl || (consumed && consumersOf(queue) === 0);
     });

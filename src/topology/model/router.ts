@@ -148,7 +148,7 @@ function isPlugin(type: string): boolean {
 }
 
 /** The bindings that take a message for certain, and those that may. With any of the latter, `doubt` says why. */
-export interface Matches {
+interface Matches {
   sure: SnapshotBinding[];
   maybe: SnapshotBinding[];
   doubt?: string;

@@ -12,7 +12,7 @@ function predict(model: Model, { origin, reason, key, headers }: Topology) {
 }
 
 /** Loads generated topologies into the vhost, and lets a message die in each. */
-export async function trial(v: Vhost, seed: number, count: number) {
+export async function compareWithBroker(v: Vhost, seed: number, count: number) {
   const topologies = generate(seed, count, v.version);
   const sections = ["policies", "queues", "exchanges", "bindings"];
   const definitions = Object.fromEntries(sections.map((name) => [name, topologies.flatMap((t) => t[name])]));
@@ -34,5 +34,5 @@ export async function trial(v: Vhost, seed: number, count: number) {
       const agrees = verdict !== "unknown" && isDeepStrictEqual(queues.sort(), real) && !promisedInVain;
       return agrees ? [] : [`seed ${seed}: ${JSON.stringify({ real, predicted: queues, verdict, blind, topology })}`];
     });
-  return { live, written, disagreements, fates: topologies.map((topology) => predict(live, topology)) };
+  return { live, written, disagreements, outcomes: topologies.map((topology) => predict(live, topology)) };
 }
