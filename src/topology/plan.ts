@@ -1,9 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseDuration } from "../duration.js";
-import type { BindingArguments, ExchangeType } from "./binding.js";
-import { HIGHEST_DELIVERY_LIMIT, type QueueDefinition } from "./definition.js";
+import {
+  type BindingArguments,
+  type ExchangeType,
+  HIGHEST_DELIVERY_LIMIT,
+  type QueueDefinition,
+} from "./definition.js";
 import { deadLetterExchangeOf, deadLetterQueueOf, suspectQueueOf, waitQueuesOf } from "./names.js";
-import { refuse } from "./values.js";
+import { refuse } from "./validation.js";
 
 export type QueueArguments = Record<string, string | number>;
 
@@ -60,19 +64,12 @@ export function planTopology(definition: QueueDefinition): Topology {
     role,
     arguments: { "x-queue-type": "quorum", ...more },
   });
+  const sources = bindings.map(({ exchange, type }): PlannedExchange => {
+    return { name: exchange, role: "source", type: type ?? "topic", typeAssumed: type === undefined };
+  });
   return mergeTopologies([
     {
-      exchanges: [
-        { name: dlx, role: "dead-letter", type: "direct", typeAssumed: false },
-        ...bindings.map(
-          ({ exchange, type }): PlannedExchange => ({
-            name: exchange,
-            role: "source",
-            type: type ?? "topic",
-            typeAssumed: type === undefined,
-          }),
-        ),
-      ],
+      exchanges: [{ name: dlx, role: "dead-letter", type: "direct", typeAssumed: false }, ...sources],
       queues: [
         quorum(dlq, "dead-letter", { "x-delivery-limit": HIGHEST_DELIVERY_LIMIT }),
         { name, role: "work", arguments: { "x-queue-type": definition.type, ...toDlq, ...limitsOf(definition) } },

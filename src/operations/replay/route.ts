@@ -1,11 +1,11 @@
 import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
 import { type Reset, resetMessage } from "../../message/dialects/reset.js";
-import { weigh } from "../../message/dialects/weigh.js";
+import { lastFailureOf } from "../../message/decoded.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
 import type { Inspector } from "../../queue/inspector.js";
 import type { Letter } from "../../queue/source.js";
-import { namedAsWait, namedForFailures, namesakeOf } from "../../topology/model/naming.js";
+import { namedAsWait, namedForFailures, sourceQueueOf } from "../../topology/model/naming.js";
 import { deadLetterExchangeOf, suspectQueueOf } from "../../topology/names.js";
 import type { Selected } from "../select.js";
 import type { Destination, SkipReason } from "./report.js";
@@ -44,7 +44,7 @@ export async function routeMessage(
   const fresh = resetMessage(letter, view, context.editBody);
   if ("obstacle" in fresh) return { reason: "wrapped", detail: fresh.obstacle };
 
-  const { failure, dialect, advice } = weigh(view);
+  const { failure, dialect, advice } = lastFailureOf(view);
   const route = await routeOf(view.headers, failure, arrivalKeyOf(letter), context);
   if ("reason" in route) {
     const isAdvised = advice !== undefined && context.to === "failed" && failure.failedQueue === null;
@@ -114,7 +114,7 @@ async function mayBeDelayed(
   const death = failingDeath(readDeaths(headers), headers);
   if (death?.queue !== queue || death.reason !== "expired" || death.originalExpiration === null) return false;
   if (queue === source || Buffer.byteLength(queue) > 255) return false;
-  const isInDlq = source !== null && (namedForFailures(source) || namesakeOf(source) === queue);
+  const isInDlq = source !== null && (namedForFailures(source) || sourceQueueOf(source) === queue);
   if (isInDlq && !namedAsWait(queue)) return false;
   return !(await inspector.counts(queue))?.consumers;
 }
