@@ -1,4 +1,4 @@
-import type { Group } from "../message/group.js";
+import type { TopFailure } from "../monitor/snapshot.js";
 import type { AlertSeverity, RuleName } from "./config.js";
 
 /** What an alert is about. A part that does not apply is null. */
@@ -9,12 +9,7 @@ export interface AlertSubject {
   group: string | null;
 }
 
-/** A failure group, and how many open dead letters are in it. */
-export interface TopFailure extends Group {
-  count: number;
-}
-
-/** One time that a rule's condition held for a subject. It holds no secret and no body. Times are epoch ms. */
+/** One period during which a rule's condition held. It contains no secret and no message body. Times are epoch ms. */
 export interface Alert extends AlertSubject {
   id: string;
   rule: RuleName | "test";
@@ -56,7 +51,7 @@ export function isPending({ deliveries }: Alert): boolean {
   return deliveries.some(({ state }) => state === "pending");
 }
 
-/** From the form in which the archive holds it. */
+/** Parses an alert as the archive stores it. */
 export function parseAlert(content: string): Alert {
   return JSON.parse(content) as Alert;
 }

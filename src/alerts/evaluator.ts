@@ -1,38 +1,44 @@
 import { pruneAlerts, unfinishedAlerts } from "../archive/alerts.js";
 import type { Archive } from "../archive/database.js";
+import type { Redactor } from "../auth/redactor.js";
 import type { Logger } from "../consumer/reporter.js";
 import { messageOf } from "../errors.js";
-import type { Monitor, Picture } from "../monitor/monitor.js";
+import type { Monitor } from "../monitor/monitor.js";
+import type { BrokerSnapshot, TopFailure } from "../monitor/snapshot.js";
 import { type Alert, isPending, parseAlert } from "./alert.js";
+import { oneLine } from "./channels/channel.js";
 import type { AlertsConfig } from "./config.js";
-import { type Masking, maskPicture } from "./masking.js";
-import { oneLine } from "./notice.js";
-import { type ChannelStatus, Outbox } from "./outbox.js";
+import type { ChannelStatus } from "./notifier.js";
+import { Outbox } from "./outbox.js";
 import { dlqOf } from "./rules/rule.js";
 import { Tracker } from "./tracker.js";
 
 export interface AlertsOptions {
   config: AlertsConfig;
   archive: Archive;
-  watcher: Monitor;
-  /** Where people reach the console. It is asked at each sending, so it can follow a port that is chosen late. */
+  monitor: Monitor;
+  /** The console's address. It is read for each notification, since the port may be chosen after start-up. */
   publicUrl(): string | undefined;
-  masking: Masking;
+  /** A viewer's. Alerts leave the service, so they show no more of a failure than a viewer may see. */
+  redactor: Redactor;
   logger: Logger;
 }
 
 const PRUNE_EVERY_MS = 3_600_000;
 const CATCH_UP_EVERY_MS = 1000;
 
-/** One instance's turn in charge of the alerts: it judges pictures, and tells the channels what starts and ends. */
+/**
+ * Applies the alert rules to each snapshot, and passes the alerts that start or end to the outbox. One evaluator lasts
+ * for one period in which this instance is the leader.
+ */
 export class AlertEvaluator {
   readonly #options: AlertsOptions;
   readonly #lost: AbortSignal;
   readonly #tracker: Tracker;
   readonly #outbox: Outbox;
-  /** A newer picture of a vhost takes the place of one that has not been judged yet. */
-  readonly #waiting = new Map<string, Picture>();
-  /** By id, on a shared archive: any other that turns up there was handed over by another instance. */
+  /** The snapshots that are yet to be evaluated, by vhost. A newer one replaces an older one. */
+  readonly #waiting = new Map<string, BrokerSnapshot>();
+  /** This evaluator's alerts by id. Any other that appears in a shared archive was handed over by another instance. */
   readonly #known = new Map<string, Alert>();
   #work: Promise<void> = Promise.resolve();
   #restored = false;
@@ -40,7 +46,9 @@ export class AlertEvaluator {
   #prunedAt = 0;
   #closed = false;
 
-  /** After `lost` aborts it goes on from memory, since somebody has to report that the archive is down. */
+  /**
+   * `lost` aborts when the lock is lost. Evaluation then goes on from memory, so that an archive outage is reported.
+   */
   constructor(options: AlertsOptions, lost: AbortSignal) {
     this.#options = options;
     this.#lost = lost;
@@ -56,30 +64,30 @@ export class AlertEvaluator {
     return this.#outbox.channels;
   }
 
-  /** Takes up what an earlier turn left firing or undelivered. It does not fail where the archive is down. */
+  /** Resumes the alerts that an earlier leader left firing or undelivered. It does not fail if the archive is down. */
   open(): Promise<void> {
     this.#work = this.#restore();
     return this.#work;
   }
 
-  /** Resolves when the picture has been judged. It never fails. */
-  see(latest: Picture): Promise<void> {
+  /** Resolves when the snapshot has been evaluated. It never fails. */
+  submit(latest: BrokerSnapshot): Promise<void> {
     const { vhost } = latest;
     if (!this.#closed) this.#waiting.set(vhost, latest);
     this.#work = this.#work.then(async () => {
-      const picture = this.#waiting.get(vhost);
+      const snapshot = this.#waiting.get(vhost);
       this.#waiting.delete(vhost);
-      if (!picture) return;
-      await this.#judge(picture).catch((error: unknown) => {
+      if (!snapshot) return;
+      await this.#evaluate(snapshot).catch((error: unknown) => {
         this.#options.logger.error(`Cannot check the alert rules: ${messageOf(error)}`);
       });
     });
     return this.#work;
   }
 
-  /** Stores what it did after `lost` aborted, and closes. Where the archive fails, so does this, and the desk goes on. */
+  /** Stores the changes made since the lock was lost, and closes. If the archive fails, it rejects and stays open. */
   async handOver(options: { replace: boolean }): Promise<void> {
-    // Between two pictures: what it judged or sent during the write, the next desk would do again.
+    // Runs between two evaluations, because the next leader would repeat anything evaluated or sent during the write.
     const stored = this.#work.then(async () => {
       await this.#outbox.handOver(options);
       this.#closed = true;
@@ -97,13 +105,13 @@ export class AlertEvaluator {
     await this.#outbox.close();
   }
 
-  async #judge(unmasked: Picture): Promise<void> {
-    const { watcher, archive, masking, logger } = this.#options;
-    const picture = await maskPicture(unmasked, masking);
+  async #evaluate(unmasked: BrokerSnapshot): Promise<void> {
+    const { monitor, archive, redactor, logger } = this.#options;
+    const snapshot = await maskSnapshot(unmasked, redactor);
     if (!this.#restored || this.#isCatchUpDue()) await this.#restore();
-    // Until it is known what already fires, any other alert could be a second page for the same thing.
+    // Until the stored alerts have been read, any other rule could page someone twice for the same problem.
     const rules = this.#restored ? undefined : (["archiveUnreachable"] as const);
-    const changed = this.#tracker.step({ picture, archive: watcher.archive }, rules);
+    const changed = this.#tracker.step({ snapshot, archive: monitor.archive }, rules);
     for (const alert of changed) {
       const { id, kind, endedAt, summary } = alert;
       if (archive.kind === "postgres") this.#known.set(id, alert);
@@ -111,11 +119,11 @@ export class AlertEvaluator {
       if (endedAt === null) logger.warn(`Alert: ${oneLine(summary, 1000)}`);
       else logger.info(`Resolved: ${oneLine(summary, 1000)}`);
     }
-    await Promise.all(changed.map((alert) => this.#look(alert, picture)));
+    await Promise.all(changed.map((alert) => this.#look(alert, snapshot)));
     await this.#outbox.post(changed);
-    if (watcher.archive.ok && picture.at - this.#prunedAt > PRUNE_EVERY_MS) {
-      this.#prunedAt = picture.at;
-      await pruneAlerts(archive, picture.at);
+    if (monitor.archive.ok && snapshot.at - this.#prunedAt > PRUNE_EVERY_MS) {
+      this.#prunedAt = snapshot.at;
+      await pruneAlerts(archive, snapshot.at);
     }
   }
 
@@ -124,46 +132,69 @@ export class AlertEvaluator {
     return isShared && !this.#lost.aborted && performance.now() - this.#readAt >= CATCH_UP_EVERY_MS;
   }
 
-  /** Takes up the stored alerts that it does not know. One that doubles an alert of its own is ended. */
+  /** Adopts the stored alerts that it does not know yet. One that duplicates an alert of its own is ended. */
   async #restore(): Promise<void> {
-    const { archive, config, watcher, logger } = this.#options;
+    const { archive, config, monitor, logger } = this.#options;
     const now = Date.now();
     this.#readAt = performance.now();
     try {
       const stored = (await unfinishedAlerts(archive, now - config.storm.within)).map(parseAlert);
       this.#restored = true;
-      const news = this.#learn(stored);
-      if (news.length === 0) return;
-      this.#outbox.resume(news);
-      const ended = this.#tracker.restore(news, watcher.vhosts, now);
-      await this.#outbox.post([...ended, ...news.filter(({ endedAt }) => endedAt === null)]);
+      const added = this.#learn(stored);
+      if (added.length === 0) return;
+      this.#outbox.resume(added);
+      const ended = this.#tracker.restore(added, monitor.vhosts, now);
+      await this.#outbox.post([...ended, ...added.filter(({ endedAt }) => endedAt === null)]);
     } catch (error) {
       if (!this.#restored) logger.error(`Cannot read the alerts of the last run: ${messageOf(error)}`);
     }
   }
 
-  /** Gives those that are new, and forgets the finished ones that the archive no longer lists. */
+  /** Returns the alerts that were not known before, and forgets finished ones that the archive no longer lists. */
   #learn(stored: readonly Alert[]): Alert[] {
-    const news = stored.filter(({ id }) => !this.#known.has(id));
+    const added = stored.filter(({ id }) => !this.#known.has(id));
     const listed = new Set(stored.map(({ id }) => id));
     for (const [id, alert] of this.#known) {
       if (!listed.has(id) && alert.endedAt !== null && !isPending(alert)) this.#known.delete(id);
     }
-    for (const alert of news) this.#known.set(alert.id, alert);
-    return news;
+    for (const alert of added) this.#known.set(alert.id, alert);
+    return added;
   }
 
-  /** Only for an alert that is about to be sent, and never at a queue that somebody else reads or has failed to read. */
-  async #look(alert: Alert, picture: Picture): Promise<void> {
-    const { config, watcher, masking, logger } = this.#options;
+  /**
+   * Peeks at a watched queue to add the top failure to an alert that is about to be sent. It leaves alone a queue that
+   * has consumers, or whose reading was stopped after failed attempts.
+   */
+  async #look(alert: Alert, snapshot: BrokerSnapshot): Promise<void> {
+    const { config, monitor, redactor, logger } = this.#options;
     const wanted = config.look && config.channels.length > 0 && alert.kind === "single" && alert.endedAt === null;
-    const dlq = wanted && alert.failure === null ? dlqOf(picture, alert) : undefined;
+    const dlq = wanted && alert.failure === null ? dlqOf(snapshot, alert) : undefined;
     if (!dlq?.inBroker || dlq.archived || dlq.consumers !== 0) return;
-    if (picture.stops.some(({ queue }) => queue === dlq.name)) return;
+    if (snapshot.stops.some(({ queue }) => queue === dlq.name)) return;
     try {
-      alert.failure = await watcher.look(dlq.vhost, dlq.name, masking);
+      alert.failure = await monitor.look(dlq.vhost, dlq.name, redactor);
     } catch (error) {
       logger.warn(`Alert ${alert.id} goes out without its top failure. ${oneLine(messageOf(error), 1000)}`);
     }
   }
+}
+
+/** A copy of `snapshot` with the archive's failures masked. A failure that cannot be masked is left out. */
+export async function maskSnapshot(snapshot: BrokerSnapshot, redactor: Redactor): Promise<BrokerSnapshot> {
+  const mask = (failure: TopFailure | null, queue: string): Promise<TopFailure | null> | null =>
+    failure &&
+    redactor.group(failure, { vhost: snapshot.vhost, queue }).then(
+      ({ id, failedQueue, errorType, pattern, reason }) => {
+        return { id, failedQueue, errorType, pattern, reason, count: failure.count };
+      },
+      () => null,
+    );
+  const masked: BrokerSnapshot = { ...snapshot, dlqs: [], newGroups: [] };
+  for (const dlq of snapshot.dlqs) {
+    masked.dlqs.push(dlq.inArchive ? { ...dlq, topFailure: await mask(dlq.topFailure, dlq.name) } : dlq);
+  }
+  for (const group of snapshot.newGroups) {
+    masked.newGroups.push({ ...group, failure: await mask(group.failure, group.queue) });
+  }
+  return masked;
 }

@@ -1,25 +1,39 @@
+import type { Logger } from "../consumer/reporter.js";
 import { backoff, Condition, pause } from "../waiting.js";
 import type { Alert, AlertDelivery } from "./alert.js";
+import { noticeOf } from "./channels/channel.js";
 import { channelOf } from "./channels/list.js";
 import type { ChannelConfig } from "./config.js";
-import { noticeOf } from "./notice.js";
 import { type SendOutcome, send } from "./send.js";
+
+/** A channel's delivery counts. */
+export interface ChannelStatus {
+  name: string;
+  type: ChannelConfig["type"];
+  pending: number;
+  sent: number;
+  retried: number;
+  failed: number;
+  /** Why the last attempt failed, if it did. */
+  error: string | null;
+}
 
 export interface PendingNotification {
   alert: Alert;
   delivery: AlertDelivery;
 }
 
-export interface CourierOptions {
+export interface NotifierOptions {
   publicUrl(): string | undefined;
-  /** Called after each attempt, with the delivery brought up to date. The next waits for it. It must not fail. */
-  onAttempt(parcel: PendingNotification, outcome: SendOutcome): Promise<void>;
+  /** Called after each attempt, once the delivery is updated. The next attempt waits for it. It must not fail. */
+  onAttempt(alert: Alert): Promise<void>;
+  logger: Logger;
 }
 
 const LONGEST_BACKOFF_MS = 300_000;
 const GIVE_UP_AFTER_MS = 86_400_000;
-/** `backoff` starts from 100 ms. Two doublings on, the first wait is about a second. */
-const HEAD_START = 2;
+/** Added to the attempt count, because `backoff` starts from 100 ms and the first wait should be about a second. */
+const BACKOFF_OFFSET = 2;
 
 /** What an attempt that ended at `now` changes in a delivery. */
 export function afterAttempt(delivery: AlertDelivery, outcome: SendOutcome, now: number): Partial<AlertDelivery> {
@@ -29,34 +43,35 @@ export function afterAttempt(delivery: AlertDelivery, outcome: SendOutcome, now:
   if (outcome.result === "refused" || now - delivery.queuedAt >= GIVE_UP_AFTER_MS) {
     return { attempts, state: "failed", error };
   }
-  const wait = Math.max(outcome.afterMs, backoff(attempts + HEAD_START, LONGEST_BACKOFF_MS));
+  const wait = Math.max(outcome.afterMs, backoff(attempts + BACKOFF_OFFSET, LONGEST_BACKOFF_MS));
   return { attempts, error, dueAt: now + Math.ceil(wait) };
 }
 
 /** Delivers to one channel, one notice at a time and in order. Each channel has its own, so none holds up another. */
 export class Notifier {
   readonly channel: ChannelConfig;
-  readonly #options: CourierOptions;
-  readonly #parcels: PendingNotification[] = [];
+  readonly #options: NotifierOptions;
+  readonly #notifications: PendingNotification[] = [];
   readonly #changed = new Condition();
   readonly #closing = new AbortController();
   readonly #cutOff = new AbortController();
   readonly #loop: Promise<void>;
+  readonly #tally = { sent: 0, retried: 0, failed: 0, error: null as string | null };
   #attempting: Promise<void> = Promise.resolve();
   #isHeld = false;
 
-  constructor(channel: ChannelConfig, options: CourierOptions) {
+  constructor(channel: ChannelConfig, options: NotifierOptions) {
     this.channel = channel;
     this.#options = options;
     this.#loop = this.#run();
   }
 
-  get pending(): number {
-    return this.#parcels.length;
+  get status(): ChannelStatus {
+    return { name: this.channel.name, type: this.channel.type, pending: this.#notifications.length, ...this.#tally };
   }
 
-  add(parcel: PendingNotification): void {
-    this.#parcels.push(parcel);
+  add(notification: PendingNotification): void {
+    this.#notifications.push(notification);
     this.#changed.notify();
   }
 
@@ -83,11 +98,11 @@ export class Notifier {
   async #run(): Promise<void> {
     const { signal } = this.#closing;
     while (!signal.aborted) {
-      const parcel = this.#next();
-      if (!parcel) await this.#changed.until(() => this.#next() !== undefined || signal.aborted);
-      else if (parcel.delivery.dueAt > Date.now()) await pause(parcel.delivery.dueAt - Date.now(), signal);
+      const notification = this.#next();
+      if (!notification) await this.#changed.until(() => this.#next() !== undefined || signal.aborted);
+      else if (notification.delivery.dueAt > Date.now()) await pause(notification.delivery.dueAt - Date.now(), signal);
       else {
-        this.#attempting = this.#attempt(parcel);
+        this.#attempting = this.#attempt(notification);
         await this.#attempting;
         await pause(channelOf(this.channel).spacingMs, signal);
       }
@@ -95,16 +110,20 @@ export class Notifier {
   }
 
   #next(): PendingNotification | undefined {
-    return this.#isHeld ? undefined : this.#parcels[0];
+    return this.#isHeld ? undefined : this.#notifications[0];
   }
 
-  async #attempt(parcel: PendingNotification): Promise<void> {
-    const { alert, delivery } = parcel;
+  async #attempt({ alert, delivery }: PendingNotification): Promise<void> {
+    const { publicUrl, logger, onAttempt } = this.#options;
     const { signal } = this.#cutOff;
-    const outcome = await send(this.channel, noticeOf(alert, delivery.event, this.#options.publicUrl()), signal);
+    const outcome = await send(this.channel, noticeOf(alert, delivery.event, publicUrl()), signal);
     if (signal.aborted && outcome.result === "retry") return;
     Object.assign(delivery, afterAttempt(delivery, outcome, Date.now()));
-    if (delivery.state !== "pending") this.#parcels.shift();
-    await this.#options.onAttempt(parcel, outcome);
+    if (delivery.state !== "pending") this.#notifications.shift();
+    this.#tally[delivery.state === "pending" ? "retried" : delivery.state]++;
+    this.#tally.error = delivery.error;
+    if (delivery.state === "failed") logger.error(`${delivery.error} Alert ${alert.id} was not delivered.`);
+    if (delivery.state === "pending") logger.warn(`${delivery.error} Alert ${alert.id} will be tried again.`);
+    await onAttempt(alert);
   }
 }

@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
-import type { Alert, AlertSubject } from "./alert.js";
+import { type Alert, type AlertSubject, isPending } from "./alert.js";
 import { type AlertsConfig, RULE_NAMES, type RuleName, type RulesConfig } from "./config.js";
 import { RULES } from "./rules/list.js";
 import type { AlertFinding, AlertInput, AlertRule } from "./rules/rule.js";
-import { covers } from "./scope.js";
 
-/** One rule's memory of one vhost, or of what belongs to none. Each map is by subject. */
-interface Watch {
+/** One rule's state for one vhost, or for the alerts that have no vhost. Each map is keyed by subject. */
+interface VhostState {
   /** Since when the condition has held, before the alert starts. */
   pending: Map<string, number>;
   firing: Map<string, Alert>;
@@ -15,14 +14,14 @@ interface Watch {
 }
 
 interface RuleState {
-  watches: Map<string | null, Watch>;
+  byVhost: Map<string | null, VhostState>;
   /** When its latest single alerts started. */
   sent: number[];
   storm: Alert | undefined;
   folded: number;
 }
 
-/** Decides when alerts start and end. It does no I/O, and its only clock is the time of each picture. */
+/** Decides when alerts start and end. It does no I/O, and its only clock is the time of each snapshot. */
 export class Tracker {
   readonly #config: AlertsConfig;
   readonly #rules = new Map<RuleName, RuleState>();
@@ -32,9 +31,9 @@ export class Tracker {
   }
 
   get firing(): Alert[] {
-    return [...this.#rules.values()].flatMap(({ storm, watches }) => [
+    return [...this.#rules.values()].flatMap(({ storm, byVhost }) => [
       ...(storm ? [storm] : []),
-      ...[...watches.values()].flatMap(({ firing }) => [...firing.values()]),
+      ...[...byVhost.values()].flatMap(({ firing }) => [...firing.values()]),
     ]);
   }
 
@@ -54,27 +53,27 @@ export class Tracker {
     return ended;
   }
 
-  /** Judges one poll by these rules, and returns the alerts that it starts or ends. */
-  step(evidence: AlertInput, rules: readonly RuleName[] = RULE_NAMES): Alert[] {
+  /** Applies these rules to one poll, and returns the alerts that start or end. */
+  step(input: AlertInput, rules: readonly RuleName[] = RULE_NAMES): Alert[] {
     return rules
       .filter((rule) => this.#config.rules[rule].enabled)
-      .flatMap((rule) => [...this.#judge(rule, evidence), ...this.#followStorm(rule, evidence.picture.at)]);
+      .flatMap((rule) => [...this.#evaluate(rule, input), ...this.#followStorm(rule, input.snapshot.at)]);
   }
 
-  #judge<Name extends RuleName>(name: Name, evidence: AlertInput): Alert[] {
-    const { at, vhost } = evidence.picture;
+  #evaluate<Name extends RuleName>(name: Name, input: AlertInput): Alert[] {
+    const { at, vhost } = input.snapshot;
     const rule: AlertRule<RulesConfig[Name]> = RULES[name];
     const settings: RulesConfig[Name] = this.#config.rules[name];
-    const findings = rule.find(evidence, settings).filter((finding) => covers(this.#config, name, finding));
+    const findings = rule.find(input, settings).filter((finding) => covers(this.#config, name, finding));
     const changed: Alert[] = [];
     for (const place of [vhost, null]) {
-      const { pending, firing, clear } = this.#watchOf(name, place);
+      const { pending, firing, clear } = this.#vhostStateOf(name, place);
       const found = new Map(findings.filter((f) => f.vhost === place).map((finding) => [keyOf(finding), finding]));
       for (const key of pending.keys()) if (!found.has(key)) pending.delete(key);
       for (const [key, alert] of firing) {
         const finding = found.get(key);
         if (finding) this.#refresh(alert, finding);
-        if (finding || !rule.sees(evidence, alert, settings)) clear.delete(key);
+        if (finding || !rule.canObserve(input, alert, settings)) clear.delete(key);
         else if (hasLasted(clear, key, at, this.#config.resolveAfter)) {
           firing.delete(key);
           alert.endedAt = at;
@@ -95,7 +94,10 @@ export class Tracker {
     return changed;
   }
 
-  /** A storm outlasts its folded alerts until there is room for a single one, or a flapping queue would restart it. */
+  /**
+   * Starts, updates or ends a rule's storm alert. It stays open after its folded alerts have ended, until a single
+   * alert may be sent again. Otherwise a flapping queue would keep restarting it.
+   */
   #followStorm(name: RuleName, at: number): Alert[] {
     const state = this.#stateOf(name);
     const { storm, folded } = state;
@@ -122,7 +124,13 @@ export class Tracker {
   #create(rule: RuleName, kind: Alert["kind"], finding: AlertFinding, at: number): Alert {
     const { vhost, queue, group, summary, failure } = finding;
     return {
-      ...{ id: randomUUID(), rule, kind, vhost, queue, group, summary },
+      id: randomUUID(),
+      rule,
+      kind,
+      vhost,
+      queue,
+      group,
+      summary,
       severity: this.#config.rules[rule].severity,
       advice: finding.advice ?? RULES[rule].advice,
       failure: failure ?? null,
@@ -132,22 +140,22 @@ export class Tracker {
     };
   }
 
-  /** The text stays as it is while its start is on the way, so that every attempt sends the same. */
+  /** Updates an alert's text, except while a delivery is pending, so that every attempt sends the same. */
   #refresh(alert: Alert, { summary, failure, advice }: AlertFinding): void {
-    if (alert.deliveries.some(({ state }) => state === "pending")) return;
+    if (isPending(alert)) return;
     alert.summary = summary;
     if (advice) alert.advice = advice;
     if (failure) alert.failure = failure;
   }
 
-  /** False where another alert already fires in its place. */
+  /** Records `alert` as firing. Returns false if another alert already fires for the same subject. */
   #adopt(rule: RuleName, alert: Alert): boolean {
     const state = this.#stateOf(rule);
     if (alert.kind === "storm") {
       state.storm ??= alert;
       return state.storm === alert;
     }
-    const { firing } = this.#watchOf(rule, alert.vhost);
+    const { firing } = this.#vhostStateOf(rule, alert.vhost);
     if (firing.has(keyOf(alert))) return false;
     firing.set(keyOf(alert), alert);
     if (alert.kind === "folded") state.folded++;
@@ -155,16 +163,16 @@ export class Tracker {
   }
 
   #stateOf(rule: RuleName): RuleState {
-    const state = this.#rules.get(rule) ?? { watches: new Map(), sent: [], storm: undefined, folded: 0 };
+    const state = this.#rules.get(rule) ?? { byVhost: new Map(), sent: [], storm: undefined, folded: 0 };
     this.#rules.set(rule, state);
     return state;
   }
 
-  #watchOf(rule: RuleName, vhost: string | null): Watch {
-    const { watches } = this.#stateOf(rule);
-    const watch = watches.get(vhost) ?? { pending: new Map(), firing: new Map(), clear: new Map() };
-    watches.set(vhost, watch);
-    return watch;
+  #vhostStateOf(rule: RuleName, vhost: string | null): VhostState {
+    const { byVhost } = this.#stateOf(rule);
+    const state = byVhost.get(vhost) ?? { pending: new Map(), firing: new Map(), clear: new Map() };
+    byVhost.set(vhost, state);
+    return state;
   }
 }
 
@@ -179,4 +187,27 @@ function hasLasted(since: Map<string, number>, key: string, at: number, ms: numb
   if (lasted) since.delete(key);
   else since.set(key, first);
   return lasted;
+}
+
+/** Whether the config enables this rule for this subject. */
+export function covers({ rules, ignore }: AlertsConfig, rule: RuleName, { queue }: AlertSubject): boolean {
+  const settings = rules[rule];
+  if (!settings.enabled || queue === null || !("queues" in settings)) return settings.enabled;
+  const among = (patterns: string[]): boolean => patterns.some((pattern) => matches(pattern, queue));
+  return among(settings.queues) && !among(settings.ignore) && !among(ignore);
+}
+
+/** `*` stands for any text. It never backtracks, since queue names are untrusted. */
+function matches(pattern: string, name: string): boolean {
+  const [first = "", ...middle] = pattern.split("*");
+  const last = middle.pop();
+  if (last === undefined) return name === first;
+  if (!name.startsWith(first)) return false;
+  let from = first.length;
+  for (const part of middle) {
+    const found = name.indexOf(part, from);
+    if (found < 0) return false;
+    from = found + part.length;
+  }
+  return name.endsWith(last) && from <= name.length - last.length;
 }

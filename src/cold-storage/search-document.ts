@@ -12,14 +12,34 @@ const TEXT = { type: "text" } as const;
 export const MAPPINGS = {
   dynamic: false,
   properties: {
-    ...{ "@timestamp": { type: "date" }, archivedAt: { type: "date" } },
-    ...{ id: KEYWORD, earlierId: KEYWORD, vhost: KEYWORD, queue: KEYWORD, group: KEYWORD, dialect: KEYWORD },
-    ...{ failedQueue: KEYWORD, reason: KEYWORD, errorType: KEYWORD, errorPattern: KEYWORD, host: KEYWORD },
-    ...{ errorMessage: TEXT, errorStack: TEXT, attempts: { type: "long" }, replayCount: { type: "long" } },
-    ...{ exchange: KEYWORD, routingKey: KEYWORD, messageId: KEYWORD, correlationId: KEYWORD },
-    ...{ type: KEYWORD, appId: KEYWORD, contentType: KEYWORD },
+    "@timestamp": { type: "date" },
+    archivedAt: { type: "date" },
+    id: KEYWORD,
+    earlierId: KEYWORD,
+    vhost: KEYWORD,
+    queue: KEYWORD,
+    group: KEYWORD,
+    dialect: KEYWORD,
+    failedQueue: KEYWORD,
+    reason: KEYWORD,
+    errorType: KEYWORD,
+    errorPattern: KEYWORD,
+    host: KEYWORD,
+    errorMessage: TEXT,
+    errorStack: TEXT,
+    attempts: { type: "long" },
+    replayCount: { type: "long" },
+    exchange: KEYWORD,
+    routingKey: KEYWORD,
+    messageId: KEYWORD,
+    correlationId: KEYWORD,
+    type: KEYWORD,
+    appId: KEYWORD,
+    contentType: KEYWORD,
     headers: { ...TEXT, fields: { keyword: KEYWORD } },
-    ...{ body: TEXT, bodyBytes: { type: "long" }, truncated: { type: "boolean" } },
+    body: TEXT,
+    bodyBytes: { type: "long" },
+    truncated: { type: "boolean" },
   },
 } as const;
 
@@ -28,12 +48,12 @@ export type SearchDocument = Record<keyof typeof MAPPINGS.properties, string | s
 const MAX_BYTES = { body: 128 * 1024, error: 16 * 1024, other: 1024 };
 const MAX_HEADERS = 200;
 
-/** The same at every try, and another than that of any other archive's letter. */
+/** Stays the same on a retry, and differs from the id of any letter in another archive. */
 export function documentId(letter: StoredLetter): string {
   return `${letter.id}-${digestOfLetters([letter])}`;
 }
 
-/** All that comes from the message is taken from `seen`, which is its masked copy. */
+/** The search document for a letter. All message content is taken from `seen`, the masked copy. */
 export function documentOf(letter: StoredLetter, seen: Examined): SearchDocument {
   const { view, decoded, group } = seen;
   const { failure } = decoded;
@@ -51,15 +71,27 @@ export function documentOf(letter: StoredLetter, seen: Examined): SearchDocument
   const document = {
     "@timestamp": new Date(letter.failedAt).toISOString(),
     archivedAt: new Date(letter.archivedAt).toISOString(),
-    ...{ id: letter.id, earlierId: letter.earlierId, vhost: letter.vhost, queue: letter.queue },
-    ...{ group: group.id, dialect: decoded.dialect, failedQueue: text(failure.failedQueue) },
-    ...{ reason: text(failure.reason), errorType: text(failure.errorType), errorPattern: text(group.pattern) },
+    id: letter.id,
+    earlierId: letter.earlierId,
+    vhost: letter.vhost,
+    queue: letter.queue,
+    group: group.id,
+    dialect: decoded.dialect,
+    failedQueue: text(failure.failedQueue),
+    reason: text(failure.reason),
+    errorType: text(failure.errorType),
+    errorPattern: text(group.pattern),
     errorMessage: text(failure.errorMessage, MAX_BYTES.error),
     errorStack: text(failure.errorStack, MAX_BYTES.error),
-    ...{ host: text(failure.host), attempts: count(failure.attempts), replayCount: count(decoded.replayCount) },
+    host: text(failure.host),
+    attempts: count(failure.attempts),
+    replayCount: count(decoded.replayCount),
     exchange: text(failure.originalExchange ?? view.exchange),
     routingKey: text(failure.originalRoutingKey ?? view.routingKey),
-    ...{ messageId: text(messageId), correlationId: text(correlationId), type: text(type), appId: text(appId) },
+    messageId: text(messageId),
+    correlationId: text(correlationId),
+    type: text(type),
+    appId: text(appId),
     contentType: text(contentType),
     headers: entries.slice(0, MAX_HEADERS).map(([name, value]) => {
       const shown = readable(value);

@@ -25,19 +25,18 @@ export interface ShipperStatus {
 }
 
 export interface ShipperOptions {
-  /** Between two looks for new letters. */
+  /** The time between two checks for new letters. */
   intervalMs: number;
-  /** Between two looks at the whole archive. Default: 5 minutes. */
-  sweepMs?: number;
-  /** Hears when `problem` changes. */
+  /** Called when `problem` changes. */
   onProblem?(status: ShipperStatus): void;
   onRefused?(ids: string[], problem: string): void;
 }
 
-const DEFAULT_SWEEP_MS = 5 * 60_000;
+/** The time between two checks of the whole archive. */
+const SWEEP_MS = 5 * 60_000;
 const RETRY_REFUSED_MS = 3_600_000;
 const LONGEST_WAIT_MS = 30_000;
-/** Each look goes back so many ids, for those that committed late. A sweep finds any that is later still. */
+/** Each check goes back this many ids, to find letters that committed late. A sweep finds any later still. */
 const LOOK_BACK = 10_000;
 
 /** Copies every letter of the archive to one store, and records each copy only once the store has confirmed it. */
@@ -63,7 +62,6 @@ export class Shipper {
 
   /** Ships until `signal` aborts. It never fails. Two at once on one archive lose nothing, but make duplicates. */
   async run(signal: AbortSignal): Promise<void> {
-    const { intervalMs, sweepMs = DEFAULT_SWEEP_MS } = this.#options;
     let [nextSweep, nextRetry] = [0, 0];
     while (!signal.aborted) {
       try {
@@ -72,10 +70,10 @@ export class Shipper {
           await forgetRefusals(this.#archive, this.#store);
           [nextSweep, nextRetry] = [now, now + RETRY_REFUSED_MS];
         }
-        if (now >= nextSweep) [this.#after, nextSweep] = [0, now + sweepMs];
+        if (now >= nextSweep) [this.#after, nextSweep] = [0, now + SWEEP_MS];
         if (await this.#round(signal)) {
           this.#setProblem(null);
-          await pause(intervalMs, signal);
+          await pause(this.#options.intervalMs, signal);
         }
       } catch (error) {
         await this.#failed(messageOf(error), signal);
@@ -84,17 +82,17 @@ export class Shipper {
     this.#status.lag = null;
   }
 
-  /** Ships what is pending now. False where the store put some of it off. */
+  /** Ships what is pending now. Returns false if the store asked for some of it to be sent later. */
   async #round(signal: AbortSignal): Promise<boolean> {
     const { count, span } = await this.#count();
     if (count === 0) return true;
     let isWhole = true;
     for await (const letters of unshipped(this.#archive, this.#store, span)) {
-      for await (const ids of this.#parcelsOf(letters)) {
+      for await (const ids of this.#batchesOf(letters)) {
         const outcomes = await this.#deliver(ids, signal);
         const later = outcomes.find((outcome) => outcome.result === "later");
         isWhole &&= later === undefined;
-        // Those wait for the next round, so that one which fails every time holds up no other.
+        // Deferred letters wait for the next round, so that one that always fails does not block the others.
         if (later?.result === "later") await this.#failed(`${later.problem} It is tried again.`, signal);
         else if (isWhole) this.#setProblem(null);
       }
@@ -111,24 +109,26 @@ export class Shipper {
     return backlog;
   }
 
-  async *#parcelsOf(letters: readonly Unshipped[]): AsyncGenerator<string[]> {
+  async *#batchesOf(letters: readonly Unshipped[]): AsyncGenerator<string[]> {
     const together = new Map<string, string[]>();
     for (const letter of letters) {
-      const key = this.#store.parcelOf(letter);
+      const key = this.#store.batchKey(letter);
       const ids = together.get(key) ?? [];
       together.set(key, ids);
       ids.push(letter.id);
     }
     for (const ids of together.values()) {
       while (ids.length > 0) {
-        const parcel = await fewEnoughToRead(this.#archive.db, ids.slice(0, this.#store.parcelSize));
-        ids.splice(0, parcel.length);
-        yield parcel;
+        const batch = await fewEnoughToRead(this.#archive.db, ids.slice(0, this.#store.batchSize));
+        ids.splice(0, batch.length);
+        yield batch;
       }
     }
   }
 
-  /** Tries these very letters until the store answers for them, so that a lost answer leaves no second copy. */
+  /**
+   * Retries the same batch until the store answers. A different batch after a lost response could store a letter twice.
+   */
   async #deliver(ids: readonly string[], signal: AbortSignal): Promise<ShippingOutcome[]> {
     for (;;) {
       signal.throwIfAborted();

@@ -8,7 +8,7 @@ export interface ManagementEndpoint {
   username: string;
   password: string;
   vhost: string;
-  /** Nobody gave this address, so it is no surprise when nothing answers there. */
+  /** The address was derived from the AMQP URL, so it is not an error if nothing answers there. */
   guessed: boolean;
   /** Every node of a cluster, in the order in which to try them. A request moves the one that answered to the front. */
   nodes?: ManagementEndpoint[];

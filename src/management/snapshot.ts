@@ -1,9 +1,9 @@
 import { hasCode } from "../errors.js";
+import { READER_TAG_PREFIX } from "../message/message.js";
 import type { Settings } from "../topology/effective.js";
+import { namedAsDlq, namedAsDlqBeyondDoubt } from "../topology/model/naming.js";
 import type { Snapshot, SnapshotQueue } from "../topology/model/snapshot.js";
 import type { Policy } from "../topology/policy.js";
-import { withConsumers } from "./consumers.js";
-import type { VhostReader } from "./request.js";
 
 export interface QueueAnswer {
   name: string;
@@ -39,6 +39,15 @@ interface BindingAnswer {
   arguments: Settings;
 }
 
+interface ConsumerAnswer {
+  ack_required: boolean;
+  consumer_tag: string;
+  queue: { name: string };
+}
+
+/** GETs `kind/<vhost>`, followed by `rest`, which is already encoded. */
+export type VhostReader = (kind: string, rest?: string) => Promise<unknown>;
+
 export interface SnapshotOptions {
   /** Whether to find out which consumers use auto-ack, which can take a request for each queue. Default: true. */
   ackModes?: boolean;
@@ -46,8 +55,9 @@ export interface SnapshotOptions {
 
 /** The most that the API allows. */
 const PAGE_SIZE = 500;
+const REQUESTS_AT_ONCE = 4;
 
-/** Naming them keeps a page small, and makes newer brokers include `messages_dlx`. */
+/** Naming the columns keeps a page small, and makes newer brokers include `messages_dlx`. */
 const COLUMNS = [
   "name",
   "type",
@@ -86,7 +96,8 @@ export async function readSnapshot(
     read("operator-policies"),
   ])) as [ExchangeAnswer[], BindingAnswer[], Policy[], Policy[]];
 
-  // A queue that is deleted between two pages shifts another out of sight. Every queue has a default binding.
+  // Deleting a queue between two pages shifts another queue onto a page that was already read. Every queue has a
+  // binding to the default exchange, so the bindings reveal the ones that were missed.
   for (const { destination: name, source } of bindings) {
     if (source !== "" || queues.has(name)) continue;
     try {
@@ -167,4 +178,57 @@ function queueOf(answer: QueueAnswer): SnapshotQueue {
       redeliverRate: count(answer.message_stats?.redeliver_details?.rate),
     },
   };
+}
+
+/**
+ * Adds to each queue how many consumers are not Lazaret's, and how many use auto-ack. Without the `monitoring` tag, the
+ * list of consumers holds only the user's own, but a queue's own page shows all of its consumers to anyone who may see
+ * the queue. So where the list lacks some, that page is read: for every such queue with `ackModes`, and otherwise only
+ * where the consumers decide whether the queue is a DLQ.
+ */
+export async function withConsumers(read: VhostReader, snapshot: Snapshot, ackModes: boolean): Promise<Snapshot> {
+  const byQueue = new Map<string, ConsumerAnswer[]>(snapshot.queues.map(({ name }) => [name, []]));
+  for (const consumer of (await read("consumers", "?columns=ack_required,consumer_tag,queue")) as ConsumerAnswer[]) {
+    byQueue.get(consumer.queue.name)?.push(consumer);
+  }
+
+  function mayLackSome({ name, counts: { consumers } }: SnapshotQueue): boolean {
+    // The count lags, and a new queue has none. A work queue named like "dead-links" must not then be taken for a DLQ.
+    if (namedAsDlq(name) && !namedAsDlqBeyondDoubt(name)) return consumers !== 0;
+    return (consumers ?? 0) > (byQueue.get(name)?.length ?? 0);
+  }
+  const incomplete = new Set(snapshot.queues.filter(mayLackSome));
+  const wanted = ackModes || incomplete.size === 0 ? undefined : await dlqsWithoutConsumers(snapshot);
+  const toRead = [...incomplete].filter(({ name }) => wanted?.has(name) ?? true);
+  async function readPages(): Promise<void> {
+    for (let queue = toRead.pop(); queue; queue = toRead.pop()) {
+      try {
+        const answer = await read("queues", `/${encodeURIComponent(queue.name)}`);
+        byQueue.set(queue.name, (answer as { consumer_details?: ConsumerAnswer[] }).consumer_details ?? []);
+        incomplete.delete(queue);
+      } catch (error) {
+        if (hasCode(error, "NOT_FOUND")) continue;
+        toRead.length = 0;
+        throw error;
+      }
+    }
+  }
+  await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, readPages));
+
+  const queues = snapshot.queues.map((queue): SnapshotQueue => {
+    if (incomplete.has(queue)) return queue;
+    const all = byQueue.get(queue.name) ?? [];
+    const otherConsumers = all.filter((one) => !one.consumer_tag.startsWith(READER_TAG_PREFIX)).length;
+    const autoAckConsumers = all.filter((one) => one.ack_required === false).length;
+    return { ...queue, counts: { ...queue.counts, otherConsumers, autoAckConsumers } };
+  });
+  return { ...snapshot, queues };
+}
+
+/** The queues that would be DLQs if no queue had a consumer. */
+async function dlqsWithoutConsumers(snapshot: Snapshot): Promise<Set<string>> {
+  // Loaded late, because it brings a regular expression engine that most commands never need.
+  const { Model } = await import("../topology/model/model.js");
+  const model = new Model({ ...snapshot, queues: snapshot.queues.map((queue) => ({ ...queue, counts: {} })) });
+  return new Set(model.withRole("dead-letter").map(({ name }) => name));
 }

@@ -1,29 +1,76 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { listStops, type Stop } from "../archive/attempts.js";
+import type { Archive } from "../archive/database.js";
+import { countArrivals, listGroups, type StoredGroup, summarizeQueues } from "../archive/overview.js";
 import { listDlqs } from "../operations/list.js";
 import type { BrokerReading } from "./broker-reader.js";
-import type { Holdings } from "./holdings.js";
-import { type BrokerSnapshot, currentModel, type WatchedDlq } from "./snapshot.js";
-import type { Trails } from "./trails.js";
+import type { DepthTracker } from "./depth-tracker.js";
+import { type BrokerSnapshot, currentModel, type NewGroup, type TopFailure, type WatchedDlq } from "./snapshot.js";
 
-/** Puts together what the broker and the archive said. `holdings` is absent where the archive could not be read. */
-export function composePicture(
+/** What the archive held for one vhost at one poll. */
+export interface ArchiveReading {
+  queues: Map<string, { open: number; oldestAt: number | null; topFailure: TopFailure | null; arrivals: number }>;
+  newGroups: NewGroup[];
+  stops: Stop[];
+}
+
+/** Over how many milliseconds arrivals and new groups are counted: the settings of the alert rules that use them. */
+export interface CountingWindows {
+  rate: { within: number };
+  newGroup: { enabled: boolean; within: number };
+}
+
+/** The limit for each queue. Error texts with no common pattern can make a group of every message. */
+const MAX_NEW_GROUPS = 100;
+
+export async function readArchive(
+  archive: Archive,
+  vhost: string,
+  { rate, newGroup }: CountingWindows,
+  now: number,
+): Promise<ArchiveReading> {
+  const stored: ArchiveReading = { queues: new Map(), newGroups: [], stops: await listStops(archive, { vhost }) };
+  for (const { queue, counts, oldestAt, topGroup } of await summarizeQueues(archive, { vhost })) {
+    stored.queues.set(queue, {
+      // A letter that is being replayed counts as open, since it is open again if its job stops.
+      open: counts.open + counts.replaying,
+      oldestAt,
+      topFailure: topGroup && failureOf(topGroup),
+      arrivals: await countArrivals(archive, { vhost, queue }, now - rate.within),
+    });
+    const query = { vhost, queue, newSince: now - newGroup.within, limit: MAX_NEW_GROUPS };
+    for (const group of newGroup.enabled ? await listGroups(archive, query) : []) {
+      stored.newGroups.push({ queue, id: group.id, failure: failureOf(group) });
+    }
+    await nextTurn();
+  }
+  return stored;
+}
+
+function failureOf({ id, failedQueue, errorType, pattern, reason, counts }: StoredGroup): TopFailure {
+  return { id, failedQueue, errorType, pattern, reason, count: counts.open };
+}
+
+/** Combines what the broker and the archive said. `stored` is undefined if the archive could not be read. */
+export function composeSnapshot(
   reading: BrokerReading,
-  holdings: Holdings | undefined,
-  trails: Trails,
+  stored: ArchiveReading | undefined,
+  depths: DepthTracker,
   at: number,
 ): BrokerSnapshot {
   const { vhost, broker, management, model } = reading;
   const listed = new Map(listDlqs(model ? [model] : []).map((dlq) => [dlq.name, dlq]));
   const named = new Map(reading.named.map(({ name, archived }) => [name, archived]));
-  const names = new Set([...listed.keys(), ...named.keys(), ...(holdings?.queues.keys() ?? [])]);
-  trails.forgetAllBut(names);
+  const names = new Set([...listed.keys(), ...named.keys(), ...(stored?.queues.keys() ?? [])]);
+  depths.forgetAllBut(names);
 
   const dlqs = [...names].map((name): WatchedDlq => {
     const archived = named.get(name) === true;
     const counted = countInBroker(reading, name, archived);
-    const held = holdings?.queues.get(name);
-    const inArchive = holdings ? (held?.open ?? 0) : null;
-    const trail = trails.follow(name, counted.inBroker, at);
-    const times = [held?.oldestAt ?? null, trail.heldSince].filter((time) => time !== null);
+    const held = stored?.queues.get(name);
+    const inArchive = stored ? (held?.open ?? 0) : null;
+    const trend = depths.follow(name, counted.inBroker, at);
+    const times = [held?.oldestAt ?? null, trend.heldSince].filter((time) => time !== null);
     return {
       vhost,
       name,
@@ -34,18 +81,22 @@ export function composePicture(
       inArchive,
       open: counted.inBroker === null || inArchive === null ? null : counted.inBroker + inArchive,
       oldestAt: times.length > 0 ? Math.min(...times) : null,
-      topFailure: held?.topFailure ?? trail.failure,
-      arrivals: archived ? (holdings ? (held?.arrivals ?? 0) : null) : trail.arrivals,
+      topFailure: held?.topFailure ?? trend.failure,
+      arrivals: archived ? (stored ? (held?.arrivals ?? 0) : null) : trend.arrivals,
     };
   });
   const absent = dlqs.filter(({ name, missing }) => missing && named.has(name));
   return {
-    ...{ vhost, at, broker, management, model },
-    archiveRead: holdings !== undefined,
+    vhost,
+    at,
+    broker,
+    management,
+    model,
+    archiveRead: stored !== undefined,
     dlqs: dlqs.sort((a, b) => weight(b) - weight(a) || a.name.localeCompare(b.name)),
-    arrivalWindowMs: trails.windowMs,
-    newGroups: holdings?.newGroups ?? [],
-    stops: holdings?.stops ?? [],
+    arrivalWindowMs: depths.windowMs,
+    newGroups: stored?.newGroups ?? [],
+    stops: stored?.stops ?? [],
     notes: [
       ...reading.notes,
       ...absent.map(({ name }) => `The config names "${name}", but there is no such queue. Check the name.`),
@@ -53,7 +104,7 @@ export function composePicture(
   };
 }
 
-/** An unknown count comes after the queues that hold something, and before the empty ones. */
+/** The sort key. A queue with an unknown count comes after those that hold something, and before the empty ones. */
 function weight({ inBroker, inArchive, open }: WatchedDlq): number {
   return open ?? (inBroker ?? 0) + (inArchive ?? 0) + 0.5;
 }

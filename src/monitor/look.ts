@@ -1,15 +1,15 @@
-import type { TopFailure } from "../alerts/alert.js";
-import type { Masking } from "../alerts/masking.js";
 import type { Archive } from "../archive/database.js";
+import type { Redactor } from "../auth/redactor.js";
 import type { Examined } from "../message/examined.js";
 import { countedPeek } from "../operations/archive/counted-peek.js";
 import { compileFilter } from "../operations/filter/filter.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { unlessAborted, within } from "../waiting.js";
+import type { TopFailure } from "./snapshot.js";
 
 const LOOK_AT_MOST = 100;
 const LOOK_TIMEOUT_MS = 10_000;
-/** For giving the messages back, and taking the look off the count before the archive closes. */
+/** The time allowed for requeueing the messages and ending the counted read attempt, before the archive closes. */
 const ENDING_MS = 2000;
 
 /** The largest group among the first messages of a queue, masked. It leaves them all there. */
@@ -17,14 +17,14 @@ export async function lookAt(
   archive: Archive,
   broker: BrokerAccess,
   queue: string,
-  masking: Masking,
+  redactor: Redactor,
   closing: AbortSignal,
 ): Promise<TopFailure | null> {
   const selection = await compileFilter({ limit: LOOK_AT_MOST }, queue);
   const groups = new Map<string, TopFailure>();
   const onMessages = (messages: readonly Examined[]): void => {
     for (const { message } of messages) {
-      const { group } = masking.examine(message, queue);
+      const { group } = redactor.examine(message, queue);
       groups.set(group.id, { ...group, count: (groups.get(group.id)?.count ?? 0) + 1 });
     }
   };

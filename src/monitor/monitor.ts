@@ -1,39 +1,32 @@
 import { EventEmitter, setMaxListeners } from "node:events";
-import type { TopFailure } from "../alerts/alert.js";
-import type { AlertsConfig } from "../alerts/config.js";
-import type { Masking } from "../alerts/masking.js";
 import type { Archive } from "../archive/database.js";
 import { type DepthHistory, type DepthRange, readDepths, recordDepths } from "../archive/samples.js";
+import type { Redactor } from "../auth/redactor.js";
 import { messageOf } from "../errors.js";
 import { pause } from "../waiting.js";
 import { BrokerReader, type WatchedVhost } from "./broker-reader.js";
-import { composePicture } from "./compose.js";
-import { readHoldings } from "./holdings.js";
+import { type CountingWindows, composeSnapshot, readArchive } from "./compose.js";
+import { DepthTracker } from "./depth-tracker.js";
 import { lookAt } from "./look.js";
-import { type BrokerHealth, type BrokerSnapshot, healthAfter } from "./snapshot.js";
-import { Trails } from "./trails.js";
-
-export type { BrokerHealth as Reach, BrokerSnapshot as Picture, WatchedDlq } from "./snapshot.js";
-export type { WatchedVhost };
+import { type BrokerHealth, type BrokerSnapshot, healthAfter, type TopFailure } from "./snapshot.js";
 
 export interface MonitorOptions {
   archive: Archive;
   vhosts: readonly WatchedVhost[];
-  /** Its rules say over what time arrivals and new groups are counted. */
-  config: AlertsConfig;
+  config: { rules: CountingWindows };
   /** The wait between two polls of a vhost. Default: 10 s. A poll that takes longer is followed by as long a wait. */
   intervalMs?: number;
-  /** Why an archiver cannot store, if one cannot. A disk can be too full for a batch and still take a sample. */
+  /** Why an archiver cannot store, if so. A disk can be too full for a batch and still take a depth sample. */
   archiveProblem?(): string | undefined;
 }
 
 const DEFAULT_INTERVAL_MS = 10_000;
 
-/** Polls each vhost on its own, keeps the latest picture of it, and records the depth of its DLQs. */
-export class Monitor extends EventEmitter<{ picture: [picture: BrokerSnapshot] }> {
+/** Polls each vhost on its own, keeps the latest snapshot of it, and records the depth of its DLQs. */
+export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot] }> {
   readonly #options: MonitorOptions;
-  readonly #vhosts = new Map<string, { reader: BrokerReader; trails: Trails }>();
-  readonly #pictures = new Map<string, BrokerSnapshot>();
+  readonly #vhosts = new Map<string, { reader: BrokerReader; depths: DepthTracker }>();
+  readonly #snapshots = new Map<string, BrokerSnapshot>();
   readonly #archiveErrors = new Map<string, string>();
   readonly #closing = new AbortController();
   #archive: BrokerHealth = healthAfter(undefined, undefined, Date.now());
@@ -45,7 +38,7 @@ export class Monitor extends EventEmitter<{ picture: [picture: BrokerSnapshot] }
     setMaxListeners(0, this.#closing.signal);
     for (const watched of options.vhosts) {
       const reader = new BrokerReader(watched, this.#closing.signal);
-      this.#vhosts.set(reader.vhost, { reader, trails: new Trails(options.config.rules.rate.within) });
+      this.#vhosts.set(reader.vhost, { reader, depths: new DepthTracker(options.config.rules.rate.within) });
     }
   }
 
@@ -58,18 +51,18 @@ export class Monitor extends EventEmitter<{ picture: [picture: BrokerSnapshot] }
     return this.#archive;
   }
 
-  /** Returns at once. Each vhost has a picture when its first poll ends, whatever answered. */
+  /** Returns at once. A vhost has a snapshot when its first poll ends, even if nothing answered. */
   start(): void {
-    this.#loops = [...this.#vhosts.values()].map(({ reader, trails }) => this.#follow(reader, trails));
+    this.#loops = [...this.#vhosts.values()].map(({ reader, depths }) => this.#follow(reader, depths));
   }
 
   snapshot(vhost: string): BrokerSnapshot | undefined {
-    return this.#pictures.get(vhost);
+    return this.#snapshots.get(vhost);
   }
 
   /** In the order of the config. */
   snapshots(): BrokerSnapshot[] {
-    return this.vhosts.flatMap((vhost) => this.#pictures.get(vhost) ?? []);
+    return this.vhosts.flatMap((vhost) => this.#snapshots.get(vhost) ?? []);
   }
 
   /** The open dead letters of these queues over time. */
@@ -77,12 +70,12 @@ export class Monitor extends EventEmitter<{ picture: [picture: BrokerSnapshot] }
     return readDepths(this.#options.archive, vhost, queues, range, Date.now());
   }
 
-  /** Peeks at the head of a queue, and gives its largest group there. Pictures show it until the queue is empty. */
-  async look(vhost: string, queue: string, masking: Masking): Promise<TopFailure | null> {
+  /** Peeks at the head of a queue, and returns the largest group there. Snapshots show it until the queue is empty. */
+  async look(vhost: string, queue: string, redactor: Redactor): Promise<TopFailure | null> {
     const watched = this.#vhosts.get(vhost);
     if (!watched) return null;
-    const failure = await lookAt(this.#options.archive, watched.reader.access, queue, masking, this.#closing.signal);
-    if (failure) watched.trails.noteFailure(queue, failure);
+    const failure = await lookAt(this.#options.archive, watched.reader.access, queue, redactor, this.#closing.signal);
+    if (failure) watched.depths.noteFailure(queue, failure);
     return failure;
   }
 
@@ -91,17 +84,17 @@ export class Monitor extends EventEmitter<{ picture: [picture: BrokerSnapshot] }
     await Promise.all(this.#loops);
   }
 
-  async #follow(reader: BrokerReader, trails: Trails): Promise<void> {
+  async #follow(reader: BrokerReader, depths: DepthTracker): Promise<void> {
     const { signal } = this.#closing;
     while (!signal.aborted) {
       const began = performance.now();
-      await this.#poll(reader, trails);
+      await this.#poll(reader, depths);
       await pause(Math.max(this.#options.intervalMs ?? DEFAULT_INTERVAL_MS, performance.now() - began), signal);
     }
     await reader.close();
   }
 
-  async #poll(reader: BrokerReader, trails: Trails): Promise<void> {
+  async #poll(reader: BrokerReader, depths: DepthTracker): Promise<void> {
     const { archive, config, archiveProblem } = this.#options;
     const { vhost } = reader;
     const failed = (error: unknown): undefined => void this.#archiveErrors.set(vhost, messageOf(error));
@@ -109,14 +102,14 @@ export class Monitor extends EventEmitter<{ picture: [picture: BrokerSnapshot] }
     const reading = await reader.read();
     if (this.#closing.signal.aborted) return;
     const at = Date.now();
-    const holdings = await readHoldings(archive, vhost, config.rules, at).catch(failed);
-    const picture = composePicture(reading, holdings, trails, at);
-    if (holdings) {
-      await recordDepths(archive, vhost, picture.dlqs, at).then(() => this.#archiveErrors.delete(vhost), failed);
+    const stored = await readArchive(archive, vhost, config.rules, at).catch(failed);
+    const snapshot = composeSnapshot(reading, stored, depths, at);
+    if (stored) {
+      await recordDepths(archive, vhost, snapshot.dlqs, at).then(() => this.#archiveErrors.delete(vhost), failed);
     }
     const [error = archiveProblem?.()] = this.#archiveErrors.values();
     this.#archive = healthAfter(this.#archive, error, at);
-    this.#pictures.set(vhost, picture);
-    this.emit("picture", picture);
+    this.#snapshots.set(vhost, snapshot);
+    this.emit("snapshot", snapshot);
   }
 }

@@ -1,5 +1,5 @@
-import type { TopFailure } from "../alerts/alert.js";
 import type { Stop } from "../archive/attempts.js";
+import type { Group } from "../message/group.js";
 import type { Model } from "../topology/model/model.js";
 
 // Times are epoch ms. A count that is null is unknown, not zero.
@@ -11,6 +11,11 @@ export interface BrokerHealth {
   since: number;
   /** What happened and what to do, without a password. */
   error: string | null;
+}
+
+/** A failure group, and how many open dead letters are in it. */
+export interface TopFailure extends Group {
+  count: number;
 }
 
 /** A DLQ: found in the topology, named in the config, or with dead letters in the archive. */
@@ -31,11 +36,11 @@ export interface WatchedDlq {
   inArchive: number | null;
   /** `inBroker` and `inArchive` together. */
   open: number | null;
-  /** Of the oldest open dead letter. For those in the broker it is a bound: the oldest is at least this old. */
+  /** When the oldest open dead letter failed. For messages in the broker, it is known only to be at least this old. */
   oldestAt: number | null;
-  /** From the archive, and then not masked; or, masked, from the last look at a queue that is only watched. */
+  /** Unmasked if it comes from the archive. For a watched queue it comes from the last peek, and is masked. */
   topFailure: TopFailure | null;
-  /** Dead letters that came in the last `Picture.arrivalWindowMs`. */
+  /** Dead letters that arrived in the last `BrokerSnapshot.arrivalWindowMs`. */
   arrivals: number | null;
 }
 
@@ -52,9 +57,9 @@ export interface BrokerSnapshot {
   at: number;
   /** Over AMQP. */
   broker: BrokerHealth;
-  /** Null where there is none to expect: no URL was given, and nothing ever answered at the guessed one. */
+  /** Null if no management API is expected: no URL was given, and the guessed one has never answered. */
   management: BrokerHealth | null;
-  /** The last that the management API gave. Its counts are current only while `management.ok`. */
+  /** From the management API's last answer. Its counts are current only while `management.ok`. */
   model: Model | undefined;
   /** The archive could be read. */
   archiveRead: boolean;
@@ -62,7 +67,7 @@ export interface BrokerSnapshot {
   dlqs: WatchedDlq[];
   arrivalWindowMs: number;
   newGroups: NewGroup[];
-  /** The readers that wait for an operator. */
+  /** The queues whose reading has stopped until an operator resumes it. */
   stops: Stop[];
   /** What cannot be seen, in sentences. */
   notes: string[];

@@ -36,9 +36,9 @@ export function assemble(
     alerts: new Alerts({
       config: config.alerts,
       archive,
-      watcher,
+      monitor: watcher,
       publicUrl,
-      masking,
+      redactor: masking,
       logger: log,
     }),
     jobs: new Jobs({
@@ -61,7 +61,7 @@ function namedQueuesOf({ archive, watch }: Vhost): { name: string; archived: boo
 /** At once, where an alert would wait to see whether the outage lasts. */
 function logOutages(watcher: Monitor, log: Logger): void {
   const down = new Set<string>();
-  watcher.on("picture", ({ vhost, broker, management }) => {
+  watcher.on("snapshot", ({ vhost, broker, management }) => {
     for (const [what, reach] of [
       ["broker", broker],
       ["management API", management],

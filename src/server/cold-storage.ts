@@ -10,7 +10,7 @@ import { messageOf } from "../errors.js";
 import { pause } from "../waiting.js";
 import type { Config } from "./config/config.js";
 
-/** The longest that an instance waits to see whether the one that ships is gone. */
+/** The longest wait before an instance checks whether it can take over the shipping from another. */
 const TAKE_OVER_MS = 5000;
 
 /** One shipper for each cold store that the config names. */
@@ -18,10 +18,10 @@ export class ColdStorage {
   readonly #archive: Archive;
   readonly #all: { store: ColdStore; shipper: Shipper; intervalMs: number; log: Logger }[] = [];
 
-  constructor(archive: Archive, { coldStorage: { s3, search }, masks }: Config, lens: Redactor, log: Logger) {
+  constructor(archive: Archive, { coldStorage: { s3, search }, masks }: Config, redactor: Redactor, log: Logger) {
     this.#archive = archive;
     if (s3) this.#add(s3Store(s3), s3.interval, log);
-    if (search) this.#add(searchStore(search, { rules: masks, examine: lens.examine }), search.interval, log);
+    if (search) this.#add(searchStore(search, { rules: masks, examine: redactor.examine }), search.interval, log);
   }
 
   /** The stores that retention has to wait for. */

@@ -2,15 +2,16 @@ import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { Alerts } from "../alerts/alerts.js";
 import { RULE_NAMES } from "../alerts/config.js";
 import type { Place } from "../archive/letter.js";
+import type { ShipperStatus } from "../cold-storage/shipper.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { type BrokerSnapshot, currentModel, type WatchedDlq } from "../monitor/snapshot.js";
 import type { ArchiverStatus } from "../operations/archiver/archiver.js";
-import type { Counts } from "../topology/model/snapshot.js";
 
 export interface MetricSources {
-  watcher: Pick<Monitor, "snapshots" | "archive">;
+  monitor: Pick<Monitor, "snapshots" | "archive">;
   alerts: Pick<Alerts, "firing" | "channels">;
   archivers(): (Place & Pick<ArchiverStatus, "state" | "archived" | "merged">)[];
+  shippers(): ShipperStatus[];
 }
 
 /** The most DLQs with series of their own. The rest are summed under `queue=""`, which no queue is called. */
@@ -23,21 +24,31 @@ export type Series = [labels: Record<string, string>, value: number | boolean | 
  * The registry behind `/metrics`. A scrape reads what the last polls saw, and asks neither the broker nor the archive.
  * A label's value is one of a fixed list, a name from the config, or one of at most `MAX_QUEUES` queue names.
  */
-export function createMetrics({ watcher, alerts, archivers }: MetricSources): Registry {
+export function createMetrics({ monitor, alerts, archivers, shippers }: MetricSources): Registry {
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
-  // These are gauges named like counters, which promtool refuses. Each has a twin by type.
+  // These are gauges named like counters, which promtool refuses. The same values are also reported by type.
   for (const name of ["handles", "requests", "resources"]) registry.removeSingleMetric(`nodejs_active_${name}_total`);
 
-  const define = (name: string, help: string, labelNames: string[], read: () => Series[]): void =>
-    defineMetric(registry, name, help, labelNames, read);
-  const perVhost = (name: string, help: string, read: (picture: BrokerSnapshot) => Series[1]): void =>
+  /** Adds a metric that is read at each scrape. It is a counter if its name ends in `_total`. */
+  function define(name: string, help: string, labelNames: string[], read: () => Series[]): void {
+    const collect = (): void => {
+      metric.reset();
+      for (const [labels, value] of read())
+        if (value !== null && value !== undefined) metric.inc(labels, Number(value));
+    };
+    const settings = { name: `lazaret_${name}`, help, labelNames, registers: [registry], collect };
+    const metric: Pick<Counter, "inc" | "reset"> = name.endsWith("_total")
+      ? new Counter(settings)
+      : new Gauge(settings);
+  }
+  const perVhost = (name: string, help: string, read: (snapshot: BrokerSnapshot) => Series[1]): void =>
     define(name, help, ["vhost"], () =>
-      watcher.snapshots().map((picture) => [{ vhost: picture.vhost }, read(picture)]),
+      monitor.snapshots().map((snapshot) => [{ vhost: snapshot.vhost }, read(snapshot)]),
     );
   const nameQueues = queueNamer();
   const dlqs = (): { labels: Record<string, string>; dlq: WatchedDlq }[] =>
-    nameQueues(watcher.snapshots().flatMap((picture) => picture.dlqs));
+    nameQueues(monitor.snapshots().flatMap((snapshot) => snapshot.dlqs));
 
   define("open_dead_letters", "Dead letters that nobody has dealt with.", ["vhost", "queue", "place"], () =>
     dlqs().flatMap(({ labels, dlq }): Series[] => [
@@ -54,24 +65,25 @@ export function createMetrics({ watcher, alerts, archivers }: MetricSources): Re
     }
     return [...oldest.values()];
   });
-  perVhost("stuck_dead_letters", "Dead letters that quorum queues cannot hand on.", (picture) =>
-    sumOf(countsOf(picture), ({ held }) => held),
-  );
-  perVhost("unconsumed_messages", "Ready messages in work queues that have no consumer.", (picture) => {
-    const dlqNames = new Set(picture.dlqs.map(({ name }) => name));
-    const work = currentModel(picture)?.withRole("work");
-    const counts = work?.filter(({ name }) => !dlqNames.has(name)).map((queue) => queue.counts);
-    return sumOf(counts, ({ ready, consumers }) => (consumers === 0 ? ready : 0));
+  perVhost("stuck_dead_letters", "Dead letters that quorum queues cannot hand on.", (snapshot) => {
+    const queues = currentModel(snapshot)?.queues;
+    return queues && [...queues.values()].reduce((sum, { counts }) => sum + (counts.held ?? 0), 0);
+  });
+  perVhost("unconsumed_messages", "Ready messages in work queues that have no consumer.", (snapshot) => {
+    const dlqNames = new Set(snapshot.dlqs.map(({ name }) => name));
+    const work = currentModel(snapshot)?.withRole("work");
+    const unconsumed = work?.filter(({ name, counts }) => !dlqNames.has(name) && counts.consumers === 0);
+    return unconsumed?.reduce((sum, { counts }) => sum + (counts.ready ?? 0), 0);
   });
   perVhost(
     "reading_stops",
     "Readers of a queue that failed attempts have stopped, until an operator resumes them.",
-    (picture) => (picture.archiveRead ? picture.stops.length : undefined),
+    (snapshot) => (snapshot.archiveRead ? snapshot.stops.length : undefined),
   );
   perVhost("broker_up", "Whether the broker answered over AMQP.", ({ broker }) => broker.ok);
   perVhost("management_up", "Whether the management API answered.", ({ management }) => management?.ok);
   perVhost("last_poll_timestamp_seconds", "When the last poll ended.", ({ at }) => at / 1000);
-  define("archive_up", "Whether the archive can be read and written.", [], () => [[{}, watcher.archive.ok]]);
+  define("archive_up", "Whether the archive can be read and written.", [], () => [[{}, monitor.archive.ok]]);
 
   // The config may name more queues than get a label.
   const drained = (read: (status: ReturnType<typeof archivers>[number]) => Series[1]) => (): Series[] =>
@@ -99,26 +111,26 @@ export function createMetrics({ watcher, alerts, archivers }: MetricSources): Re
       return outcomes.map((outcome): Series => [{ channel: status.name, outcome }, status[outcome]]);
     }),
   );
+  if (shippers().length === 0) return registry;
+
+  // Only the instance that ships to a store has that store's gauges.
+  const perStore = (name: string, help: string, read: (status: ShipperStatus) => Series[1]): void =>
+    define(`cold_${name}`, help, ["store"], () => shippers().map((status) => [{ store: status.store }, read(status)]));
+  perStore("up", "Whether the last try to copy to the store worked.", ({ lag, problem }) => lag && problem === null);
+  perStore("pending_messages", "Dead letters that are yet to be copied.", ({ lag }) => lag?.pending);
+  perStore("lag_seconds", "How long the oldest of those has been in the archive.", ({ lag }) => {
+    return lag && (lag.oldestAt === null ? 0 : Math.max(0, Date.now() - lag.oldestAt) / 1000);
+  });
+  perStore("refused_messages", "Dead letters that the store will not take.", ({ lag }) => lag?.refused);
+  perStore("shipped_messages_total", "Dead letters that the store has confirmed.", ({ shipped }) => shipped);
+  perStore("failures_total", "Tries that failed, in whole or in part.", ({ failures }) => failures);
   return registry;
 }
 
-/** A metric that is read at each scrape. It is a counter where its name ends in `_total`. */
-export function defineMetric(
-  registry: Registry,
-  name: string,
-  help: string,
-  labelNames: string[],
-  read: () => Series[],
-): void {
-  const collect = (): void => {
-    metric.reset();
-    for (const [labels, value] of read()) if (value !== null && value !== undefined) metric.inc(labels, Number(value));
-  };
-  const settings = { name: `lazaret_${name}`, help, labelNames, registers: [registry], collect };
-  const metric: Pick<Counter, "inc" | "reset"> = name.endsWith("_total") ? new Counter(settings) : new Gauge(settings);
-}
-
-/** Labels DLQs, the fullest first. One keeps its label while it exists, so that series do not come and go with depth. */
+/**
+ * Gives DLQs their labels, the fullest first. A DLQ keeps its label for as long as it exists, so that series do not
+ * come and go as depths change.
+ */
 function queueNamer(): (dlqs: WatchedDlq[]) => { labels: Record<string, string>; dlq: WatchedDlq }[] {
   const keyOf = ({ vhost, name }: WatchedDlq): string => JSON.stringify([vhost, name]);
   let named = new Set<string>();
@@ -128,13 +140,4 @@ function queueNamer(): (dlqs: WatchedDlq[]) => { labels: Record<string, string>;
     for (const key of keys) if (named.size < MAX_QUEUES) named.add(key);
     return dlqs.map((dlq) => ({ labels: { vhost: dlq.vhost, queue: named.has(keyOf(dlq)) ? dlq.name : "" }, dlq }));
   };
-}
-
-function countsOf(picture: BrokerSnapshot): Counts[] | undefined {
-  const model = currentModel(picture);
-  return model && [...model.queues.values()].map(({ counts }) => counts);
-}
-
-function sumOf(counts: Counts[] | undefined, read: (counts: Counts) => number | undefined): number | undefined {
-  return counts?.reduce((sum, each) => sum + (read(each) ?? 0), 0);
 }

@@ -9,8 +9,8 @@ import type { Config } from "./config/config.js";
 const EVERY_MS = 10 * 60_000;
 
 /**
- * Applies the config's retention now and then again and again, until `signal` aborts. It skips a turn at which another
- * instance is at it, and never fails.
+ * Applies the config's retention at once and then periodically, until `signal` aborts. It skips a run while another
+ * instance holds the lock, and never fails.
  */
 export async function keepRetention(
   archive: Archive,

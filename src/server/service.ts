@@ -12,7 +12,6 @@ import { resumeStops } from "../operations/archiver/attempts.js";
 import { Condition } from "../waiting.js";
 import { buildApp } from "./app.js";
 import { assemble } from "./assemble.js";
-import { serveColdMetrics } from "./cold-metrics.js";
 import { type Config, DEFAULT_DB } from "./config/config.js";
 import { vhostsOf } from "./config/vhosts.js";
 import { covers } from "./parts.js";
@@ -67,7 +66,6 @@ export async function startService(config: Config, options: ServiceOptions = {})
   );
   const { archivers, watcher, alerts, jobs, looks, cold } = parts;
   const app = buildApp(parts, log);
-  serveColdMetrics(app, parts);
 
   let generated: { key: TokenHash; token?: string } | undefined;
   try {
@@ -84,7 +82,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
   }
 
   const polled = new Condition();
-  watcher.on("picture", () => polled.notify());
+  watcher.on("snapshot", () => polled.notify());
   await alerts.start();
   watcher.start();
   archivers.start();

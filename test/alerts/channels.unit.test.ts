@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import type { Alert, AlertDelivery } from "../../src/alerts/alert.js";
-import { noticeOf } from "../../src/alerts/notice.js";
+import { noticeOf } from "../../src/alerts/channels/channel.js";
 import { afterAttempt } from "../../src/alerts/notifier.js";
 import { retryAfter, send } from "../../src/alerts/send.js";
 import { alertOf, configOf, FAILURE, ROUTING_KEY, receiver, SECRET, SECRET_PATH } from "./fixtures.js";
@@ -49,7 +49,9 @@ test("PagerDuty gets a trigger within its limits, and a resolve with the same ke
   const alert = alertOf({ summary: "x".repeat(2000), group: "0badc0de" });
   const { json: trigger } = await requestFor(channel, alert);
   expect(trigger).toMatchObject({
-    ...{ routing_key: ROUTING_KEY, event_action: "trigger", dedup_key: `lazaret-${alert.id}` },
+    routing_key: ROUTING_KEY,
+    event_action: "trigger",
+    dedup_key: `lazaret-${alert.id}`,
     payload: { source: "127.0.0.1:1", severity: "error", timestamp: "2023-11-14T22:13:20.000Z" },
     links: [{ href: `${CONSOLE}/#/failures?vhost=%2F&queue=orders.dlq&group=0badc0de` }],
   });

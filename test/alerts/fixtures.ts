@@ -7,9 +7,8 @@ import type { Alert } from "../../src/alerts/alert.js";
 import { alertsSchema } from "../../src/alerts/config.js";
 import { openArchive } from "../../src/archive/database.js";
 import type { BrokerReading } from "../../src/monitor/broker-reader.js";
-import { composePicture } from "../../src/monitor/compose.js";
-import type { Holdings } from "../../src/monitor/holdings.js";
-import { Trails } from "../../src/monitor/trails.js";
+import { type ArchiveReading, composeSnapshot } from "../../src/monitor/compose.js";
+import { DepthTracker } from "../../src/monitor/depth-tracker.js";
 import { Model } from "../../src/topology/model/model.js";
 import type { Counts } from "../../src/topology/model/snapshot.js";
 import { newDatabase } from "../support/postgres.js";
@@ -18,17 +17,31 @@ export const SECRET = `whsec_${Buffer.alloc(32, "signing secret").toString("base
 export const ROUTING_KEY = "0123456789abcdef0123456789abcdef";
 export const SECRET_PATH = "/services/T0/B0/hunter2";
 export const FAILURE = {
-  ...{ id: "0badc0de", failedQueue: "orders", errorType: "TypeError", pattern: "order # has no total" },
-  ...{ reason: null, count: 3 },
+  id: "0badc0de",
+  failedQueue: "orders",
+  errorType: "TypeError",
+  pattern: "order # has no total",
+  reason: null,
+  count: 3,
 };
 
 export const configOf = (section: object = {}) => alertsSchema.parse(section);
 
 export function alertOf(changes: Partial<Alert> = {}): Alert {
   return {
-    ...{ id: crypto.randomUUID(), rule: "open", severity: "error", kind: "single" },
-    ...{ vhost: "/", queue: "orders.dlq", group: null, summary: "It has dead letters", advice: "Replay them." },
-    ...{ failure: FAILURE, startedAt: 1_700_000_000_000, endedAt: null, deliveries: [] },
+    id: crypto.randomUUID(),
+    rule: "open",
+    severity: "error",
+    kind: "single",
+    vhost: "/",
+    queue: "orders.dlq",
+    group: null,
+    summary: "It has dead letters",
+    advice: "Replay them.",
+    failure: FAILURE,
+    startedAt: 1_700_000_000_000,
+    endedAt: null,
+    deliveries: [],
     ...changes,
   };
 }
@@ -57,7 +70,9 @@ export async function receiver(...answers: Answer[]) {
   onTestFinished(close);
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}${SECRET_PATH}`;
   const self = {
-    ...{ url, requests, close },
+    url,
+    requests,
+    close,
     usual: { status: 200, body: "ok" } as Answer,
     webhook: (name = "webhook") => ({ type: "webhook", name, url, secret: SECRET }),
     /** What a webhook was told, such as "firing open orders.dlq". */
@@ -67,45 +82,55 @@ export async function receiver(...answers: Answer[]) {
 }
 
 /** What one poll finds. */
-export interface Scene {
+export interface Poll {
   /** The management API's counts. A name that ends in ".dlq" is a DLQ. */
   queues?: Record<string, Counts>;
   /** The ready messages of the queues that are archived. */
   drained?: Record<string, number>;
   /** Open in the archive. */
   archived?: Record<string, number>;
-  newGroups?: Holdings["newGroups"];
+  newGroups?: ArchiveReading["newGroups"];
   down?: ("broker" | "management" | "archive")[];
 }
 
-/** Turns scenes into what the rules get, by way of the watcher's own composition. */
-export function camera(vhost = "/", brokerVersion = "4.2.5") {
-  const trails = new Trails(300_000);
+/** Turns polls into what the rules get, by way of the monitor's own composition. */
+export function poller(vhost = "/", brokerVersion = "4.2.5") {
+  const depths = new DepthTracker(300_000);
   let model: Model | undefined;
-  return ({ queues = {}, drained = {}, archived = {}, newGroups = [], down = [] }: Scene, at: number) => {
-    const reach = (part: (typeof down)[number]) => {
+  return ({ queues = {}, drained = {}, archived = {}, newGroups = [], down = [] }: Poll, at: number) => {
+    const health = (part: (typeof down)[number]) => {
       const ok = !down.includes(part);
       return { ok, since: 0, error: ok ? null : `The ${part} is down.` };
     };
     const kind = { type: "quorum", durable: true, autoDelete: false, exclusive: false, arguments: {} };
-    if (reach("management").ok) {
+    if (health("management").ok) {
       model = new Model({
-        ...{ source: "broker", vhost, brokerVersion },
+        source: "broker",
+        vhost,
+        brokerVersion,
         queues: Object.entries(queues).map(([name, counts]) => ({ name, ...kind, counts })),
-        ...{ exchanges: [], bindings: [], policies: [], operatorPolicies: [], notes: [] },
+        exchanges: [],
+        bindings: [],
+        policies: [],
+        operatorPolicies: [],
+        notes: [],
       });
     }
-    const exact = Object.entries(reach("broker").ok ? drained : {});
+    const exact = Object.entries(health("broker").ok ? drained : {});
     const reading: BrokerReading = {
-      ...{ vhost, broker: reach("broker"), management: reach("management"), model, notes: [] },
+      vhost,
+      broker: health("broker"),
+      management: health("management"),
+      model,
+      notes: [],
       named: Object.keys(drained).map((name) => ({ name, archived: true })),
       counts: new Map(exact.map(([name, ready]) => [name, { ready, consumers: 1 }])),
     };
     const held = Object.entries(archived).map(([name, open]) => {
       return [name, { open, oldestAt: open ? 0 : null, topFailure: open ? FAILURE : null, arrivals: open }] as const;
     });
-    const holdings = reach("archive").ok ? { queues: new Map(held), newGroups, stops: [] } : undefined;
-    return { picture: composePicture(reading, holdings, trails, at), archive: reach("archive") };
+    const stored = health("archive").ok ? { queues: new Map(held), newGroups, stops: [] } : undefined;
+    return { snapshot: composeSnapshot(reading, stored, depths, at), archive: health("archive") };
   };
 }
 

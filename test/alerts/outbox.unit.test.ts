@@ -6,29 +6,33 @@ import type { Archive } from "../../src/archive/database.js";
 import { UNMASKED } from "../../src/auth/redactor.js";
 import type { Monitor } from "../../src/monitor/monitor.js";
 import { until } from "../support/until.js";
-import { camera, configOf, manyDlqs, receiver, type Scene, tempArchive } from "./fixtures.js";
+import { configOf, manyDlqs, type Poll, poller, receiver, tempArchive } from "./fixtures.js";
 
-const depth = (messages: number): Scene => ({ queues: { "a.dlq": { messages } } });
+const depth = (messages: number): Poll => ({ queues: { "a.dlq": { messages } } });
 const [FIRING, RESOLVED] = ["firing open a.dlq", "resolved open a.dlq"];
 
-/** The alerts of one run of the service, on pictures that the test supplies. */
+/** The alerts of one run of the service, on snapshots that the test supplies. */
 async function run(archive: Archive, channels: object[]) {
   const config = configOf({ channels, resolveAfter: "0s", look: false, rules: { archiveUnreachable: { for: "0s" } } });
-  const watcher = Object.assign(new EventEmitter(), { vhosts: ["/"], archive: {}, pictures: () => [] });
+  const monitor = Object.assign(new EventEmitter(), { vhosts: ["/"], archive: {}, snapshots: () => [] });
   const log: string[] = [];
   const write = (line: string) => void log.push(line);
   const alerts = new Alerts({
-    ...{ config, archive, watcher: watcher as unknown as Monitor, masking: UNMASKED, publicUrl: () => undefined },
+    config,
+    archive,
+    monitor: monitor as unknown as Monitor,
+    redactor: UNMASKED,
+    publicUrl: () => undefined,
     logger: { info: write, warn: write, error: write },
   });
   onTestFinished(() => alerts.close());
   await alerts.start();
-  const shoot = camera();
-  /** Shows a scene, and waits until so many alerts fire. */
-  async function see(scene: Scene, firing: number) {
-    const { picture, archive } = shoot(scene, Date.now());
-    watcher.archive = archive;
-    watcher.emit("picture", picture);
+  const take = poller();
+  /** Shows a poll, and waits until so many alerts fire. */
+  async function see(poll: Poll, firing: number) {
+    const { snapshot, archive } = take(poll, Date.now());
+    monitor.archive = archive;
+    monitor.emit("snapshot", snapshot);
     await until(() => alerts.firing().length === firing);
   }
   return { alerts, see, log };

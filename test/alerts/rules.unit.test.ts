@@ -2,17 +2,17 @@ import { describe, expect, test } from "vitest";
 import { alertsSchema } from "../../src/alerts/config.js";
 import { requeueStorm } from "../../src/alerts/rules/requeue-storm.js";
 import { Tracker } from "../../src/alerts/tracker.js";
-import { alertOf, camera, configOf, FAILURE, manyDlqs, type Scene } from "./fixtures.js";
+import { alertOf, configOf, FAILURE, manyDlqs, type Poll, poller } from "./fixtures.js";
 
-/** `see` polls a scene every ten seconds for so long, and gives what would be sent, such as "+open a.dlq". */
+/** `see` repeats a poll every ten seconds for so long, and gives what would be sent, such as "+open a.dlq". */
 function watching(section: object = {}) {
   const tracker = new Tracker(configOf(section));
-  const shoot = camera();
+  const take = poller();
   let at = 0;
-  function see(scene: Scene, seconds = 10) {
+  function see(poll: Poll, seconds = 10) {
     const sent: string[] = [];
     for (const end = at + seconds * 1000; at < end; at += 10_000) {
-      for (const { kind, endedAt, rule, queue } of tracker.step(shoot(scene, at))) {
+      for (const { kind, endedAt, rule, queue } of tracker.step(take(poll, at))) {
         if (kind !== "folded") sent.push(`${endedAt === null ? "+" : "-"}${rule} ${queue ?? kind}`);
       }
     }
@@ -22,7 +22,7 @@ function watching(section: object = {}) {
 }
 
 const only = (rules: object) => watching({ rules: { open: false, brokerUnreachable: false, ...rules } });
-const depth = (messages?: number): Scene => ({ queues: { "a.dlq": { messages } } });
+const depth = (messages?: number): Poll => ({ queues: { "a.dlq": { messages } } });
 
 describe("open dead letters", () => {
   test("start one alert, which ends only when the queue has stayed empty", () => {
@@ -44,16 +44,16 @@ describe("open dead letters", () => {
     expect(see({ ...depth(3), drained: { "a.dlq": 0 }, archived: { "a.dlq": 0 } })).toEqual(["-open a.dlq"]);
   });
 
-  test.each<[string, Scene]>([
+  test.each<[string, Poll]>([
     ["the count is unknown", depth(undefined)],
     ["the broker is down", { down: ["broker", "management"] }],
     ["the management API is down", { down: ["management"] }],
     ["the archive is down", { ...depth(0), down: ["archive"] }],
     ["the archive is down and the queue is deleted", { down: ["archive"] }],
-  ])("keep firing while %s", (_, scene) => {
+  ])("keep firing while %s", (_, poll) => {
     const { see } = watching();
     see(depth(1));
-    expect(see(scene, 3600)).not.toContain("-open a.dlq");
+    expect(see(poll, 3600)).not.toContain("-open a.dlq");
     expect(see(depth(0), 70)).toContain("-open a.dlq");
   });
 
@@ -77,9 +77,9 @@ describe("open dead letters", () => {
 
   test("follow the threshold, the delay and the lists of queues", () => {
     const { see } = watching({ ignore: ["*q1*"], rules: { open: { above: 5, for: "30s", queues: ["q*.dlq"] } } });
-    const scene = (messages: number) => ({ queues: { ...manyDlqs(2, messages), "other.dlq": { messages } } });
-    expect([...see(scene(6), 30), ...see(scene(5), 60), ...see(scene(6), 30)]).toEqual([]);
-    expect(see(scene(6))).toEqual(["+open q0.dlq"]);
+    const poll = (messages: number) => ({ queues: { ...manyDlqs(2, messages), "other.dlq": { messages } } });
+    expect([...see(poll(6), 30), ...see(poll(5), 60), ...see(poll(6), 30)]).toEqual([]);
+    expect(see(poll(6))).toEqual(["+open q0.dlq"]);
   });
 });
 
@@ -126,8 +126,8 @@ describe("the other rules", () => {
     ["4.2.5", "A delivery limit also ends the loop."],
     ["4.3.0", "but not one of basic.nack."],
   ])("on %s, the advice on a requeue storm says whether a delivery limit ends it", (version, advice) => {
-    const evidence = camera("/", version)({ queues: { orders: { messages: 9, redeliverRate: 500 } } }, 0);
-    const findings = requeueStorm.find(evidence, configOf().rules.requeueStorm);
+    const input = poller("/", version)({ queues: { orders: { messages: 9, redeliverRate: 500 } } }, 0);
+    const findings = requeueStorm.find(input, configOf().rules.requeueStorm);
     expect(findings).toMatchObject([{ advice: expect.stringContaining(advice) }]);
   });
 
@@ -150,9 +150,9 @@ describe("the other rules", () => {
 
   test("one vhost's poll neither ends another's alert nor repeats the archive's", () => {
     const tracker = new Tracker(configOf({ resolveAfter: "0s", rules: { archiveUnreachable: { for: "0s" } } }));
-    tracker.step(camera("a")({ ...depth(1), down: ["archive"] }, 0));
-    expect(tracker.step(camera("b")({ ...depth(0), down: ["archive"] }, 1))).toEqual([]);
-    expect(tracker.step(camera("b")(depth(0), 2))).toMatchObject([{ rule: "archiveUnreachable", endedAt: 2 }]);
+    tracker.step(poller("a")({ ...depth(1), down: ["archive"] }, 0));
+    expect(tracker.step(poller("b")({ ...depth(0), down: ["archive"] }, 1))).toEqual([]);
+    expect(tracker.step(poller("b")(depth(0), 2))).toMatchObject([{ rule: "archiveUnreachable", endedAt: 2 }]);
   });
 });
 

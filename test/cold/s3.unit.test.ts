@@ -3,15 +3,19 @@ import type { ServerResponse } from "node:http";
 import { expect, test } from "vitest";
 import { discardLetters } from "../../src/archive/discard.js";
 import { applyRetention } from "../../src/archive/retention.js";
-import { objectUrl, s3Store } from "../../src/cold-storage/s3.js";
-import { folderOf } from "../../src/cold-storage/s3-file.js";
+import { folderOf, objectUrl, s3Store } from "../../src/cold-storage/s3.js";
 import { letters, messageIds, numbered, opened } from "../archive/support.js";
 import { until } from "../support/until.js";
 import { add, HOSTILE_NAMES, idsIn, linesIn, NEVER, receiver, ship } from "./support.js";
 
 const SETTINGS = {
-  ...{ region: "eu-west-1", bucket: "dead", prefix: "", pathStyle: true },
-  ...{ accessKeyId: "KEYID", secretAccessKey: "SECRET", sessionToken: "SESSION" },
+  region: "eu-west-1",
+  bucket: "dead",
+  prefix: "",
+  pathStyle: true,
+  accessKeyId: "KEYID",
+  secretAccessKey: "SECRET",
+  sessionToken: "SESSION",
 };
 const storeAt = (endpoint: string, more = {}) => s3Store({ ...SETTINGS, endpoint, ...more });
 const confirm = (response: ServerResponse) => response.writeHead(200, { etag: '"x"' }).end();

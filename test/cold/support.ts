@@ -54,7 +54,9 @@ export function ship(archive: Archive, store: ColdStore) {
   onTestFinished(stop);
   const status = () => shipper.status();
   return {
-    ...{ stop, status, refused },
+    stop,
+    status,
+    refused,
     /** Waits until so many are confirmed, and none is pending. */
     shipped: (count: number) =>
       until(() => status().shipped >= count && status().lag?.pending === 0, `${count} shipped`, 90_000).catch(() => {

@@ -1,5 +1,4 @@
-import { describeFailure, oneLine } from "../notice.js";
-import type { AlertChannel } from "./channel.js";
+import { type AlertChannel, describeFailure, oneLine } from "./channel.js";
 
 const MAX_SUMMARY = 1024;
 const MAX_FIELD = 255;

@@ -1,5 +1,4 @@
-import { describeFailure, oneLine } from "../notice.js";
-import type { AlertChannel } from "./channel.js";
+import { type AlertChannel, describeFailure, oneLine } from "./channel.js";
 
 /** Slack's limit for the text of a block. */
 const MAX_TEXT = 3000;
@@ -31,7 +30,7 @@ function escapeMarkup(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-/** Cut after escaping, which lengthens it, and never inside an entity. */
+/** Escapes and then shortens the text, since escaping lengthens it. It never cuts inside an entity. */
 function escaped(text: string): string {
   return oneLine(escapeMarkup(text), MAX_TEXT).replace(/&[a-z]*…$/, "…");
 }

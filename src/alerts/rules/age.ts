@@ -6,15 +6,15 @@ import { type AlertRule, dlqOf, inQueue, isGone } from "./rule.js";
 export const age: AlertRule<RulesConfig["age"]> = {
   about: "queues with old dead letters",
   advice: "Replay or discard it.",
-  find: ({ picture }, { above }) =>
-    picture.dlqs.flatMap(({ name, oldestAt, topFailure }) => {
-      if (oldestAt === null || picture.at - oldestAt <= above) return [];
+  find: ({ snapshot }, { above }) =>
+    snapshot.dlqs.flatMap(({ name, oldestAt, topFailure }) => {
+      if (oldestAt === null || snapshot.at - oldestAt <= above) return [];
       const what = `has a dead letter that is more than ${formatDuration(above)} old`;
-      return { ...inQueue(picture, name, what), failure: topFailure };
+      return { ...inQueue(snapshot, name, what), failure: topFailure };
     }),
-  sees({ picture }, subject) {
-    const dlq = dlqOf(picture, subject);
+  canObserve({ snapshot }, subject) {
+    const dlq = dlqOf(snapshot, subject);
     // What is still in the broker may be older than it is known to be.
-    return dlq ? dlq.inBroker === 0 && dlq.open !== null : isGone(picture, subject);
+    return dlq ? dlq.inBroker === 0 && dlq.open !== null : isGone(snapshot, subject);
   },
 };

@@ -6,5 +6,5 @@ export const archiveUnreachable: AlertRule<unknown> = {
   advice: "Check the database and its disk. Dead letters wait in the broker meanwhile.",
   find: ({ archive: { ok, error } }) =>
     ok ? [] : [{ vhost: null, queue: null, group: null, summary: "The archive is unreachable", advice: error }],
-  sees: () => true,
+  canObserve: () => true,
 };

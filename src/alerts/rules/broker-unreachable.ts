@@ -4,11 +4,11 @@ import type { AlertRule } from "./rule.js";
 export const brokerUnreachable: AlertRule<unknown> = {
   about: "vhosts that cannot be reached",
   advice: "Check the broker, the network and the user's permissions.",
-  find({ picture: { vhost, broker, management } }) {
-    const down = [broker, management].find((reach) => reach?.ok === false);
+  find({ snapshot: { vhost, broker, management } }) {
+    const down = [broker, management].find((health) => health?.ok === false);
     if (!down) return [];
     const summary = `The ${down === broker ? "broker" : "management API"} is unreachable for vhost "${vhost}"`;
     return [{ vhost, queue: null, group: null, summary, advice: down.error }];
   },
-  sees: () => true,
+  canObserve: () => true,
 };

@@ -5,11 +5,11 @@ import { type AlertRule, inQueue } from "./rule.js";
 export const newGroup: AlertRule<RulesConfig["newGroup"]> = {
   about: "new kinds of failure",
   advice: "Look at one of its messages, and for a recent deploy.",
-  find: ({ picture }) =>
-    picture.newGroups.map(({ queue, id, failure }) => ({
-      ...inQueue(picture, queue, "has a new kind of failure"),
+  find: ({ snapshot }) =>
+    snapshot.newGroups.map(({ queue, id, failure }) => ({
+      ...inQueue(snapshot, queue, "has a new kind of failure"),
       group: id,
       failure,
     })),
-  sees: ({ picture }) => picture.archiveRead,
+  canObserve: ({ snapshot }) => snapshot.archiveRead,
 };

@@ -6,13 +6,13 @@ import { type AlertRule, counted, dlqOf, inQueue, isDeletedOr } from "./rule.js"
 export const noConsumer: AlertRule<RulesConfig["noConsumer"]> = {
   about: "queues with a backlog and no consumer",
   advice: "Start its consumer, or find out why it stopped.",
-  find: ({ picture }, { above }) =>
-    (currentModel(picture)?.withRole("work") ?? []).flatMap(({ name, counts: { ready = 0, consumers } }) => {
+  find: ({ snapshot }, { above }) =>
+    (currentModel(snapshot)?.withRole("work") ?? []).flatMap(({ name, counts: { ready = 0, consumers } }) => {
       if (consumers !== 0 || ready <= above) return [];
-      const finding = inQueue(picture, name, `has ${counted(ready, "waiting message")} and no consumer`);
+      const finding = inQueue(snapshot, name, `has ${counted(ready, "waiting message")} and no consumer`);
       // The config may name as a DLQ what looks like a work queue.
-      return dlqOf(picture, finding) ? [] : finding;
+      return dlqOf(snapshot, finding) ? [] : finding;
     }),
-  sees: ({ picture }, subject) =>
-    isDeletedOr(picture, subject, ({ counts }) => counts.ready !== undefined && counts.consumers !== undefined),
+  canObserve: ({ snapshot }, subject) =>
+    isDeletedOr(snapshot, subject, ({ counts }) => counts.ready !== undefined && counts.consumers !== undefined),
 };

@@ -1,23 +1,23 @@
 import type { RulesConfig } from "../config.js";
 import { type AlertRule, counted, dlqOf, inQueue, isGone } from "./rule.js";
 
-/** Dead letters that nobody has dealt with. The broker's and the archive's count as one sum, so a move changes nothing. */
+/** Dead letters that nobody has dealt with. The broker's and the archive's are summed, so archiving changes nothing. */
 export const open: AlertRule<RulesConfig["open"]> = {
   about: "queues with open dead letters",
   advice: "Fix the cause, then replay or discard them.",
-  find: ({ picture }, { above }) =>
-    picture.dlqs.flatMap((dlq) => {
+  find: ({ snapshot }, { above }) =>
+    snapshot.dlqs.flatMap((dlq) => {
       const known = (dlq.inBroker ?? 0) + (dlq.inArchive ?? 0);
       if (known <= above) return [];
       const what = `has ${dlq.open === null ? "at least " : ""}${counted(known, "open dead letter")}`;
       return {
-        ...inQueue(picture, dlq.name, what),
+        ...inQueue(snapshot, dlq.name, what),
         failure: dlq.topFailure,
         early: dlq.archived && dlq.inArchive === 0,
       };
     }),
-  sees({ picture }, subject) {
-    const dlq = dlqOf(picture, subject);
-    return dlq ? dlq.open !== null : isGone(picture, subject);
+  canObserve({ snapshot }, subject) {
+    const dlq = dlqOf(snapshot, subject);
+    return dlq ? dlq.open !== null : isGone(snapshot, subject);
   },
 };

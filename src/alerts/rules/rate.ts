@@ -6,14 +6,14 @@ import { type AlertRule, counted, dlqOf, inQueue, isGone } from "./rule.js";
 export const rate: AlertRule<RulesConfig["rate"]> = {
   about: "queues that get dead letters fast",
   advice: "Look for a recent deploy or a dependency that is down.",
-  find: ({ picture }, { above }) =>
-    picture.dlqs.flatMap(({ name, arrivals, topFailure }) => {
+  find: ({ snapshot }, { above }) =>
+    snapshot.dlqs.flatMap(({ name, arrivals, topFailure }) => {
       if (arrivals === null || arrivals <= above) return [];
-      const what = `got ${counted(arrivals, "dead letter")} in ${formatDuration(picture.arrivalWindowMs)}`;
-      return { ...inQueue(picture, name, what), failure: topFailure };
+      const what = `got ${counted(arrivals, "dead letter")} in ${formatDuration(snapshot.arrivalWindowMs)}`;
+      return { ...inQueue(snapshot, name, what), failure: topFailure };
     }),
-  sees({ picture }, subject) {
-    const dlq = dlqOf(picture, subject);
-    return dlq ? dlq.arrivals !== null && dlq.open !== null : isGone(picture, subject);
+  canObserve({ snapshot }, subject) {
+    const dlq = dlqOf(snapshot, subject);
+    return dlq ? dlq.arrivals !== null && dlq.open !== null : isGone(snapshot, subject);
   },
 };

@@ -9,8 +9,8 @@ const ADVICE = "A consumer requeues what it cannot handle. Make it reject withou
 export const requeueStorm: AlertRule<RulesConfig["requeueStorm"]> = {
   about: "queues in a requeue storm",
   advice: ADVICE,
-  find({ picture }, { perSecond, timesAcks }) {
-    const model = currentModel(picture);
+  find({ snapshot }, { perSecond, timesAcks }) {
+    const model = currentModel(snapshot);
     if (!model) return [];
     const limit = countsEveryReturn(model.snapshot.brokerVersion)
       ? "A delivery limit also ends the loop."
@@ -21,10 +21,10 @@ export const requeueStorm: AlertRule<RulesConfig["requeueStorm"]> = {
       const [redelivered, acked] = [redeliverRate, ackRate].map((rate) =>
         Number(rate.toFixed(1)).toLocaleString("en-US"),
       );
-      const finding = inQueue(picture, name, `redelivers ${redelivered} messages a second, and ${acked} are acked`);
+      const finding = inQueue(snapshot, name, `redelivers ${redelivered} messages a second, and ${acked} are acked`);
       return { ...finding, advice: type === "quorum" ? `${ADVICE} ${limit}` : ADVICE };
     });
   },
   // A queue with no recent traffic has counts and no rates.
-  sees: ({ picture }, subject) => isDeletedOr(picture, subject, ({ counts }) => counts.messages !== undefined),
+  canObserve: ({ snapshot }, subject) => isDeletedOr(snapshot, subject, ({ counts }) => counts.messages !== undefined),
 };

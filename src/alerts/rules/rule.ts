@@ -1,31 +1,37 @@
-import { type BrokerHealth, type BrokerSnapshot, currentModel, type WatchedDlq } from "../../monitor/snapshot.js";
+import {
+  type BrokerHealth,
+  type BrokerSnapshot,
+  currentModel,
+  type TopFailure,
+  type WatchedDlq,
+} from "../../monitor/snapshot.js";
 import type { ModelQueue } from "../../topology/model/queue.js";
-import type { AlertSubject, TopFailure } from "../alert.js";
+import type { AlertSubject } from "../alert.js";
 
 /** A subject for which a rule's condition holds. */
 export interface AlertFinding extends AlertSubject {
   summary: string;
   failure?: TopFailure | null;
-  /** The next poll should know its top failure, so its alert does not start at the first sight of it. */
+  /** Delays the alert by one poll, because the next poll should know the top failure. */
   early?: boolean;
-  /** In place of the rule's own. */
+  /** Replaces the rule's own advice. */
   advice?: string | null;
 }
 
-/** What the rules judge: the latest poll of one vhost, and the archive's health at that time. */
+/** What a rule gets: the latest poll of one vhost, and the archive's health at that time. */
 export interface AlertInput {
-  picture: BrokerSnapshot;
+  snapshot: BrokerSnapshot;
   archive: BrokerHealth;
 }
 
-/** A pure judgement of one poll. Timing, storms and sending are not its concern. */
+/** A pure function of one poll. The `Tracker` handles timing and storms, and the `Outbox` does the sending. */
 export interface AlertRule<Settings> {
   /** Ends the sentence "Too many alerts to send one by one: 12 more for …". */
   about: string;
   advice: string;
-  find(evidence: AlertInput, settings: Settings): AlertFinding[];
-  /** Whether no finding for this subject means that all is well, and not that something could not be seen. */
-  sees(evidence: AlertInput, subject: AlertSubject, settings: Settings): boolean;
+  find(input: AlertInput, settings: Settings): AlertFinding[];
+  /** Whether this poll could observe the subject. If not, the lack of a finding does not end its alert. */
+  canObserve(input: AlertInput, subject: AlertSubject, settings: Settings): boolean;
 }
 
 export function inQueue({ vhost }: BrokerSnapshot, queue: string, what: string): AlertFinding {
@@ -38,24 +44,24 @@ export function counted(count: number, noun: string): string {
 
 const indexes = new WeakMap<BrokerSnapshot, Map<string | null, WatchedDlq>>();
 
-export function dlqOf(picture: BrokerSnapshot, { queue }: AlertSubject): WatchedDlq | undefined {
-  const index = indexes.get(picture) ?? new Map(picture.dlqs.map((dlq) => [dlq.name, dlq]));
-  indexes.set(picture, index);
+export function dlqOf(snapshot: BrokerSnapshot, { queue }: AlertSubject): WatchedDlq | undefined {
+  const index = indexes.get(snapshot) ?? new Map(snapshot.dlqs.map((dlq) => [dlq.name, dlq]));
+  indexes.set(snapshot, index);
   return index.get(queue);
 }
 
 /** Whether a queue that is no longer among the DLQs is known to be deleted or empty. */
-export function isGone(picture: BrokerSnapshot, subject: AlertSubject): boolean {
-  return picture.archiveRead && isDeletedOr(picture, subject, ({ counts }) => counts.messages === 0);
+export function isGone(snapshot: BrokerSnapshot, subject: AlertSubject): boolean {
+  return snapshot.archiveRead && isDeletedOr(snapshot, subject, ({ counts }) => counts.messages === 0);
 }
 
-/** False whenever the management API did not answer. */
+/** Whether the subject's queue is deleted or passes `test`. False if the management API did not answer. */
 export function isDeletedOr(
-  picture: BrokerSnapshot,
+  snapshot: BrokerSnapshot,
   subject: AlertSubject,
   test: (queue: ModelQueue) => boolean,
 ): boolean {
-  const model = currentModel(picture);
+  const model = currentModel(snapshot);
   const queue = model?.queues.get(subject.queue ?? "");
   return model !== undefined && (queue === undefined || test(queue));
 }

@@ -6,10 +6,10 @@ import { type AlertRule, counted, inQueue, isDeletedOr } from "./rule.js";
 export const stuck: AlertRule<RulesConfig["stuck"]> = {
   about: "queues that cannot hand on their dead letters",
   advice: 'Their target is missing, unbound or full. "lazaret audit" shows which.',
-  find: ({ picture }) =>
-    [...(currentModel(picture)?.queues.values() ?? [])].flatMap(({ name, counts: { held = 0 } }) =>
-      held > 0 ? inQueue(picture, name, `holds ${counted(held, "dead letter")} that it cannot hand on`) : [],
+  find: ({ snapshot }) =>
+    [...(currentModel(snapshot)?.queues.values() ?? [])].flatMap(({ name, counts: { held = 0 } }) =>
+      held > 0 ? inQueue(snapshot, name, `holds ${counted(held, "dead letter")} that it cannot hand on`) : [],
     ),
-  sees: ({ picture }, subject) =>
-    isDeletedOr(picture, subject, ({ type, counts }) => type !== "quorum" || (counts.held ?? counts.messages) === 0),
+  canObserve: ({ snapshot }, subject) =>
+    isDeletedOr(snapshot, subject, ({ type, counts }) => type !== "quorum" || (counts.held ?? counts.messages) === 0),
 };

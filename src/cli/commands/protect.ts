@@ -43,14 +43,13 @@ export const command: CliCommand<Options> = {
   async run([queue], { pattern, atLeastOnce, dryRun = false, yes }, context) {
     const target = targetOf(queue, pattern);
     const management = requireManagement(context);
-    const admin = management.policyAdmin();
     const plan = planProtection(new Model(await management.snapshot()), { target, atLeastOnce });
     const planned = changesOf(plan).length;
 
     let outcome: ProtectOutcome = { made: [], verifiedBy: null, stopped: null };
     if (planned > 0 && !dryRun) {
       note(describePlan(plan));
-      await admin.checkAllowed();
+      await management.checkMaySetPolicies();
       checkCanConfirm(yes);
       outcome = (await confirm("Make these changes?", { yes, signal: context.signal }))
         ? await withProgress("Protecting", context, (controls) =>
@@ -62,7 +61,7 @@ export const command: CliCommand<Options> = {
     }
 
     const { made, verifiedBy, stopped } = outcome;
-    const undo = undoOf(made, { url: management.url, username: admin.username, vhost: plan.vhost });
+    const undo = undoOf(made, { url: management.url, username: management.username, vhost: plan.vhost });
     const left = plan.queues.filter(({ action }) => action === "blocked" || (action === "skipped" && queue));
     if (context.json) printJson({ ...plan, dryRun, changed: made.length, verifiedBy, stopped, ...undo });
     else if (planned > 0 && !dryRun) print(describeOutcome(outcome, undo, left.length));

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import type { ChannelConfig } from "../../alerts/config.js";
-import { sendTestAlert, type TrialResult } from "../../alerts/trial.js";
+import { sendTestAlert, type TestAlertResult } from "../../alerts/send.js";
 import { LazaretError } from "../../errors.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
@@ -45,7 +45,7 @@ function chosen(channels: ChannelConfig[], wanted: string | undefined): ChannelC
   );
 }
 
-function describe({ name, firing, resolved, error }: TrialResult): string {
+function describe({ name, firing, resolved, error }: TestAlertResult): string {
   if (error === null) return `Channel "${name}" took the test alert${resolved ? " and its end" : ""}.`;
   return firing ? `${error} It took the test alert but not its end.` : error;
 }

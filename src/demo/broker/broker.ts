@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { LazaretError, messageOf } from "../../errors.js";
+import { basicAuth, httpRequest } from "../../http.js";
 import { findOrInstall, type Installation, installationAt } from "./install.js";
 import { freePorts, isListening } from "./ports.js";
 import { type BrokerSettings, configFiles, environment, HOST, nodeName, type Ports } from "./settings.js";
@@ -135,11 +136,9 @@ async function whenReady<T>(child: Supervised, probe: () => Promise<T | false>, 
 async function runningVersion(ports: Ports): Promise<string | false> {
   if (!(await isListening(ports.amqp))) return false;
   try {
-    const response = await fetch(`http://${HOST}:${ports.http}/api/overview`, {
-      headers: { authorization: `Basic ${btoa(LOGIN)}` },
-      signal: AbortSignal.timeout(5000),
-    });
-    const overview = (await response.json()) as { node?: string; rabbitmq_version: string };
+    const url = `http://${HOST}:${ports.http}/api/overview`;
+    const { text } = await httpRequest(url, { headers: basicAuth("guest", "guest"), timeoutMs: 5000 });
+    const overview = JSON.parse(text) as { node?: string; rabbitmq_version: string };
     return overview.node === nodeName(ports) && overview.rabbitmq_version;
   } catch {
     return false;

@@ -2,7 +2,6 @@ import { Connection } from "../../amqp/connection.js";
 import { refusalToAccess, refusalToDeclareExchange, refusalToDeclareQueue } from "../../amqp/permissions.js";
 import { LazaretError, messageOf } from "../../errors.js";
 import type { ManagementClient } from "../../management/client.js";
-import type { PolicyAdmin } from "../../management/policy-admin.js";
 import type { BrokerAccess } from "../../queue/session.js";
 import type { Change, ProtectPlan } from "./plan.js";
 import { verify } from "./verify.js";
@@ -35,15 +34,14 @@ export async function executeProtection(
   { signal, onProgress }: ProtectControls = {},
 ): Promise<ProtectOutcome> {
   const changes = changesOf(plan);
-  const admin = management.policyAdmin();
-  await admin.checkAllowed();
+  await management.checkMaySetPolicies();
   const connection = await Connection.open(url, { name: "lazaret protect", tls });
   const made: Change[] = [];
   try {
     for (const change of changes) await checkPermitted(connection, change, signal);
     for (const change of changes) {
       signal?.throwIfAborted();
-      await make(connection, admin, change);
+      await make(connection, management, change);
       made.push(change);
       onProgress?.({ done: made.length, total: changes.length });
     }
@@ -77,10 +75,10 @@ async function checkPermitted(connection: Connection, change: Change, signal: Ab
   );
 }
 
-function make(connection: Connection, admin: PolicyAdmin, change: Change): Promise<void> {
+function make(connection: Connection, management: ManagementClient, change: Change): Promise<void> {
   switch (change.kind) {
     case "policy":
-      return admin.put(change.policy);
+      return management.putPolicy(change.policy);
     case "exchange":
       return connection.withChannel((channel) => channel.declareExchange(change.name, "direct"));
     case "queue":

@@ -1,5 +1,4 @@
 import type { ManagementClient } from "../../management/client.js";
-import type { PolicyAdmin } from "../../management/policy-admin.js";
 import { SETTING_KEYS } from "../../topology/effective.js";
 import { Model } from "../../topology/model/model.js";
 import { pause } from "../../waiting.js";
@@ -23,11 +22,10 @@ export async function verify(
     const failed = changes.filter(({ queue, policy }) => queues.get(queue)?.policies.winner?.name !== policy.name);
     return { by: "model", failed };
   }
-  const admin = management.policyAdmin();
   const deadline = performance.now() + REPORT_WAIT_MS;
   const failed: PolicyChange[] = [];
   for (const change of changes) {
-    while (!(await isReported(admin, change))) {
+    while (!(await isReported(management, change))) {
       if (performance.now() > deadline) {
         failed.push(change);
         break;
@@ -38,7 +36,7 @@ export async function verify(
   return { by: "broker", failed };
 }
 
-async function isReported(admin: PolicyAdmin, { queue, policy, expected }: PolicyChange): Promise<boolean> {
-  const reported = await admin.reportedFor(queue);
+async function isReported(management: ManagementClient, { queue, policy, expected }: PolicyChange): Promise<boolean> {
+  const reported = await management.reportedPolicy(queue);
   return reported?.name === policy.name && SETTING_KEYS.every((key) => reported.definition[key] === expected[key]);
 }

@@ -9,8 +9,13 @@ const PUBLIC = { access: "public" } as const;
 const health = z.object({ ok: z.boolean() });
 const readiness = health.extend({ archive: z.boolean(), broker: z.boolean(), archivers: z.boolean() });
 
-export const monitoringRoutes: Routes = (api, { config, vhosts, watcher, alerts, archivers }) => {
-  const metrics = createMetrics({ watcher, alerts, archivers: () => archivers.statuses() });
+export const monitoringRoutes: Routes = (api, { config, vhosts, watcher, alerts, archivers, cold }) => {
+  const metrics = createMetrics({
+    monitor: watcher,
+    alerts,
+    archivers: () => archivers.statuses(),
+    shippers: () => cold.statuses(),
+  });
 
   api.get(
     "/healthz",

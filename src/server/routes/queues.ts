@@ -3,7 +3,7 @@ import { summarizeQueues } from "../../archive/overview.js";
 import type { DepthRange } from "../../archive/samples.js";
 import type { Redactor } from "../../auth/redactor.js";
 import { hasCode } from "../../errors.js";
-import type { Picture, Reach } from "../../monitor/monitor.js";
+import type { BrokerHealth, BrokerSnapshot } from "../../monitor/snapshot.js";
 import { type Parts, redactorOf, vhostOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiQueue, type ApiQueueList, queueList, queuesQuery } from "../schemas/queues.js";
@@ -50,14 +50,14 @@ export const queueRoutes: Routes = (api, parts) => {
   );
 };
 
-function reachOf(reach: Reach): ApiQueueList["archive"] {
+function reachOf(reach: BrokerHealth): ApiQueueList["archive"] {
   return { ...reach, since: iso(reach.since) };
 }
 
 /** The broker's counts are the last poll's. The archive's are read afresh, so that a discard shows at once. */
 async function queuesOf(
   parts: Parts,
-  { vhost, dlqs }: Picture,
+  { vhost, dlqs }: BrokerSnapshot,
   range: DepthRange,
   lens: Redactor,
 ): Promise<ApiQueue[]> {

@@ -1,7 +1,7 @@
-import type { TopFailure } from "../alerts/alert.js";
+import type { TopFailure } from "./snapshot.js";
 
-/** What the changes in a queue's depth reveal, for a queue whose messages are not read. */
-export interface Trail {
+/** What can be inferred from the changes in a queue's depth, without reading its messages. */
+export interface DepthTrend {
   /** The sum of its rises within the window. Null until it has been counted twice. */
   arrivals: number | null;
   /** Since when it has held messages and never shrunk. */
@@ -9,21 +9,21 @@ export interface Trail {
   failure: TopFailure | null;
 }
 
-interface Kept extends Omit<Trail, "arrivals"> {
+interface TrackedQueue extends Omit<DepthTrend, "arrivals"> {
   depth: number;
   rises: { at: number; by: number }[];
 }
 
 /** Follows the depths of one vhost's DLQs from poll to poll. */
-export class Trails {
+export class DepthTracker {
   readonly windowMs: number;
-  readonly #queues = new Map<string, Kept>();
+  readonly #queues = new Map<string, TrackedQueue>();
 
   constructor(windowMs: number) {
     this.windowMs = windowMs;
   }
 
-  follow(queue: string, depth: number | null, at: number): Trail {
+  follow(queue: string, depth: number | null, at: number): DepthTrend {
     const before = this.#queues.get(queue);
     if (depth === null) {
       return { arrivals: null, heldSince: before?.heldSince ?? null, failure: before?.failure ?? null };

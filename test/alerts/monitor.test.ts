@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Alerts } from "../../src/alerts/alerts.js";
 import { viewerRedactor } from "../../src/auth/redactor.js";
-import { Monitor, type WatchedVhost } from "../../src/monitor/monitor.js";
+import type { WatchedVhost } from "../../src/monitor/broker-reader.js";
+import { Monitor } from "../../src/monitor/monitor.js";
 import { Archiver } from "../../src/operations/archiver/archiver.js";
 import { ids, managed, QUORUM } from "../operations/fixtures.js";
 import { cli } from "../support/cli.js";
@@ -16,20 +17,23 @@ import { configOf, ROUTING_KEY, receiver, tempArchive } from "./fixtures.js";
 async function watch(watched: WatchedVhost, rules: object = {}) {
   const [archive, hook] = [await tempArchive(), await receiver()];
   const config = configOf({ channels: [hook.webhook()], resolveAfter: "500ms", rules });
-  const watcher = new Monitor({ archive, config, vhosts: [watched], intervalMs: 100 });
+  const monitor = new Monitor({ archive, config, vhosts: [watched], intervalMs: 100 });
   const alerts = new Alerts({
-    ...{ config, archive, watcher, publicUrl: () => "http://127.0.0.1:1" },
-    masking: viewerRedactor({ fields: ["name"], headers: [] }, archive),
+    config,
+    archive,
+    monitor,
+    publicUrl: () => "http://127.0.0.1:1",
+    redactor: viewerRedactor({ fields: ["name"], headers: [] }, archive),
     logger: { info() {}, warn() {}, error() {} },
   });
   onTestFinished(async () => {
-    await watcher.close();
+    await monitor.close();
     await alerts.close();
   });
   await alerts.start();
-  watcher.start();
+  monitor.start();
   const told = (line: string) => until(() => hook.requests[hook.told().indexOf(line)]?.json.data, line);
-  return { archive, hook, watcher, alerts, told };
+  return { archive, hook, monitor, alerts, told };
 }
 
 async function fail(v: Vhost, count: number, error = "No account for Wilhelmina") {
@@ -44,7 +48,7 @@ test("dead letters are one alert from the broker into the archive, and masked in
   await v.ch.assertQueue("dlq");
   await fail(v, 300);
   const queues = [{ name: "dlq", archived: true }];
-  const { archive, hook, watcher, alerts, told } = await watch({ ...managed(v), queues }, { newGroup: true });
+  const { archive, hook, monitor, alerts, told } = await watch({ ...managed(v), queues }, { newGroup: true });
   const archiver = new Archiver(archive, managed(v), "dlq");
   onTestFinished(() => archiver.close());
   await told("firing open dlq");
@@ -53,10 +57,10 @@ test("dead letters are one alert from the broker into the archive, and masked in
   expect(failure.pattern).toMatch(/^No account for /);
   expect(link).toBe(`http://127.0.0.1:1/#/failures?vhost=${v.name}&queue=dlq&group=${group}`);
   await until(() =>
-    watcher.snapshot(v.name)?.dlqs.some(({ inBroker, inArchive }) => inBroker === 0 && inArchive === 300),
+    monitor.snapshot(v.name)?.dlqs.some(({ inBroker, inArchive }) => inBroker === 0 && inArchive === 300),
   );
-  expect(watcher.snapshot(v.name)?.dlqs).toMatchObject([{ open: 300, arrivals: 300, topFailure: { count: 300 } }]);
-  expect((await watcher.history(v.name, ["dlq"], "1h")).open.get("dlq")?.at(-1)).toBeGreaterThanOrEqual(300);
+  expect(monitor.snapshot(v.name)?.dlqs).toMatchObject([{ open: 300, arrivals: 300, topFailure: { count: 300 } }]);
+  expect((await monitor.history(v.name, ["dlq"], "1h")).open.get("dlq")?.at(-1)).toBeGreaterThanOrEqual(300);
   expect(hook.told()).toEqual(["firing open dlq", "firing newGroup dlq"]);
   expect(JSON.stringify([hook.requests, alerts.firing()])).not.toMatch(/Wilhelmina|only in the body/);
 });
@@ -67,12 +71,12 @@ test("over AMQP alone it follows the named queues, looks for the top failure, an
   await v.ch.assertQueue("dlq", { arguments: QUORUM });
   await fail(v, 3);
   const queues = ["typo", "dlq"].map((name) => ({ name, archived: false }));
-  const { hook, watcher, told } = await watch({ url: line.url, queues }, { brokerUnreachable: { for: "1s" } });
+  const { hook, monitor, told } = await watch({ url: line.url, queues }, { brokerUnreachable: { for: "1s" } });
   expect((await told("firing open dlq")).failure).toMatchObject({
     count: 3,
     pattern: expect.stringMatching(/^No acc/),
   });
-  expect(watcher.snapshot(v.name)?.notes.join()).toMatch(/Without the management API.*"typo", but there is no such/);
+  expect(monitor.snapshot(v.name)?.notes.join()).toMatch(/Without the management API.*"typo", but there is no such/);
   await until(async () => (await v.depth("dlq")) === 3);
 
   line.refuse();
@@ -101,20 +105,20 @@ test("the broker's own counts reveal a DLQ, a requeue storm, an unconsumed queue
   await consumer.consume("blocked", (message) => message && consumer.reject(message, false));
   const now = { for: "0s" };
   const rules = { requeueStorm: { ...now, perSecond: 1 }, noConsumer: { ...now, queues: ["idle"] }, stuck: now };
-  const { watcher, told } = await watch({ ...managed(v), queues: [] }, rules);
+  const { monitor, told } = await watch({ ...managed(v), queues: [] }, rules);
   try {
     const lines = ["open parked", "requeueStorm looping", "noConsumer idle", "stuck blocked"];
     await Promise.all(lines.map((line) => told(`firing ${line}`)));
   } finally {
     looping = false;
   }
-  expect(watcher.snapshot(v.name)?.dlqs).toMatchObject([{ name: "parked", sources: ["idle"], open: 1 }]);
+  expect(monitor.snapshot(v.name)?.dlqs).toMatchObject([{ name: "parked", sources: ["idle"], open: 1 }]);
 });
 
 test("a real archive that stops working is reported", async () => {
   const v = await vhost();
-  const { archive, watcher, told } = await watch({ url: v.url, queues: [] }, { archiveUnreachable: { for: "0s" } });
-  await until(() => watcher.snapshot(v.name));
+  const { archive, monitor, told } = await watch({ url: v.url, queues: [] }, { archiveUnreachable: { for: "0s" } });
+  await until(() => monitor.snapshot(v.name));
   await archive.db.schema.alterTable("depth_samples").renameTo("away").execute();
   expect((await told("firing archiveUnreachable")).severity).toBe("critical");
   await archive.db.schema.alterTable("away").renameTo("depth_samples").execute();

@@ -1,0 +1,93 @@
+import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from "node:http";
+import { request as tlsRequest } from "node:https";
+import type { SecureContextOptions } from "node:tls";
+import { formatDuration } from "./duration.js";
+
+export interface HttpRequest {
+  /** Default: GET. */
+  method?: string;
+  /** Replaces the URL's path and query. It is sent as written, whereas a URL's parser resolves a ".." segment. */
+  path?: string;
+  headers?: Record<string, string>;
+  body?: Buffer | string;
+  /** A private CA and a client certificate, for an https URL. */
+  tls?: SecureContextOptions;
+  /** Opens a connection for this request alone. By default, idle connections are reused. */
+  newConnection?: boolean;
+  /** The time allowed from connecting to the last byte of the response. */
+  timeoutMs: number;
+  /** Reading stops once the body is longer than this. Default: no limit. */
+  maxBytes?: number;
+  /** Resolves with the status even if the body then fails to arrive. */
+  bodyOptional?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface HttpResponse {
+  status: number;
+  headers: IncomingHttpHeaders;
+  text: string;
+}
+
+/** No whole response arrived. The message is safe to show, such as "ECONNREFUSED". The cause may quote the URL. */
+export class HttpFailure extends Error {}
+
+const CONNECT_TIMEOUT_MS = 10_000;
+
+/**
+ * Sends one request and resolves with the response, whatever its status. Rejects with an `HttpFailure`, or with the
+ * signal's reason. It follows no redirect, which would take credentials and data to an address that nobody configured.
+ */
+export async function httpRequest(url: string, options: HttpRequest): Promise<HttpResponse> {
+  const { method, headers, body, tls, timeoutMs, maxBytes = Number.POSITIVE_INFINITY, signal } = options;
+  signal?.throwIfAborted();
+  const timers: NodeJS.Timeout[] = [];
+  let timeout: HttpFailure | undefined;
+  try {
+    const target = new URL(url);
+    const path = options.path ?? target.pathname + target.search;
+    const agent = options.newConnection ? false : undefined;
+    const open = target.protocol === "https:" ? tlsRequest : plainRequest;
+    const request = open(target, { ...tls, method, path, headers, agent, signal });
+    const giveUp = (ms: number): void => {
+      timeout ??= new HttpFailure(`no answer in ${formatDuration(ms)}`);
+      request.destroy();
+    };
+    timers.push(setTimeout(giveUp, timeoutMs, timeoutMs));
+    timers.push(setTimeout(() => request.socket?.connecting && giveUp(CONNECT_TIMEOUT_MS), CONNECT_TIMEOUT_MS));
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request.on("response", resolve).on("error", reject).end(body);
+    });
+    const text = await readBody(response, maxBytes).catch((error) =>
+      options.bodyOptional ? "" : Promise.reject(error),
+    );
+    // A server can refuse an upload before it has read it all. The rest must not go on being sent without a deadline.
+    if (!request.writableFinished) request.destroy();
+    return { status: response.statusCode ?? 0, headers: response.headers, text };
+  } catch (cause) {
+    signal?.throwIfAborted();
+    throw timeout ?? new HttpFailure((cause as NodeJS.ErrnoException).code ?? "no connection", { cause });
+  } finally {
+    for (const timer of timers) clearTimeout(timer);
+  }
+}
+
+/** Whether a status says that the server is busy or down, so that the same request may work later. */
+export function isTransientStatus(status: number): boolean {
+  return status >= 500 || status === 408 || status === 429;
+}
+
+export function basicAuth(username: string, password: string): { authorization: string } {
+  return { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` };
+}
+
+async function readBody(response: IncomingMessage, maxBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of response) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > maxBytes) break;
+  }
+  return Buffer.concat(chunks).toString();
+}
