@@ -7,7 +7,7 @@ import { beginAttempt, readAttempts, stopReading } from "../dist/archive/attempt
 import { openArchive } from "../dist/archive/database.js";
 import { discardLetters } from "../dist/archive/discard.js";
 import { editLetter } from "../dist/archive/edit.js";
-import { newPass, storeLetters } from "../dist/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../dist/archive/ingest/ingest.js";
 import { MIGRATIONS } from "../dist/archive/migrations.js";
 import { getLetter } from "../dist/archive/read.js";
 import { changeState } from "../dist/archive/states.js";
@@ -26,7 +26,7 @@ function message(messageId, more = {}) {
 
 rmSync(path, { force: true });
 const archive = await openArchive(path);
-const store = (messages) => storeLetters(archive, newPass(place), messages, Date.UTC(2026, 0, 1));
+const store = (messages) => storeLetters(archive, newDeliveryRun(place), messages, Date.UTC(2026, 0, 1));
 await store(["open", "edited", "discarded", "replayed", "replaying"].map((id) => message(id)));
 await editLetter(archive, "2", { body: Buffer.from("mended") }, "ann");
 await discardLetters(archive, ["3"], { actor: "ann", ...place });

@@ -1,5 +1,6 @@
+import type { OnConflictBuilder } from "kysely";
 import { LazaretError } from "../errors.js";
-import type { Archive } from "./database.js";
+import type { Archive, Tables } from "./database.js";
 
 /** What the archive needs to know of an alert. It does not read `content`. */
 export interface StoredAlert {
@@ -10,11 +11,10 @@ export interface StoredAlert {
   content: string;
 }
 
-const ROWS_AT_ONCE = 100;
 const KEEP_MS = 90 * 86_400_000;
 const KEEP_ROWS = 50_000;
 
-/** Adds or replaces them, all or none. An alert that has ended never fires again, whatever a late writer believes. */
+/** Saves alerts in one transaction. An alert that is stored as ended is never replaced by a stale, firing copy. */
 export async function saveAlerts(
   archive: Archive,
   alerts: readonly StoredAlert[],
@@ -22,37 +22,26 @@ export async function saveAlerts(
 ): Promise<void> {
   if (alerts.length === 0) return;
   const rows = alerts.map(({ id, startedAt, endedAt, undelivered, content }) => {
-    return {
-      id,
-      started_at: startedAt,
-      ended_at: endedAt,
-      unfinished: Number(endedAt === null || undelivered),
-      content,
-    };
+    const unfinished = Number(endedAt === null || undelivered);
+    return { id, started_at: startedAt, ended_at: endedAt, unfinished, content };
   });
+  const onConflict = (conflict: OnConflictBuilder<Tables, "alerts">) => {
+    if (!replace) return conflict.doNothing();
+    return conflict
+      .column("id")
+      .doUpdateSet(({ ref }) => ({
+        ended_at: ref("excluded.ended_at"),
+        unfinished: ref("excluded.unfinished"),
+        content: ref("excluded.content"),
+      }))
+      .where((eb) => eb("alerts.ended_at", "is", null).or("excluded.ended_at", "is not", null));
+  };
   await archive.write(async (trx) => {
-    for (let from = 0; from < rows.length; from += ROWS_AT_ONCE) {
-      await trx
-        .insertInto("alerts")
-        .values(rows.slice(from, from + ROWS_AT_ONCE))
-        .onConflict((conflict) =>
-          !replace
-            ? conflict.doNothing()
-            : conflict
-                .column("id")
-                .doUpdateSet(({ ref }) => ({
-                  ended_at: ref("excluded.ended_at"),
-                  unfinished: ref("excluded.unfinished"),
-                  content: ref("excluded.content"),
-                }))
-                .where((eb) => eb("alerts.ended_at", "is", null).or("excluded.ended_at", "is not", null)),
-        )
-        .execute();
-    }
+    for (const statement of archive.inserts(trx, "alerts", rows)) await statement.onConflict(onConflict).execute();
   });
 }
 
-/** Those that fire or have something to deliver, and any that started after `since`. The earliest first. */
+/** The alerts that fire, have something to deliver, or started after `since`, the earliest first. */
 export async function unfinishedAlerts({ db }: Archive, since: number): Promise<string[]> {
   const rows = await db
     .selectFrom("alerts")

@@ -5,12 +5,12 @@ import { type Place, rowId } from "./letter.js";
 
 type Row = Tables["read_attempts"];
 
-/** Who reads which queue. Each has its own count. */
+/** A queue, and what reads it: the archiver or a peek. Each pair has its own count of attempts. */
 export type Reader = Pick<Row, keyof Place | "reader">;
 
 export type Attempts = Omit<Row, keyof Reader>;
 
-/** A reader takes nothing from its queue until an operator resumes it. */
+/** A reader that was stopped after failed attempts. It takes nothing from its queue until an operator resumes it. */
 export interface Stop extends Reader {
   /** Also the id of its entry in the action log. No later stop has it. */
   id: string;
@@ -39,8 +39,9 @@ export function beginAttempt(archive: Archive, reader: Reader, seen: Attempts, i
 }
 
 /**
- * Notes that the attempt `id` has got somewhere, and with `forget` takes the earlier ones off the count. False where it
- * is no longer the latest: another may then hold the message that they failed on, so nothing changes.
+ * Records that the attempt `id` made progress. With `forget`, earlier attempts are taken off the count. Returns false
+ * and changes nothing if a later attempt has begun, since that one may hold the message that the earlier ones failed
+ * on.
  */
 export async function recordProgress(
   trx: Writing,
@@ -84,7 +85,7 @@ export function stopReading(archive: Archive, reader: Reader, seen: Attempts): P
   });
 }
 
-/** Allows one more attempt, and gives the id of the entry in the action log. `undefined` where the stop is over. */
+/** Allows one more attempt, and returns the id of its entry in the action log. `undefined` if the stop has ended. */
 export function resumeReading(archive: Archive, stop: Stop, actor: string): Promise<string | undefined> {
   const { vhost, queue } = stop;
   const reader = { vhost, queue, reader: stop.reader };

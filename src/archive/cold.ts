@@ -3,10 +3,10 @@ import { type Expression, expressionBuilder, type SqlBool, sql } from "kysely";
 import type { Archive, Tables } from "./database.js";
 import { type Place, rowId } from "./letter.js";
 
-// What is left to ship is found by the receipts that are missing, and never by the highest id that was shipped: on
-// PostgreSQL a lower id can commit after a higher one.
+// A receipt records a cold store's answer for one letter. The letters left to ship are those without one. The highest
+// shipped id would not do as a position, because on PostgreSQL a lower id can commit after a higher one.
 
-/** Where letters are copied to. A receipt from another `target` of the same `store` counts for nothing. */
+/** Where letters are copied to. If a `store` gets a new `target`, its old receipts are ignored. */
 export interface ColdDestination {
   readonly store: string;
   readonly target: string;
@@ -23,7 +23,7 @@ export interface Unshipped extends Place {
   archivedAt: number;
 }
 
-/** The ids above `after`, up to and with `through`. */
+/** The ids above `after`, up to and including `through`. */
 export interface LetterSpan {
   after: number;
   through: number;
@@ -80,7 +80,7 @@ export async function* unshipped(
   }
 }
 
-/** Records at most 10,000 answers. A letter that is gone gets none, since nothing would ever remove it. */
+/** Records at most 10,000 receipts. A deleted letter gets none, since nothing would ever remove that receipt. */
 export async function recordReceipts(
   archive: Archive,
   { store, target }: ColdDestination,
@@ -137,7 +137,7 @@ function withoutReceipt({ db }: Archive, destination: ColdDestination, { after, 
     .where((eb) => eb.not(eb.exists(receipt)));
 }
 
-/** Cuts a span up, passing over the stretches that retention has emptied. */
+/** Splits a span into windows of at most `WINDOW` ids, skipping the ranges that retention has emptied. */
 async function* windowsOf({ db }: Archive, span: LetterSpan): AsyncGenerator<LetterSpan> {
   for (let { after } = span; after < span.through; ) {
     const next = await db.selectFrom("letters").select("id").where("id", ">", after).orderBy("id").limit(1).execute();

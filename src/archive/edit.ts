@@ -12,8 +12,8 @@ export interface Edit {
 }
 
 /**
- * Changes what a replay of an open letter sends. The original is kept, and an edit that gives its bytes goes back
- * to it. NOT_FOUND where there is no such letter, and INVALID_INPUT where it is not open.
+ * Changes what a replay of an open letter sends. The original is kept, and an edit that equals it removes the edit.
+ * Fails with NOT_FOUND if there is no such letter, and with INVALID_INPUT if it is not open.
  */
 export function editLetter(archive: Archive, id: string, edit: Edit, actor: string): Promise<StoredLetter> {
   return archive.write(async (trx) => {

@@ -16,10 +16,10 @@ export interface StoredLetter extends Place {
   id: string;
   state: LetterState;
   group: string;
-  /** When it failed by its own account, or else when it was archived. */
+  /** When its headers say that it failed, or else when it was archived. */
   failedAt: number;
   archivedAt: number;
-  /** The letter whose replay this one is the death of. */
+  /** If this is a replayed message that failed again: the letter that it was replayed from. */
   earlierId: string | null;
   /** The value of `HEADER.archiveId` on its replayed copy, by which a second death is linked to it. */
   mark: string;

@@ -1,10 +1,18 @@
 import { createHash } from "node:crypto";
+import { existsSync, realpathSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { type Kysely, sql } from "kysely";
-import { LazaretError } from "../errors.js";
+import { LazaretError, messageOf } from "../errors.js";
 import type { Archive, Tables, Writing } from "./database.js";
+import { unreachable } from "./sqlite/dialect.js";
+import { migrationsRunIn } from "./sqlite/file.js";
+import { openSqlite } from "./sqlite/open.js";
 
-/** Each table's key. Null for one that holds nothing worth moving. */
+/** Each table's primary key, or null for a table that is not copied. */
 const KEYS = {
   letters: ["id"],
   letter_contents: ["letter_id"],
@@ -36,7 +44,7 @@ export interface MoveControls {
   signal?: AbortSignal;
   /** Each row counts twice: it is written, and read back. */
   onProgress?(progress: { done: number; total: number }): void;
-  /** The last chance to call it off, by throwing. */
+  /** Called just before the commit. Throwing cancels the move. */
   beforeCommit?(): void;
 }
 
@@ -103,7 +111,9 @@ export async function copyArchive(
   return counts;
 }
 
-/** The next ids follow the highest ever given out, since the log and cold storage still name removed letters. */
+/**
+ * Makes new ids follow the highest ever given out, since the action log and cold storage still name removed letters.
+ */
 async function continueIds(source: Archive, trx: Writing): Promise<void> {
   const { rows } = await sql<{ name: string; seq: number }>`select name, seq from sqlite_sequence`.execute(source.db);
   for (const { name, seq } of rows) {
@@ -132,5 +142,46 @@ async function* pagesOf(db: Kysely<Tables>, table: Table): AsyncGenerator<Row[]>
     if (rows.length === 0) return;
     yield rows;
     last = rows.at(-1);
+  }
+}
+
+/**
+ * Gives `work` a temporary copy of a SQLite archive, in the current format. The file itself is only read.
+ * `isStale` tells whether anybody has written to it since.
+ */
+export async function withSnapshot<T>(
+  path: string,
+  work: (copy: Archive, isStale: () => boolean) => Promise<T>,
+): Promise<T> {
+  const file = openForReading(path);
+  const folder = await mkdtemp(join(tmpdir(), "lazaret-move-"));
+  try {
+    const version = (): unknown => file.prepare("pragma data_version").get()?.data_version;
+    const before = version();
+    const copyPath = join(folder, "copy.db");
+    try {
+      file.prepare("vacuum into ?").run(copyPath);
+    } catch (cause) {
+      const problem = `Cannot copy "${path}" into ${tmpdir()}: ${messageOf(cause)}`;
+      throw new LazaretError("UNREACHABLE", `${problem}. Set TMPDIR to a folder with room for it.`, { cause });
+    }
+    const copy = await openSqlite(copyPath);
+    return await work(copy, () => version() !== before).finally(() => copy.close());
+  } finally {
+    file.close();
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function openForReading(path: string): InstanceType<typeof DatabaseSync> {
+  try {
+    if (!existsSync(path) || migrationsRunIn(path).length === 0) {
+      throw new LazaretError("NOT_FOUND", `There is no archive at "${path}". Give the path of its SQLite file.`);
+    }
+    const file = new DatabaseSync(realpathSync(path), { readOnly: true });
+    file.exec("pragma busy_timeout = 5000");
+    return file;
+  } catch (error) {
+    throw unreachable(path, error);
   }
 }

@@ -18,7 +18,7 @@ export interface StoredGroup extends Group {
 
 export interface QueueSummary extends Place {
   counts: StateCounts;
-  /** When the open letter that was archived first had failed. */
+  /** The failure time of the open letter that was archived first. */
   oldestAt: number | null;
   /** The group with the most open letters. */
   topGroup: StoredGroup | null;
@@ -50,11 +50,7 @@ export async function summarizeQueues(archive: Archive, only: Partial<Place> = {
   const summaries: QueueSummary[] = [];
   for (const { vhost, queue, ...counts } of await query.execute()) {
     const [first = 0] = await letterIds(archive, { vhost, queue }, 1);
-    const oldest = await db
-      .selectFrom("letters")
-      .select("failed_at")
-      .where("id", "=", Number(first))
-      .executeTakeFirst();
+    const [oldest] = await db.selectFrom("letters").select("failed_at").where("id", "=", Number(first)).execute();
     const [topGroup = null] = await listGroups(archive, { vhost, queue, limit: 1 });
     summaries.push({ vhost, queue, counts, oldestAt: oldest?.failed_at ?? null, topGroup });
   }
@@ -116,9 +112,15 @@ export function startOf(time: number, unitMs: number): number {
 function groupOfRow(row: Selectable<Tables["letter_groups"]>): StoredGroup {
   const { open, replaying, replayed, discarded, pattern, reason } = row;
   return {
-    ...{ id: row.group_id, failedQueue: row.failed_queue, errorType: row.error_type, pattern, reason },
+    id: row.group_id,
+    failedQueue: row.failed_queue,
+    errorType: row.error_type,
+    pattern,
+    reason,
     counts: { open, replaying, replayed, discarded },
-    ...{ firstAt: row.first_at, lastAt: row.last_at, firstArchivedAt: row.first_archived_at },
+    firstAt: row.first_at,
+    lastAt: row.last_at,
+    firstArchivedAt: row.first_archived_at,
   };
 }
 

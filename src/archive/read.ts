@@ -15,7 +15,7 @@ export interface HistoryEntry {
 export interface LetterDetail extends StoredLetter {
   /** The oldest first. */
   history: HistoryEntry[];
-  /** The letters that its replay died as. */
+  /** The letters that were archived when its replayed copies failed again. */
   laterIds: string[];
 }
 
@@ -42,8 +42,14 @@ export async function readLetters(db: Kysely<Tables>, ids: readonly string[]): P
     const edited = row.edited_properties &&
       row.edited_body && { ...route, properties: new Properties(row.edited_properties), body: row.edited_body };
     return {
-      ...{ id: String(row.id), vhost: row.vhost, queue: row.queue, state: row.state, group: row.group_id },
-      ...{ failedAt: row.failed_at, archivedAt: row.archived_at, mark: markOf(row) },
+      id: String(row.id),
+      vhost: row.vhost,
+      queue: row.queue,
+      state: row.state,
+      group: row.group_id,
+      failedAt: row.failed_at,
+      archivedAt: row.archived_at,
+      mark: markOf(row),
       earlierId: row.earlier_id === null ? null : String(row.earlier_id),
       message: edited ?? archived,
       original: edited && archived,
@@ -51,7 +57,7 @@ export async function readLetters(db: Kysely<Tables>, ids: readonly string[]): P
   });
 }
 
-/** The start of `ids` that can be read at once within a few megabytes. It is empty only where `ids` is. */
+/** The first of `ids` that together fit in a few megabytes. It returns at least one, unless `ids` is empty. */
 export async function fewEnoughToRead(db: Kysely<Tables>, ids: readonly string[]): Promise<string[]> {
   if (ids.length === 0) return [];
   const rows = await db

@@ -81,12 +81,8 @@ export async function applyRetention(
       .execute();
     for (const { id } of old) await inSteps((trx) => forget(trx, id));
   }
-  await archive.write((trx) =>
-    trx
-      .deleteFrom("arrivals")
-      .where("minute", "<", now - ARRIVALS_KEPT_MS)
-      .execute(),
-  );
+  const keptFrom = now - ARRIVALS_KEPT_MS;
+  await archive.write((trx) => trx.deleteFrom("arrivals").where("minute", "<", keptFrom).execute());
   return removed;
 }
 
@@ -124,7 +120,10 @@ async function remove(trx: Writing, ids: readonly number[]): Promise<void> {
   }
 }
 
-/** Removes a step's worth of an action that no stored letter has in its history. Gives 0 when there is no more to do. */
+/**
+ * Deletes the next `STEP` events of a logged action, or the action itself once it has none. Returns how many events it
+ * deleted. It stops at events whose letter is still stored.
+ */
 async function forget(trx: Writing, actionId: number): Promise<number> {
   const events = trx.selectFrom("letter_events as e").select("e.id").where("e.action_id", "=", actionId);
   const step = events.orderBy("e.id").limit(STEP);

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import type { Archive } from "./database.js";
 import { HOUR_MS, MINUTE_MS, startOf } from "./overview.js";
 
@@ -19,9 +19,8 @@ export interface DepthHistory {
   open: Map<string, (number | null)[]>;
 }
 
-/** No queue has this name. */
+/** The queue name of the row that records a poll. No real queue has this name. */
 const POLLED = "";
-const ROWS_AT_ONCE = 200;
 const QUEUES_AT_ONCE = 25;
 
 /** Notes one poll of a vhost, and removes the samples of any vhost that have grown too old. */
@@ -31,16 +30,14 @@ export async function recordDepths(
   queues: readonly { name: string; open: number | null }[],
   now: number,
 ): Promise<void> {
-  // The time rises with each poll, so that every poll writes, and finds out when the archive cannot.
+  // The poll's row holds the time, so every poll writes something and thus notices an archive that cannot be written.
   const sampled = [{ name: POLLED, open: now }, ...queues.filter(({ open }) => open !== 0)];
   await archive.write(async (trx) => {
     for (const { stepMs: step, steps } of Object.values(DEPTH_RANGES)) {
       const at = startOf(now, step);
-      for (let from = 0; from < sampled.length; from += ROWS_AT_ONCE) {
-        const some = sampled.slice(from, from + ROWS_AT_ONCE);
-        await trx
-          .insertInto("depth_samples")
-          .values(some.map(({ name, open }) => ({ vhost, step, at, queue: name, open })))
+      const rows = sampled.map(({ name, open }) => ({ vhost, step, at, queue: name, open }));
+      for (const statement of archive.inserts(trx, "depth_samples", rows)) {
+        await statement
           .onConflict((conflict) =>
             conflict
               .columns(["step", "vhost", "queue", "at"])
@@ -81,7 +78,7 @@ export async function readDepths(
       const series = open.get(row.queue);
       if (series) series[(row.at - first) / stepMs] = row.open;
     }
-    await nextTurn();
+    await setImmediate();
   }
   return { stepMs, times, open };
 }

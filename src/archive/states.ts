@@ -5,13 +5,13 @@ import { type LetterState, type Place, rowId } from "./letter.js";
 export interface StateChange {
   from: LetterState;
   to: LetterState;
-  /** Without it the change leaves no history, as suits a claim that is given up again. */
+  /** The entry for the letters' history. Leave it out for a temporary change, such as a claim that is released. */
   event?: NewEvent;
 }
 
 /**
- * Moves those of at most 10,000 letters that are in state `from`, and gives their ids. Of two callers that want the
- * same letter, one gets it: `open` to `replaying` is a claim.
+ * Changes the state of the letters that are in state `from`, and returns their ids. Give it at most 10,000. If two
+ * callers want the same letter, only one gets it, so a change from `open` to `replaying` serves as a claim.
  */
 export async function changeState(trx: Writing, ids: readonly string[], change: StateChange): Promise<string[]> {
   if (ids.length === 0) return [];
@@ -30,7 +30,7 @@ export async function changeState(trx: Writing, ids: readonly string[], change: 
   return changed;
 }
 
-/** Counts letters into (1) or out of (-1) a state of their groups. */
+/** Adds the letters to (1) or subtracts them from (-1) their groups' counts for one state. */
 export async function addToGroups(
   trx: Writing,
   letters: readonly (Place & { group_id: string })[],

@@ -1,7 +1,7 @@
 import { formatDuration } from "../duration.js";
 import { shellWord } from "../message/shell-word.js";
 import type { RunbookDlq, RunbookQueue, RunbookVhost } from "../operations/runbook.js";
-import { describeLoss } from "../provision/protect/loss-text.js";
+import { describeLoss } from "../provision/protect/hazards.js";
 import { messages } from "./figures.js";
 import { printable } from "./printable.js";
 

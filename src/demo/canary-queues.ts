@@ -5,8 +5,8 @@ import { CANARY_QUEUE_PREFIX } from "../message/canary.js";
 import type { BrokerAccess } from "../queue/session.js";
 
 /**
- * A replay that is cut off while it waits for a canary keeps a queue in the broker, for the service's next start.
- * The demo has no next start. Call this once the service has closed.
+ * Deletes the canary queues of interrupted replays. The service keeps those for its next start, but the demo has no
+ * next start. Call this once the service has closed.
  */
 export async function deleteCanaryQueues({ url, tls }: BrokerAccess, db: string): Promise<void> {
   const archive = await openArchive(db);

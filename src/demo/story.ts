@@ -1,20 +1,19 @@
+import type { Handler } from "../consumer/handler.js";
 import { type Failure, readFailure } from "../message/failure.js";
 import type { WireMessage } from "../message/message.js";
 import { replay } from "../operations/replay/engine.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { deadLetterQueueOf } from "../topology/names.js";
 import { Condition } from "../waiting.js";
-import { drawLedger, type Ledger } from "./ledger.js";
-import { Shop, sampleOrders } from "./shop.js";
-import type { Narration, Stage } from "./stage.js";
+import type { DemoControls, DemoEnvironment } from "./environment.js";
 
-/** After this long the story goes on, and the ledger shows what is missing. */
-const PATIENCE_MS = 30_000;
+/** How long to wait for the orders. After that the story goes on, and the ledger shows what is missing. */
+const WAIT_MS = 30_000;
 
-/** Publishes, retries, parks, fixes and replays. The consumer goes on running until the stage's client is closed. */
+/** Publishes, retries, parks, fixes and replays. The consumer goes on running until the environment's client is closed. */
 export async function tellStory(
-  { broker, client, exchange, queue }: Stage,
-  { say, signal }: Narration,
+  { broker, client, exchange, queue }: DemoEnvironment,
+  { say, signal }: DemoControls,
 ): Promise<Ledger> {
   const dlq = deadLetterQueueOf(queue);
   const shop = new Shop();
@@ -30,7 +29,7 @@ export async function tellStory(
     changed.notify();
   });
   const untilFinished = async (count: number): Promise<void> => {
-    await changed.until(() => signal.aborted || shop.shipped.size + consumer.stats().parked >= count, PATIENCE_MS);
+    await changed.until(() => signal.aborted || shop.shipped.size + consumer.stats().parked >= count, WAIT_MS);
     signal.throwIfAborted();
   };
 
@@ -61,13 +60,16 @@ export async function tellStory(
   for (const { count, detail } of reasons) say(`   ${count} not replayed: ${detail}`);
 
   const parkedIds = (await look(broker, dlq)).map((letter) => String(letter.properties.get("messageId")));
-  return drawLedger(
+  return ledgerOf(
     { published, handled: [...shop.shipped.keys()], parked: parkedIds },
     { retried: consumer.stats().retried, replayed },
   );
 }
 
-/** All that the DLQ holds. Closing gives it back, which is safe only because this DLQ has no delivery limit to reach. */
+/**
+ * Reads the whole DLQ. Closing the channel requeues it all, which is safe only as this DLQ has no delivery limit to
+ * reach.
+ */
 function look(broker: BrokerAccess, dlq: string): Promise<WireMessage[]> {
   return BrokerSession.run(broker, "lazaret demo", async ({ reader }) => {
     const channel = await reader.channel();
@@ -87,4 +89,73 @@ function summarize(failures: readonly Failure[]): string[] {
     const attempts = group[0]?.attempts ?? 1;
     return `${group.length} ${attempts > 1 ? `after ${attempts} attempts` : "at once"}: ${type}: ${group[0]?.errorMessage}`;
   });
+}
+
+export interface Order {
+  id: string;
+  /** The payment service times out at the first attempt. */
+  slowPayment: boolean;
+  /** A gift card has none, which the handler's first version forgets. */
+  address?: { country: string };
+}
+
+const ORDER_COUNT = 100;
+
+/** What the shop publishes: of 100 orders, 10 meet a slow payment, 5 are gift cards and 3 are cut off. */
+export function sampleOrders(): { id: string; json: string }[] {
+  return Array.from({ length: ORDER_COUNT }, (_, index) => {
+    const number = index + 1;
+    const id = `order-${number}`;
+    const order: Order = {
+      id,
+      slowPayment: number % 10 === 5,
+      ...(number % 20 !== 0 && { address: { country: "NL" } }),
+    };
+    const json = JSON.stringify(order);
+    return { id, json: number % 33 === 0 ? json.slice(0, 20) : json };
+  });
+}
+
+/** The application in the story: a handler with a bug that can be fixed while it runs. */
+export class Shop {
+  /** Where each handled order went, by its id. */
+  readonly shipped = new Map<string, string>();
+  #destinationOf = (order: Order): string => (order as Required<Order>).address.country;
+
+  readonly handle: Handler = ({ body }, { attempt }) => {
+    const order = body as Order;
+    if (order.slowPayment && attempt === 1) throw new Error("The payment service timed out");
+    this.shipped.set(order.id, this.#destinationOf(order));
+  };
+
+  fixBug(): void {
+    this.#destinationOf = (order) => order.address?.country ?? "e-mail";
+  }
+}
+
+export interface Ledger {
+  /** Orders that the broker confirmed. */
+  published: number;
+  /** Orders that the handler finished. */
+  handled: number;
+  /** Messages in the DLQ at the end, read from the broker. */
+  parked: number;
+  /** Trips through a wait queue. One order can make several. */
+  retried: number;
+  replayed: number;
+  /** Ids that are neither handled nor parked. */
+  missing: string[];
+  /** Every published order is handled or parked, and none is both. */
+  balanced: boolean;
+}
+
+/** Compares by id, so that a duplicate cannot hide a loss. */
+export function ledgerOf(
+  { published, handled, parked }: Record<"published" | "handled" | "parked", readonly string[]>,
+  moves: Pick<Ledger, "retried" | "replayed">,
+): Ledger {
+  const found = new Set([...handled, ...parked]);
+  const missing = published.filter((id) => !found.has(id));
+  const balanced = missing.length === 0 && published.length === handled.length + parked.length;
+  return { published: published.length, handled: handled.length, parked: parked.length, ...moves, missing, balanced };
 }

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import { listStops, type Stop } from "../archive/attempts.js";
 import type { Archive } from "../archive/database.js";
 import { countArrivals, listGroups, type StoredGroup, summarizeQueues } from "../archive/overview.js";
@@ -42,7 +42,7 @@ export async function readArchive(
     for (const group of newGroup.enabled ? await listGroups(archive, query) : []) {
       stored.newGroups.push({ queue, id: group.id, failure: failureOf(group) });
     }
-    await nextTurn();
+    await setImmediate();
   }
   return stored;
 }

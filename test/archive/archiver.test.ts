@@ -105,7 +105,7 @@ test("it waits for a missing queue and for a lost file, and notices the loss whi
   expect(await sortedIds(archive, v)).toEqual(["a", "b"]);
 });
 
-test("an auto-delete queue outlives its archiving, and twins are both kept", async () => {
+test("an auto-delete queue outlives its archiving, and identical messages are both kept", async () => {
   const [v, archive] = await Promise.all([vhost(), opened()]);
   await v.ch.assertQueue("dlq", { autoDelete: true });
   await fill(v, "dlq", ["a", "a", "b"]);

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { discardLetters } from "../../src/archive/discard.js";
 import { editLetter } from "../../src/archive/edit.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { listGroups } from "../../src/archive/overview.js";
 import { getLetter } from "../../src/archive/read.js";
 import { changeState } from "../../src/archive/states.js";
@@ -16,7 +16,8 @@ const again = (id: string | undefined, options = {}) =>
   message(id, { redelivered: true, headers: { "x-delivery-count": 3 }, ...options });
 const copied = (id: string, scan: string) => ({
   ...message(id, { headers: { [HEADER.scanId]: scan, [HEADER.arrivalKey]: "dead" } }),
-  ...{ exchange: "", routingKey: PLACE.queue },
+  exchange: "",
+  routingKey: PLACE.queue,
 });
 
 test("any message comes back exact", async () => {
@@ -66,15 +67,15 @@ test("look-alikes without an id, or in another queue, are all kept", async () =>
   const archive = await opened();
   await store(archive, [message(undefined), message(""), message("a")]);
   expect(await store(archive, [again(undefined), again("")])).toEqual({ archived: 2, merged: 0 });
-  const elsewhere = newPass({ ...PLACE, queue: "other.dlq" });
+  const elsewhere = newDeliveryRun({ ...PLACE, queue: "other.dlq" });
   expect(await storeLetters(archive, elsewhere, [again("a")])).toEqual({ archived: 1, merged: 0 });
 });
 
-test("twins that were in the queue side by side stay two, and each row takes one redelivery", async () => {
+test("identical messages that were in the queue side by side stay two, and each row takes one redelivery", async () => {
   const archive = await opened();
-  const pass = newPass(PLACE);
-  await storeLetters(archive, pass, [again("a"), again("a")]);
-  await storeLetters(archive, pass, [again("a")]);
+  const run = newDeliveryRun(PLACE);
+  await storeLetters(archive, run, [again("a"), again("a")]);
+  await storeLetters(archive, run, [again("a")]);
   expect(await letters(archive)).toHaveLength(3);
   expect(await store(archive, [again("a"), again("a"), again("a"), again("a")])).toEqual({ archived: 1, merged: 3 });
   expect(await store(archive, [copied("b", "x"), copied("b", "x")])).toEqual({ archived: 2, merged: 0 });
@@ -82,9 +83,9 @@ test("twins that were in the queue side by side stay two, and each row takes one
 
 test("a copy that a kill left beside its original merges, in one batch or two", async () => {
   const archive = await opened();
-  const pass = newPass(PLACE);
-  await storeLetters(archive, pass, [again("a"), copied("a", "x"), copied("b", "x")]);
-  await storeLetters(archive, pass, [copied("b", "y")]);
+  const run = newDeliveryRun(PLACE);
+  await storeLetters(archive, run, [again("a"), copied("a", "x"), copied("b", "x")]);
+  await storeLetters(archive, run, [copied("b", "y")]);
   expect(await messageIds(archive)).toEqual(["a", "b"]);
 });
 

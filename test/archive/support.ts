@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { type Archive, openArchive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import type { LetterState, Place } from "../../src/archive/letter.js";
 import { letterIds } from "../../src/archive/pages.js";
 import { readLetters } from "../../src/archive/read.js";
@@ -28,9 +28,9 @@ export function message(messageId: string | undefined, { headers = {}, body = "{
   return { exchange: "orders.dlx", routingKey: "dead", properties, body: Buffer.from(body), redelivered };
 }
 
-/** Stores in a pass of its own. */
+/** Stores in a run of its own. */
 export function store(archive: Archive, messages: Parameters<typeof storeLetters>[2], now?: number) {
-  return storeLetters(archive, newPass(PLACE), messages, now);
+  return storeLetters(archive, newDeliveryRun(PLACE), messages, now);
 }
 
 export async function letters(archive: Archive, state: LetterState | "any" = "open", place: Place = PLACE) {

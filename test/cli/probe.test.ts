@@ -23,21 +23,24 @@ async function setUp(dlqArguments, depth) {
   return { v, bodies };
 }
 
-slowTest("takes its probe back from a deep DLQ and a second one, whatever policy matches the twin", async () => {
-  const { v, bodies } = await setUp({ "x-queue-type": "quorum" }, 300);
-  await v.ch.assertQueue("copy.dlq");
-  await v.ch.bindQueue("copy.dlq", "dlx", "work");
-  await v.policy("twins", "^lazaret", { "dead-letter-routing-key": "wrong", overflow: "reject-publish" });
-  v.ch.sendToQueue("work", Buffer.from("real"));
+slowTest(
+  "takes its probe back from a deep DLQ and a second one, whatever policy matches the temporary queue",
+  async () => {
+    const { v, bodies } = await setUp({ "x-queue-type": "quorum" }, 300);
+    await v.ch.assertQueue("copy.dlq");
+    await v.ch.bindQueue("copy.dlq", "dlx", "work");
+    await v.policy("twins", "^lazaret", { "dead-letter-routing-key": "wrong", overflow: "reject-publish" });
+    v.ch.sendToQueue("work", Buffer.from("real"));
 
-  const run = await probe(v);
-  expect(run).toMatchObject({ code: 0, json: { verdict: "arrived" } });
-  expect(run.json.routes[0].foundIn.sort()).toEqual(["copy.dlq", "dlq"]);
-  expect(await bodiesIn(v, "dlq")).toEqual(bodies);
-  expect(await bodiesIn(v, "copy.dlq")).toEqual([]);
-  expect(await v.drain("work")).toMatchObject([{ fields: { redelivered: false } }]);
-  await until(async () => (await queuesIn(v)).length === 3);
-});
+    const run = await probe(v);
+    expect(run).toMatchObject({ code: 0, json: { verdict: "arrived" } });
+    expect(run.json.routes[0].foundIn.sort()).toEqual(["copy.dlq", "dlq"]);
+    expect(await bodiesIn(v, "dlq")).toEqual(bodies);
+    expect(await bodiesIn(v, "copy.dlq")).toEqual([]);
+    expect(await v.drain("work")).toMatchObject([{ fields: { redelivered: false } }]);
+    await until(async () => (await queuesIn(v)).length === 3);
+  },
+);
 
 test("exits 1 for a key with no route, and for a DLQ that turns the probe away", async () => {
   const { v, bodies } = await setUp({ "x-max-length": 2, "x-overflow": "reject-publish" }, 2);
@@ -71,7 +74,7 @@ test("sends nothing to a full DLQ, to one that it may not read, or to one with a
   expect(received).toEqual([]);
 });
 
-test("the twin goes with a killed probe", async () => {
+test("the temporary queue goes with a killed probe", async () => {
   const { v } = await setUp({ "x-max-length": 0, "x-overflow": "reject-publish" }, 0);
   const run = startCli(["probe", "work", "--yes", "--wait", "1m"], v);
   await until(async () => (await queuesIn(v)).length === 3);

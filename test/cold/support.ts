@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { gunzipSync } from "node:zlib";
 import { onTestFinished } from "vitest";
 import type { Archive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import type { Place } from "../../src/archive/letter.js";
 import { Shipper } from "../../src/cold-storage/shipper.js";
 import type { ColdStore } from "../../src/cold-storage/store.js";
@@ -38,7 +38,7 @@ export async function receiver(answer: (request: Received, response: ServerRespo
 /** Archives one letter for each message id. */
 export function add(archive: Archive, ids: string[], place: Place = PLACE, now?: number) {
   const messages = ids.map((id) => message(id));
-  return storeLetters(archive, newPass(place), messages, now);
+  return storeLetters(archive, newDeliveryRun(place), messages, now);
 }
 
 /** Runs a shipper until `stop`, or the end of the test. */

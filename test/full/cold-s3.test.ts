@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { applyRetention } from "../../src/archive/retention.js";
 import { s3Store } from "../../src/cold-storage/s3.js";
 import { directTo } from "../../src/message/message.js";
@@ -54,8 +54,8 @@ test("what the service uploads and retention then removes is imported byte for b
   const sent = await drained("sent.db");
   const db = join(folder, "archive.db");
   const archive = await opened(db);
-  await storeLetters(archive, newPass(place), sent.slice(0, 200), Date.parse("2024-03-01T23:59:59Z"));
-  await storeLetters(archive, newPass(place), sent.slice(200), Date.parse("2024-03-02T00:00:00Z"));
+  await storeLetters(archive, newDeliveryRun(place), sent.slice(0, 200), Date.parse("2024-03-01T23:59:59Z"));
+  await storeLetters(archive, newDeliveryRun(place), sent.slice(200), Date.parse("2024-03-02T00:00:00Z"));
 
   const settings = { db, retention: { open: "1d" }, coldStorage: { s3: { ...bucket.settings, prefix: "env=prod" } } };
   const first = await service(settings);

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { button, DLQ, link, rows, sees, shop, startPlainly, TOKENS, tab, useChromium } from "../console/support.js";
 import { parked, wire } from "../server/letters.js";
 import { startCli } from "../support/cli.js";
@@ -21,7 +21,7 @@ useChromium();
 /** One dead letter every two seconds up to now. */
 async function fill(db: string, v: Vhost): Promise<void> {
   const archive = await openArchive(db);
-  const pass = newPass({ vhost: v.name, queue: DLQ });
+  const run = newDeliveryRun({ vhost: v.name, queue: DLQ });
   for (let at = 0; at < COUNT; at += BATCH) {
     const batch = Array.from({ length: BATCH }, (_, index) => {
       const n = at + index;
@@ -31,7 +31,7 @@ async function fill(db: string, v: Vhost): Promise<void> {
       });
       return { ...wire({ order: n }, headers, { messageId: `order-${n}` }), redelivered: false };
     });
-    await storeLetters(archive, pass, batch);
+    await storeLetters(archive, run, batch);
     // Lets the broker's heartbeats through.
     await v.depth(DLQ);
   }

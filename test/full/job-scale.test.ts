@@ -1,6 +1,6 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { expect, test } from "vitest";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { countLetters } from "../../src/archive/overview.js";
 import { readLetters } from "../../src/archive/read.js";
 import { scene } from "../jobs/support.js";
@@ -13,14 +13,14 @@ test("a job freezes a million letters in bounded memory, and a cancel accounts f
   const s = await scene();
   await s.archived("q", ["0"]);
   const [{ message }] = await readLetters(s.archive.db, ["1"]);
-  const pass = newPass(s.place);
+  const run = newDeliveryRun(s.place);
   for (let stored = 1; stored < COUNT; stored += 5000) {
     const batch = Array.from({ length: Math.min(5000, COUNT - stored) }, (_, i) => ({
       ...message,
       properties: message.properties.with({ messageId: String(stored + i) }),
       redelivered: false,
     }));
-    await storeLetters(s.archive, pass, batch);
+    await storeLetters(s.archive, run, batch);
     await s.v.depth("q");
   }
 

@@ -35,7 +35,7 @@ test("without a dead-letter key, the message's own decides", () => {
     routes: [{ routingKey: "order.probe", queues: ["dlq"], loss: null }],
     warnings: [expect.stringContaining("by name")],
   });
-  expect(planProbe(broker("order.paid"), "q").refusals).toEqual([expect.stringContaining("--routing-key")]);
+  expect(planProbe(broker("order.paid"), "q").refusals).toEqual([expect.stringContaining('the option "routingKey"')]);
   expect(planProbe(broker("order.paid"), "q", "order.paid").routes[0].queues).toEqual(["dlq"]);
   expect(planProbe(broker("order.paid"), "q", "order.new").routes[0].loss).toContain('no queue for key "order.new"');
 });

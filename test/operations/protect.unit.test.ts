@@ -44,7 +44,7 @@ test("an operator's length limit counts as a bound, and is named where it catche
   expect(plan.notes.join()).toContain('"q.dlq" holds at most 9 messages. Operator policy "cap" overrides');
 });
 
-test("a broken route by policy is replaced, keeping at-least-once, and the DLQ is shielded first", () => {
+test("a broken route by policy is replaced, keeping at-least-once, and the DLQ is exempted first", () => {
   const broad = { "dead-letter-exchange": "gone", "max-length": 5, "target-group-size": 3, ...AT_LEAST_ONCE };
   const plan = planOf({ queues: { q: QUORUM }, policies: [policy("all", ".*", broad)] });
   expect(plan.changes.map(({ kind }) => kind)).toEqual(["policy", "queue", "exchange", "binding", "policy"]);

@@ -3,7 +3,7 @@ import { inspect } from "node:util";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
 import { discardLetters } from "../../src/archive/discard.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { nameOf } from "../../src/archive/location.js";
 import { MIGRATIONS } from "../../src/archive/migrations.js";
 import { summarizeQueues } from "../../src/archive/overview.js";
@@ -79,7 +79,8 @@ test("no name and no error holds the password", async () => {
 test("names are ordered by their bytes, whatever the database's collation", async () => {
   const db = await databaseWith("english", "locale_provider icu icu_locale 'en'");
   const archive = await opened(db);
-  for (const queue of ["a", "B", "A"]) await storeLetters(archive, newPass({ vhost: "/", queue }), [message("m")]);
+  for (const queue of ["a", "B", "A"])
+    await storeLetters(archive, newDeliveryRun({ vhost: "/", queue }), [message("m")]);
   expect((await summarizeQueues(archive)).map(({ queue }) => queue)).toEqual(["A", "B", "a"]);
 });
 

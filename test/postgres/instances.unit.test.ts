@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { discardLetters } from "../../src/archive/discard.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { receiver } from "../alerts/fixtures.js";
 import { message, opened } from "../archive/support.js";
 import { caller, service, TOKENS } from "../server/service.js";
@@ -22,7 +22,7 @@ async function alerting() {
   return {
     ...{ db, hook, archive },
     settings: { db, alerts: { channels: [hook.webhook()], resolveAfter: "0s", rules } },
-    fail: (queue: string) => storeLetters(archive, newPass({ vhost: "shop", queue }), [message("m")]),
+    fail: (queue: string) => storeLetters(archive, newDeliveryRun({ vhost: "shop", queue }), [message("m")]),
   };
 }
 

@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { createServer } from "node:net";
 import { onTestFinished } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { configSchema } from "../../src/server/config/config.js";
 import { startService } from "../../src/server/service.js";
 import { newDatabase } from "../support/postgres.js";
@@ -57,7 +57,7 @@ export async function service({ letters = [], ...settings } = {}, options = {}) 
     const archive = await openArchive(db);
     await storeLetters(
       archive,
-      newPass({ vhost: "shop", queue: "orders.dlq" }),
+      newDeliveryRun({ vhost: "shop", queue: "orders.dlq" }),
       letters.map((letter) => ({ ...letter, redelivered: false })),
     );
     await archive.close();

@@ -1,5 +1,5 @@
 import { type RawBuilder, sql } from "kysely";
-import { storableText } from "../schema/columns.js";
+import { storableText } from "../columns.js";
 
 export type ColumnValue = number | string | Buffer | null;
 

@@ -1,21 +1,21 @@
 import pg from "pg";
 import { LazaretError, messageOf } from "../../errors.js";
 import { within } from "../../waiting.js";
+import { storableText } from "../columns.js";
 import { nameOf } from "../location.js";
-import { storableText } from "../schema/columns.js";
 
 export interface Deadlines {
   connectMs: number;
-  /** For an answer, which includes a writer's wait for its turn. */
+  /** For the answer to a query, which includes a writer's wait for the write lock. */
   answerMs: number;
-  /** After so long without a word from this process, the server frees its locks. */
+  /** The server frees this process's locks after hearing nothing from it for this long. */
   silenceMs: number;
 }
 
 export const DEADLINES: Deadlines = { connectMs: 5000, answerMs: 20_000, silenceMs: 10_000 };
 
-/** A connection that is lent out. Its failures are UNREACHABLE. */
-export interface Lent {
+/** A connection taken from the pool. Its queries fail with UNREACHABLE. */
+export interface PooledConnection {
   /** With several statements, the result is the last one's. */
   query<Row>(sql: string, parameters?: readonly unknown[]): Promise<QueryResult<Row>>;
   /** Aborts when the connection has ended, or can no longer be trusted. */
@@ -25,12 +25,13 @@ export interface Lent {
   release(): void;
 }
 
-export type QueryResult<Row> = Pick<pg.QueryResult, "command" | "rowCount"> & { rows: Row[] };
+type QueryResult<Row> = { rows: Row[]; rowCount: number | null };
 
-const TURN_MS = 30_000;
-const GOODBYE_MS = 1000;
+const POOL_WAIT_MS = 30_000;
+const DISCONNECT_MS = 1000;
 
-// A setting that this version of PostgreSQL lacks is passed over. Every mode of commit but "off" waits for the disk.
+// Skips any setting that this PostgreSQL version lacks. `synchronous_commit` is changed only if it is "off", since
+// every other mode already waits for the disk.
 const SET_UP = `
   select set_config(name, value, false) from pg_settings join json_each_text($1) on key = name
   where name <> 'synchronous_commit' or setting = 'off'`;
@@ -46,48 +47,43 @@ export class Connections {
     this.#name = nameOf(url);
     this.#settings = JSON.stringify({ ...settingsFor(deadlines), ...settings });
     const config = configOf(url, deadlines);
-    // A pool has one deadline for connecting and for waiting one's turn, so its clients get their own.
+    // pg's pool uses one timeout both for connecting and for waiting for a free client, so the clients get their own.
     class Client extends pg.Client {
       constructor() {
         super(config);
       }
     }
     const idleTimeoutMillis = deadlines.silenceMs / 2;
-    this.#pool = new pg.Pool({ Client, max: size, connectionTimeoutMillis: TURN_MS, idleTimeoutMillis });
+    this.#pool = new pg.Pool({ Client, max: size, connectionTimeoutMillis: POOL_WAIT_MS, idleTimeoutMillis });
     // The pool has dropped that idle connection, and the next query reports whatever is still wrong.
     this.#pool.on("error", () => {});
   }
 
-  async lend(): Promise<Lent> {
-    let client: pg.PoolClient;
-    try {
-      client = await this.#pool.connect();
-    } catch (error) {
-      throw this.#unreachable(error);
-    }
-    const lent = this.#lent(client);
-    if (this.#open.has(client)) return lent;
+  async acquire(): Promise<PooledConnection> {
+    const client = await this.#pool.connect().catch((error: unknown) => Promise.reject(this.#unreachable(error)));
+    const pooled = this.#pooled(client);
+    if (this.#open.has(client)) return pooled;
     this.#open.add(client.once("end", () => this.#open.delete(client)));
     try {
-      await lent.query(SET_UP, [this.#settings]);
-      return lent;
+      await pooled.query(SET_UP, [this.#settings]);
+      return pooled;
     } catch (error) {
-      lent.abandon();
-      lent.release();
+      pooled.abandon();
+      pooled.release();
       throw error;
     }
   }
 
-  /** Waits for what is lent out, but not for a server that does not answer its goodbye. */
+  /** Waits for the connections in use, but only briefly for a server that does not acknowledge the disconnect. */
   async close(): Promise<void> {
     if (this.#pool.ending) return;
     await this.#pool.end();
     const ends = [...this.#open].map((client) => new Promise((resolve) => client.once("end", resolve)));
-    if (await within(GOODBYE_MS, Promise.all(ends))) return;
+    if (await within(DISCONNECT_MS, Promise.all(ends))) return;
     for (const client of this.#open) client.connection.stream.destroy();
   }
 
-  #lent(client: pg.PoolClient): Lent {
+  #pooled(client: pg.PoolClient): PooledConnection {
     const broken = new AbortController();
     const fail = (error: unknown): void => broken.abort(this.#unreachable(error));
     client.on("error", fail);
@@ -124,8 +120,11 @@ function configOf(connectionString: string, { connectMs, answerMs }: Deadlines):
   // Ids, times, counts and their sums all stay below 2^53.
   for (const type of [pg.types.builtins.INT8, pg.types.builtins.NUMERIC]) types.setTypeParser(type, Number);
   return {
-    ...{ connectionString, types, fallback_application_name: "lazaret" },
-    ...{ connectionTimeoutMillis: connectMs, query_timeout: answerMs },
+    connectionString,
+    types,
+    fallback_application_name: "lazaret",
+    connectionTimeoutMillis: connectMs,
+    query_timeout: answerMs,
   };
 }
 

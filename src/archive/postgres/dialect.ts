@@ -9,7 +9,7 @@ import {
   PostgresQueryCompiler,
   type QueryResult,
 } from "kysely";
-import type { Connections, Lent } from "./connections.js";
+import type { Connections, PooledConnection } from "./connections.js";
 import { lockKey } from "./locks.js";
 
 // One transaction writes at a time, among all instances, as on SQLite. So none deadlocks or acts on a row that another
@@ -41,14 +41,14 @@ class Compiler extends PostgresQueryCompiler {
 }
 
 class Connection implements DatabaseConnection {
-  readonly lent: Lent;
+  readonly pooled: PooledConnection;
 
-  constructor(lent: Lent) {
-    this.lent = lent;
+  constructor(pooled: PooledConnection) {
+    this.pooled = pooled;
   }
 
   async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-    const { rows, rowCount } = await this.lent.query<Row>(sql, parameters);
+    const { rows, rowCount } = await this.pooled.query<Row>(sql, parameters);
     return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
   }
 
@@ -60,12 +60,12 @@ class Connection implements DatabaseConnection {
 function driverOn(connections: Connections): Driver {
   return {
     init: async () => {},
-    acquireConnection: async () => new Connection(await connections.lend()),
-    releaseConnection: async ({ lent }: Connection) => lent.release(),
-    beginTransaction: async ({ lent }: Connection) => void (await lent.query(BEGIN)),
-    commitTransaction: async ({ lent }: Connection) => void (await lent.query("commit")),
+    acquireConnection: async () => new Connection(await connections.acquire()),
+    releaseConnection: async ({ pooled }: Connection) => pooled.release(),
+    beginTransaction: async ({ pooled }: Connection) => void (await pooled.query(BEGIN)),
+    commitTransaction: async ({ pooled }: Connection) => void (await pooled.query("commit")),
     // A connection that fails is closed, which rolls back too. Its error would hide the one that led here.
-    rollbackTransaction: async ({ lent }: Connection) => void (await lent.query("rollback").catch(() => {})),
+    rollbackTransaction: async ({ pooled }: Connection) => void (await pooled.query("rollback").catch(() => {})),
     destroy: () => connections.close(),
   };
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { pause, within } from "../../waiting.js";
-import type { Connections, Lent } from "./connections.js";
+import type { Connections, PooledConnection } from "./connections.js";
 
 /** The arguments of an advisory lock. Such locks belong to the database, and an archive is one schema of it. */
 export function lockKey(name: string): string {
@@ -8,40 +8,42 @@ export function lockKey(name: string): string {
   return `${hash}, (select oid::int from pg_namespace where nspname = current_schema())`;
 }
 
-/** `Archive.exclusively`. The server must end a session of `connections` that has been idle for `silenceMs`. */
+/**
+ * Implements `Archive.exclusively`. The server must end a session of `connections` that has been idle for `silenceMs`.
+ */
 export async function exclusively<T>(
   connections: Connections,
   silenceMs: number,
   name: string,
   work: (lost: AbortSignal) => Promise<T>,
 ): Promise<T | undefined> {
-  const session = await connections.lend();
+  const session = await connections.acquire();
   try {
     const { rows } = await session.query<{ held: boolean }>(`select pg_try_advisory_lock(${lockKey(name)}) as held`);
     if (!rows[0]?.held) return undefined;
     const done = new AbortController();
-    const beating = keepAlive(session, silenceMs, AbortSignal.any([done.signal, session.broken]));
+    const pinging = keepAlive(session, silenceMs, AbortSignal.any([done.signal, session.broken]));
     try {
       return await work(session.broken);
     } finally {
       done.abort();
-      await beating;
-      await ask(session, `select pg_advisory_unlock(${lockKey(name)})`, silenceMs / 2);
+      await pinging;
+      await queryOrAbandon(session, `select pg_advisory_unlock(${lockKey(name)})`, silenceMs / 2);
     }
   } finally {
     session.release();
   }
 }
 
-/** Gives the session up before the server can have given its lock to another. */
-async function keepAlive(session: Lent, silenceMs: number, signal: AbortSignal): Promise<void> {
+/** Pings the server, and abandons a silent session before the server can have given its lock to another instance. */
+async function keepAlive(session: PooledConnection, silenceMs: number, signal: AbortSignal): Promise<void> {
   for (;;) {
     await pause(silenceMs / 5, signal);
     if (signal.aborted) return;
-    await ask(session, "select 1", silenceMs / 2);
+    await queryOrAbandon(session, "select 1", silenceMs / 2);
   }
 }
 
-async function ask(session: Lent, sql: string, ms: number): Promise<void> {
+async function queryOrAbandon(session: PooledConnection, sql: string, ms: number): Promise<void> {
   if (!(await within(ms, session.query(sql)).catch(() => false))) session.abandon();
 }

@@ -22,7 +22,7 @@ export function sqliteDialect(path: string, file: SqliteFile): Dialect {
   };
 }
 
-/** What a failure of the database looks like to the rest of the program. */
+/** Wraps a database error as UNREACHABLE. */
 export function unreachable(path: string, error: unknown): LazaretError {
   if (error instanceof LazaretError) return error;
   const advice = "Check its disk's free space, its permissions, and that no other program keeps it locked.";
@@ -40,8 +40,8 @@ class TransactionalAdapter extends SqliteAdapter {
 class SqliteDriver implements Driver, DatabaseConnection {
   readonly #path: string;
   #file: SqliteFile | undefined;
-  #lastTurn: Promise<void> = Promise.resolve();
-  #endTurn = (): void => {};
+  #lastLock: Promise<void> = Promise.resolve();
+  #unlock = (): void => {};
   #inTransaction = false;
 
   constructor(path: string, file: SqliteFile) {
@@ -52,19 +52,19 @@ class SqliteDriver implements Driver, DatabaseConnection {
   async init(): Promise<void> {}
 
   async acquireConnection(): Promise<DatabaseConnection> {
-    await this.#takeTurn();
+    await this.#lock();
     try {
       if (this.#file) this.#checkInPlace();
       else this.#reopen();
       return this;
     } catch (error) {
-      this.#endTurn();
+      this.#unlock();
       throw unreachable(this.#path, error);
     }
   }
 
   async releaseConnection(): Promise<void> {
-    this.#endTurn();
+    this.#unlock();
   }
 
   async beginTransaction(): Promise<void> {
@@ -95,22 +95,22 @@ class SqliteDriver implements Driver, DatabaseConnection {
   }
 
   async destroy(): Promise<void> {
-    await this.#takeTurn();
+    await this.#lock();
     try {
       this.#closeFile();
     } finally {
-      this.#endTurn();
+      this.#unlock();
     }
   }
 
-  async #takeTurn(): Promise<void> {
-    const before = this.#lastTurn;
+  async #lock(): Promise<void> {
+    const before = this.#lastLock;
     let end = (): void => {};
-    this.#lastTurn = new Promise((resolve) => {
+    this.#lastLock = new Promise((resolve) => {
       end = resolve;
     });
     await before;
-    this.#endTurn = end;
+    this.#unlock = end;
   }
 
   #use<T>(work: (file: SqliteFile) => T): T {
@@ -135,7 +135,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
     try {
       this.#file = new SqliteFile(this.#path);
     } catch (error) {
-      // What was a wrong argument at the start is an outage now.
+      // A foreign or newer file is invalid input at start-up. Once the service runs, it is an outage.
       throw hasCode(error, "INVALID_INPUT") ? this.#lost() : error;
     }
     if (this.#file.isCurrent) return;

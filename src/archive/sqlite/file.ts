@@ -2,8 +2,8 @@ import { closeSync, openSync, statSync } from "node:fs";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import type { QueryResult } from "kysely";
 import { LazaretError, messageOf } from "../../errors.js";
+import { storableText } from "../columns.js";
 import { MIGRATION_TABLE, MIGRATIONS } from "../migrations.js";
-import { storableText } from "../schema/columns.js";
 
 const MAX_STATEMENTS = 200;
 
@@ -65,7 +65,8 @@ export class SqliteFile {
 
   close(): void {
     try {
-      // A moved file gets its last commits, and no log of ours is left to be applied to the file that replaces it.
+      // If the file was moved, write the log into it, so that no log is left to be applied to the file that replaces
+      // it.
       if (!this.isInPlace) this.#db.exec("pragma wal_checkpoint(truncate)");
     } finally {
       this.#db.close();
@@ -88,9 +89,9 @@ function identityOf(path: string): string {
   return [path, `${path}-wal`].map((file) => statSync(file, { bigint: true, throwIfNoEntry: false })?.ino).join();
 }
 
-/** Looks through a read-only connection, since closing any other can rewrite the file. */
+/** The migrations that have run. It uses a read-only connection, since closing any other kind can rewrite the file. */
 export function migrationsRunIn(path: string): string[] {
-  const foreign = `"${path}" is not a Lazaret archive, and was left as it is. Give --db another path.`;
+  const foreign = `"${path}" is not a Lazaret archive, and was left as it is. Give the option "db" another path.`;
   const db = new DatabaseSync(path, { readOnly: true });
   try {
     db.exec("pragma busy_timeout = 5000");

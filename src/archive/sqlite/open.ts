@@ -1,18 +1,22 @@
 import { existsSync, realpathSync } from "node:fs";
 import { Kysely, Migrator } from "kysely";
 import { LazaretError } from "../../errors.js";
-import type { Archive, OpenOptions, Tables } from "../database.js";
+import type { Archive, OpenOptions } from "../archive.js";
 import { MIGRATION_TABLE, MIGRATIONS } from "../migrations.js";
+import type { Tables } from "../schema.js";
 import { sqliteDialect, unreachable } from "./dialect.js";
 import { SqliteFile } from "./file.js";
 
-/** Few sizes of statement, so that each is prepared once. */
+/** Limits the number of distinct insert statements, so that each is prepared only once. */
 const ROWS_PER_STATEMENT = 50;
 
 /** `openArchive` for a file. */
 export async function openSqlite(db: string, { create = true }: OpenOptions = {}): Promise<Archive> {
   if (!create && !existsSync(db)) {
-    throw new LazaretError("NOT_FOUND", `There is no archive at "${db}". Give its path with --db or LAZARET_DB.`);
+    throw new LazaretError(
+      "NOT_FOUND",
+      `There is no archive at "${db}". Give its path with the option "db" or LAZARET_DB.`,
+    );
   }
   let kysely: Kysely<Tables> | undefined;
   try {

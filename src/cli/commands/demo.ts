@@ -1,7 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
-import type { Ledger } from "../../demo/ledger.js";
-import { onOwnBroker, onPrivateBroker, type Stage } from "../../demo/stage.js";
-import { tellStory } from "../../demo/story.js";
+import { type DemoEnvironment, onOwnBroker, onPrivateBroker } from "../../demo/environment.js";
+import { type Ledger, tellStory } from "../../demo/story.js";
 import { shellWord } from "../../message/shell-word.js";
 import type { CliCommand } from "../command.js";
 import { EXIT, type ExitCode } from "../exit.js";
@@ -35,7 +34,7 @@ export const command: CliCommand<{ once?: boolean; port?: number; managementUrl?
   run(_, options, context) {
     const { signal, json } = context;
     const narration = { say: note, signal };
-    const play = async (stage: Stage): Promise<ExitCode> => {
+    const play = async (stage: DemoEnvironment): Promise<ExitCode> => {
       const ledger = await tellStory(stage, narration);
       note("");
       if (json) printJson(ledger);
@@ -43,7 +42,7 @@ export const command: CliCommand<{ once?: boolean; port?: number; managementUrl?
       if (!options.once && !signal.aborted) {
         note("\nOpening the shop and its console.");
         // Only here, so that --once loads no server and no database.
-        const { keepShopOpen } = await import("../../demo/scene/scene.js");
+        const { keepShopOpen } = await import("../../demo/shop/shop.js");
         await keepShopOpen(stage, narration, {
           port: options.port ?? 0,
           managementUrl: options.managementUrl,
@@ -69,7 +68,7 @@ function parsePort(text: string): number {
   throw new InvalidArgumentError("Write a number from 0 to 65535.");
 }
 
-function invitation({ prefix, addresses }: Stage, link: string): string {
+function invitation({ prefix, addresses }: DemoEnvironment, link: string): string {
   const lazaret = `node ${shellWord(process.argv[1] ?? "")}`;
   const settings = addresses
     ? `AMQP_URL=${addresses.url} LAZARET_MANAGEMENT_URL=${addresses.managementUrl}`

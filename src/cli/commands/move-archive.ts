@@ -1,8 +1,7 @@
 import { Option } from "commander";
 import { openArchive } from "../../archive/database.js";
 import { isPostgres, nameOf } from "../../archive/location.js";
-import { copyArchive } from "../../archive/move.js";
-import { withSnapshot } from "../../archive/snapshot.js";
+import { copyArchive, withSnapshot } from "../../archive/move.js";
 import { LazaretError } from "../../errors.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";

@@ -6,10 +6,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { LazaretError, messageOf } from "../../errors.js";
 import { basicAuth, httpRequest } from "../../http.js";
-import { findOrInstall, type Installation, installationAt } from "./install.js";
+import { DEFAULT_VERSION, findOrInstall, type Installation, installationAt } from "./install.js";
 import { freePorts, isListening } from "./ports.js";
 import { type BrokerSettings, configFiles, environment, HOST, nodeName, type Ports } from "./settings.js";
-import { DEFAULT_VERSION } from "./source.js";
 import { type Supervised, Supervisor } from "./supervisor.js";
 
 const BOOT_TIMEOUT_MS = 180_000;
@@ -22,7 +21,7 @@ export interface BrokerOptions extends BrokerSettings {
   version?: string | undefined;
   /** Runs the RabbitMQ whose scripts are in this folder's `sbin`, on the Erlang on the path, and installs nothing. */
   home?: string | undefined;
-  /** Told about slow steps, such as the first install. */
+  /** Called with a line about each slow step, such as the first install. */
   progress?: (line: string) => void;
   /** Gives up on the install or the first boot. It does not stop a broker that has started. */
   signal?: AbortSignal;

@@ -2,7 +2,13 @@ import { randomUUID } from "node:crypto";
 import type { Channel } from "../../amqp/channel.js";
 import type { Delivery } from "../../amqp/delivery.js";
 import type { Archive } from "../../archive/database.js";
-import { newPass, type Pass, proveWrite, type Stored, storeLetters } from "../../archive/ingest/ingest.js";
+import {
+  type DeliveryRun,
+  newDeliveryRun,
+  proveWrite,
+  type Stored,
+  storeLetters,
+} from "../../archive/ingest/ingest.js";
 import { LazaretError, messageOf } from "../../errors.js";
 import { copyThreshold, returnsOf } from "../../queue/delivery-count.js";
 import { sizeOf } from "../../queue/inbox.js";
@@ -41,7 +47,7 @@ export class Drain {
   readonly total: number;
   readonly #archive: Archive;
   readonly #session: BrokerSession;
-  readonly #pass: Pass;
+  readonly #pass: DeliveryRun;
   readonly #parts: Parts;
   #inHand: Delivery[] = [];
   #isReading = false;
@@ -49,7 +55,7 @@ export class Drain {
   private constructor(archive: Archive, session: BrokerSession, queue: string, total: number, parts: Parts) {
     this.#archive = archive;
     this.#session = session;
-    this.#pass = newPass({ vhost: session.reader.address.vhost, queue });
+    this.#pass = newDeliveryRun({ vhost: session.reader.address.vhost, queue });
     this.total = total;
     this.#parts = parts;
   }

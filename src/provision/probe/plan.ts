@@ -4,15 +4,15 @@ import type { Model } from "../../topology/model/model.js";
 import { frameworksNaming, namedAsDlq } from "../../topology/model/naming.js";
 import { type ModelQueue, routeDoubtOf } from "../../topology/model/queue.js";
 import { checkShortString, refuse } from "../../topology/values.js";
-import { describeLoss } from "../protect/loss-text.js";
+import { describeLoss } from "../protect/hazards.js";
 
-/** One routing key's way out of the queue. */
+/** Where a dead letter with one routing key would go. */
 export interface ProbeRoute {
   /** The key that the dead letter has at the exchange. */
   routingKey: string;
   /** Where it should arrive. */
   queues: string[];
-  /** Why it gets nowhere, in which case no probe is sent: there would be no place to look for it. */
+  /** Why it would reach no queue. No probe is sent in that case, since there would be nowhere to look for it. */
   loss: string | null;
 }
 
@@ -27,16 +27,19 @@ export interface ProbePlan {
   warnings: string[];
 }
 
-/** With more keys than this, one stands for all that lead to the same queues. */
+/** With more routing keys than this, only one key is probed for each set of destination queues. */
 const MAX_KEYS = 20;
-/** A probe must not expire onwards while a deep DLQ is read. */
+/** With a shorter TTL, a probe could expire into another queue while a deep DLQ is being read. */
 const SAFE_TTL_MS = 3_600_000;
 
-/** Where probes for a queue would go, and whether they could be taken back. `routingKey` is the message's own. */
+/**
+ * Works out where probes for a queue would go, and whether they could be removed again. `routingKey` is the key with
+ * which a message would have been published to the queue.
+ */
 export function planProbe(model: Model, name: string, routingKey?: string): ProbePlan {
   const queue = model.queue(name);
   if (queue.type === "stream") refuse(`"${name}" is a stream, which never dead-letters. Probe a work queue.`);
-  if (routingKey !== undefined) checkShortString(routingKey, "--routing-key");
+  if (routingKey !== undefined) checkShortString(routingKey, 'The value of the option "routingKey"');
   const { deadLetterExchange: exchange, deadLetterRoutingKey: fixed } = queue.settings;
   const warnings = warningsOf(model, queue, routingKey);
   const plan: ProbePlan = { queue: name, exchange: exchange ?? null, routes: [], targets: [], refusals: [], warnings };
@@ -51,7 +54,8 @@ export function planProbe(model: Model, name: string, routingKey?: string): Prob
     const route = exchange === undefined ? undefined : model.router.route(exchange, exactKey(sample));
     const forAll = exchange === undefined ? undefined : model.router.route(exchange, key);
     if (route?.doubt) plan.refusals.push(`Cannot tell where a probe would go: ${route.doubt}.`);
-    else if (forAll?.delivered === "unknown") plan.refusals.push(`The ${forAll.doubt}. Give one with --routing-key.`);
+    else if (forAll?.delivered === "unknown")
+      plan.refusals.push(`The ${forAll.doubt}. Give one with the option "routingKey".`);
     const queues = route?.queues ?? [];
     const [loss] = queues.length > 0 ? [] : fateOf(model, name, "rejected", { routingKey: sample }).losses;
     const harm = loss?.held ? "held in the queue, out of every consumer's reach" : "lost";
@@ -62,11 +66,11 @@ export function planProbe(model: Model, name: string, routingKey?: string): Prob
   if (keys.length > MAX_KEYS) warnings.push(`Of its ${keys.length} keys, one is tried for each destination.`);
 
   const targets = [...new Set([...routes.values()].flatMap(({ queues }) => queues))].map((dlq) => model.queue(dlq));
-  const refusals = [...plan.refusals, ...targets.flatMap((target) => obstacleIn(model, target) ?? [])];
+  const refusals = [...plan.refusals, ...targets.flatMap((target) => refusalByTopology(model, target) ?? [])];
   return { ...plan, routes: [...routes.values()], targets, refusals: [...new Set(refusals)] };
 }
 
-/** Why `probes` more messages could do harm in a DLQ with these counts, which must be fresh. */
+/** Why adding `probes` messages to this DLQ could do harm, if it could. The counts must be current. */
 export function obstacleNow(
   { name, settings }: ModelQueue,
   { ready, consumers }: { ready: number; consumers: number },
@@ -84,7 +88,7 @@ export function obstacleNow(
   return undefined;
 }
 
-function obstacleIn(model: Model, { name, type, exclusive, settings, doubt }: ModelQueue): string | undefined {
+function refusalByTopology(model: Model, { name, type, exclusive, settings, doubt }: ModelQueue): string | undefined {
   const role = model.role(name);
   const reaches = `A probe would reach "${name}"`;
   if (role === "wait") return `${reaches}, a wait queue, and go on from there to a real consumer.`;
@@ -98,7 +102,7 @@ function obstacleIn(model: Model, { name, type, exclusive, settings, doubt }: Mo
   return doubt && `${reaches}, whose settings are not known: ${doubt.why}.`;
 }
 
-/** A subscriber that is bound to the dead-letter exchange too, and whose consumer may be away just now. */
+/** Whether the queue also gets ordinary messages. It is then a subscriber whose consumer may only be away for now. */
 function takesOtherTraffic(model: Model, name: string): boolean {
   if (namedAsDlq(name) || frameworksNaming(name).length > 0) return false;
   const deadLetterExchanges = new Set(model.feeds(name).flatMap(({ route }) => route.exchanges));
@@ -117,7 +121,9 @@ function warningsOf(model: Model, queue: ModelQueue, routingKey: string | undefi
   const { deadLetterExchange: exchange, deadLetterRoutingKey: fixed } = settings;
   const warnings: string[] = [];
   if (fixed !== undefined && routingKey !== undefined) {
-    warnings.push(`--routing-key makes no difference: "${name}" gives every dead letter the key "${fixed}".`);
+    warnings.push(
+      `Giving the option "routingKey" makes no difference: "${name}" gives every dead letter the key "${fixed}".`,
+    );
   }
   const keepsKey = exchange !== undefined && fixed === undefined && routingKey === undefined;
   const triesName = model.exits(name).some(({ key }) => key.text === name);

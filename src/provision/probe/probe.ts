@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { refusalToAccess, refusalToDeclareQueue } from "../../amqp/permissions.js";
 import { LazaretError } from "../../errors.js";
+import { directTo, type WireMessage } from "../../message/message.js";
+import { Properties } from "../../message/properties.js";
 import { shellWord } from "../../message/shell-word.js";
 import { Inspector } from "../../queue/inspector.js";
+import { Scan } from "../../queue/scan.js";
 import { type BrokerAccess, BrokerSession } from "../../queue/session.js";
+import { pause } from "../../waiting.js";
 import { obstacleNow, type ProbePlan, type ProbeRoute } from "./plan.js";
-import { retrieve } from "./retrieve.js";
-import { probeName, rejectInTwin } from "./twin.js";
 
 export interface ProbeReport {
   queue: string;
@@ -27,14 +29,14 @@ export interface ProbeReport {
 export interface ProbeControls {
   /** How long a probe may take to arrive. */
   waitMs: number;
-  /** Asked once all is known to be safe. `id` is in every probe's body. */
+  /** Asks for the go-ahead, after every safety check has passed. `id` is in every probe's body. */
   approve(preview: { id: string; depths: ReadonlyMap<string, number> }): Promise<boolean>;
   /** Prevents sending. Probes that are under way are still taken back. */
   signal?: AbortSignal;
   onProgress?(progress: { done: number; total: number }): void;
 }
 
-/** Carries out a plan. The queue itself is never touched, and a DLQ no more than by a look. */
+/** Sends the planned probes and removes them again. It never touches the queue itself, and only peeks at a DLQ. */
 export async function executeProbe(
   broker: BrokerAccess,
   plan: ProbePlan,
@@ -51,12 +53,12 @@ export async function executeProbe(
   return BrokerSession.run(broker, "lazaret probe", async (session) => {
     const id = randomUUID();
     await checkPermitted(session, plan, exchange, probeName(id, 0));
-    const first = await survey(session, plan);
+    const first = await checkTargets(session, plan);
     if (first.refusals.length > 0 || !(await controls.approve({ id, depths: first.depths }))) {
       return unsent(first.refusals);
     }
-    // The question may have been open for long.
-    const { refusals, depths } = await survey(session, plan);
+    // Checks again, since the approval may have taken long.
+    const { refusals, depths } = await checkTargets(session, plan);
     if (refusals.length > 0) return unsent(refusals);
     controls.signal?.throwIfAborted();
     const inspector = new Inspector(session, broker.management);
@@ -66,7 +68,7 @@ export async function executeProbe(
       return await sendAndRetrieve(session, inspector, { ...plan, exchange }, { id, depths }, controls);
     } catch (error) {
       if (!(error instanceof LazaretError)) throw error;
-      const advice = [...depths.keys()].map((dlq) => removal(dlq, id)).join(" ");
+      const advice = [...depths.keys()].map((dlq) => removalAdvice(dlq, id)).join(" ");
       throw new LazaretError(error.code, `${error.message} ${advice}`, { cause: error });
     }
   });
@@ -83,7 +85,8 @@ async function sendAndRetrieve(
     name: probeName(id, index),
     route: { ...route, sent: route.queues.length > 0, foundIn: [] as string[] },
   }));
-  for (const { name, route } of probes) if (route.sent) await rejectInTwin(session, name, exchange, route.routingKey);
+  for (const { name, route } of probes)
+    if (route.sent) await rejectInTemporaryQueue(session, name, exchange, route.routingKey);
 
   const deadline = performance.now() + waitMs;
   const warnings = [...plan.warnings];
@@ -96,7 +99,7 @@ async function sendAndRetrieve(
     if (found.size === due.length) continue;
     missing ||= shortfall === undefined;
     unread ||= shortfall !== undefined;
-    warnings.push(`${shortfall ?? `"${dlq}" may be full, expiring its messages, or slow.`} ${removal(dlq, id)}`);
+    warnings.push(`${shortfall ?? `"${dlq}" may be full, expiring its messages, or slow.`} ${removalAdvice(dlq, id)}`);
   }
   session.checkConnected();
   const routes = probes.map(({ route }) => route);
@@ -104,8 +107,8 @@ async function sendAndRetrieve(
   return { queue, verdict, exchange, routes, refusals: [], warnings: [...warnings, ...session.warnings] };
 }
 
-/** Over AMQP, since the management API's counts are seconds old. */
-async function survey(
+/** Reads each DLQ's depth and checks it, over AMQP, since the management API's counts are seconds old. */
+async function checkTargets(
   session: BrokerSession,
   { targets, routes }: ProbePlan,
 ): Promise<{ refusals: string[]; depths: Map<string, number> }> {
@@ -124,13 +127,13 @@ async function checkPermitted(
   { reader }: BrokerSession,
   plan: ProbePlan,
   exchange: string,
-  twin: string,
+  temporaryQueue: string,
 ): Promise<void> {
   const accesses = [
-    ...["amq.default", exchange || "amq.default"].map((write) => ({ write, read: twin })),
+    ...["amq.default", exchange || "amq.default"].map((write) => ({ write, read: temporaryQueue })),
     ...plan.targets.map(({ name }) => ({ write: "amq.default", read: name })),
   ];
-  let refusal = await refusalToDeclareQueue(reader, twin);
+  let refusal = await refusalToDeclareQueue(reader, temporaryQueue);
   for (const access of accesses) refusal ??= await refusalToAccess(reader, access);
   if (refusal === undefined) return;
   throw new LazaretError(
@@ -140,6 +143,110 @@ async function checkPermitted(
   );
 }
 
-function removal(dlq: string, id: string): string {
+function removalAdvice(dlq: string, id: string): string {
   return `If a probe is left in "${dlq}", remove it with: lazaret discard --search ${id} -- ${shellWord(dlq)}`;
+}
+
+const PROBE_TYPE = "lazaret.probe";
+
+/** The id of a probe message, and the name of the temporary queue in which it is rejected. */
+export function probeName(runId: string, index: number): string {
+  return `${PROBE_TYPE}.${runId}.${index}`;
+}
+
+/** The name of a probe, or `undefined` for a real message. */
+export function probeNameOf({ properties }: WireMessage): string | undefined {
+  return properties.get("type") === PROBE_TYPE ? properties.get("messageId") : undefined;
+}
+
+/**
+ * Rejects a probe in a temporary queue that dead-letters to `exchange` with `routingKey`. That queue is exclusive, so
+ * it is deleted with the connection however the process ends. It sets the routing key even if the real queue does not,
+ * because a policy that matches the temporary queue cannot override an argument.
+ */
+export async function rejectInTemporaryQueue(
+  session: BrokerSession,
+  name: string,
+  exchange: string,
+  routingKey: string,
+): Promise<void> {
+  const args = {
+    "x-queue-type": "classic",
+    "x-dead-letter-exchange": exchange,
+    "x-dead-letter-routing-key": routingKey,
+    "x-overflow": "drop-head",
+  };
+  const values = { type: PROBE_TYPE, messageId: name, deliveryMode: 2, contentType: "text/plain" };
+  const probe: WireMessage = {
+    ...directTo(name),
+    properties: Properties.empty.with(values),
+    body: Buffer.from(`${name}: a test of the dead-letter route by "lazaret probe". It is safe to discard.`),
+  };
+  await session.reader.withChannel(async (channel) => {
+    await channel.declareQueue(name, args, { durable: false, exclusive: true });
+    await session.publisher.publish({ ...directTo(name), form: () => probe });
+    // A policy's TTL or length limit may have dead-lettered it already, by the same route.
+    (await channel.get(name))?.reject();
+    await channel.sync();
+  });
+}
+
+const POLL_MS = 25;
+
+export interface Search {
+  dlq: string;
+  /** The names of the probes that should be in it. */
+  probes: readonly string[];
+  /** Its depth before they were sent. */
+  depthBefore: number;
+  /** By `performance.now()`. A probe that is not there by then counts as lost. */
+  deadline: number;
+  onProgress?(progress: { done: number; total: number }): void;
+}
+
+/** Removes probes from a DLQ, and gives the names of those found. `shortfall` says why it could not be read whole. */
+export async function retrieve(
+  session: BrokerSession,
+  inspector: Inspector,
+  search: Search,
+): Promise<{ found: Set<string>; shortfall: string | undefined }> {
+  const { dlq, probes, depthBefore, deadline } = search;
+  // A scan is a delivery of every message in the DLQ, so wait until the depth suggests that the probes have arrived.
+  while ((await session.counts(dlq)).ready < depthBefore + probes.length && performance.now() < deadline) {
+    await pause(POLL_MS);
+  }
+  const found = new Set<string>();
+  const early = performance.now() < deadline;
+  let shortfall = await scanFor(session, inspector, search, found);
+  if (early && found.size < probes.length) {
+    // A real dead letter may have raised the depth, so wait for the deadline and scan again.
+    await pause(Math.max(0, deadline - performance.now()));
+    shortfall = await scanFor(session, inspector, search, found);
+  }
+  return { found, shortfall };
+}
+
+async function scanFor(
+  session: BrokerSession,
+  inspector: Inspector,
+  { dlq, probes, onProgress }: Search,
+  found: Set<string>,
+): Promise<string | undefined> {
+  const scan = await Scan.open(session, inspector, dlq);
+  try {
+    for (let done = 0; found.size < probes.length; ) {
+      const batch = await scan.next(scan.total);
+      if (batch.length === 0) break;
+      for (const letter of batch) {
+        const name = probeNameOf(letter);
+        if (name !== undefined && probes.includes(name) && letter.ack()) found.add(name);
+      }
+      await scan.leave(batch);
+      done += batch.length;
+      onProgress?.({ done, total: scan.total });
+    }
+    return scan.shortfall;
+  } finally {
+    await scan.close();
+  }
 }

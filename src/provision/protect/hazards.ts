@@ -1,5 +1,6 @@
 import { needsTailCopies } from "../../queue/delivery-count.js";
 import type { SettingKey } from "../../topology/effective.js";
+import type { Loss } from "../../topology/model/fate.js";
 import type { ModelQueue } from "../../topology/model/queue.js";
 
 /** Whether looking at the queue again and again, with any other tool, destroys its messages. */
@@ -24,7 +25,7 @@ function lastLook({ settings: { deliveryLimit = 0 } }: ModelQueue): string {
   return deliveryLimit === 0 ? "once" : `${deliveryLimit + 1} times`;
 }
 
-/** The lowest number wins, wherever it is set. */
+/** A sentence that names where a limit is set. Of an argument and the policies, the lowest value applies. */
 function blame({ arguments: args, policies, operatorPolicies, settings }: ModelQueue, key: SettingKey): string {
   const [user, operator] = [policies.winner, operatorPolicies.winner];
   const sources: [unknown, string][] = [
@@ -37,4 +38,15 @@ function blame({ arguments: args, policies, operatorPolicies, settings }: ModelQ
     typeof value === "number" && (value >= 0 || settings.deliveryLimit === 0) ? value : Number.MAX_VALUE;
   const [value, sentence] = sources.reduce((lowest, source) => (rank(source[0]) < rank(lowest[0]) ? source : lowest));
   return value === undefined ? "That is the broker's default." : sentence;
+}
+
+/** Why a dead letter reaches no queue, as a clause. `show` quotes or escapes a name, which is untrusted. */
+export function describeLoss({ cause, path, exit }: Loss, show = (name: string): string => `"${name}"`): string {
+  const queue = show(path.at(-1) ?? "");
+  if (!exit) return `${queue} has no dead-letter exchange`;
+  const exchange = exit.exchange === "" ? "the default exchange" : `exchange ${show(exit.exchange)}`;
+  if (cause === "missing-dlx") return `${queue} dead-letters to ${exchange}, which does not exist`;
+  if (cause === "cycle") return `${queue} dead-letters in a cycle, which the broker breaks`;
+  const key = `${exit.key.exact ? "key" : "keys like"} ${show(exit.key.text)}`;
+  return `${queue} dead-letters to ${exchange}, which has no queue for ${key}`;
 }

@@ -8,10 +8,8 @@ import { deadLetterExchangeOf, deadLetterQueueOf } from "../../topology/names.js
 import type { QueueArguments } from "../../topology/plan.js";
 import { asBytes, compilePattern } from "../../topology/policy-pattern.js";
 import { checkDeclarableName, refuse } from "../../topology/values.js";
-import { hazardsOf, lookingDestroys } from "./hazards.js";
-import { describeLoss } from "./loss-text.js";
-import { type PolicyChange, PolicyDrafts } from "./policies.js";
-import { consequencesOf, strategyFor } from "./strategy.js";
+import { describeLoss, hazardsOf, lookingDestroys } from "./hazards.js";
+import { consequencesOf, type PolicyChange, PolicyDrafts, strategyFor } from "./policies.js";
 
 export type Change =
   | { kind: "exchange"; name: string }
@@ -37,13 +35,13 @@ export interface ProtectPlan {
 
 export interface ProtectRequest {
   target: { queue: string } | { pattern: string };
-  /** Also where that changes what a full queue does. */
+  /** Use at-least-once dead-lettering even if that changes what the queue does when it is full. */
   atLeastOnce?: boolean;
 }
 
 type Decision = Pick<QueuePlan, "action" | "reason"> & Partial<QueuePlan>;
 
-/** As a definition's own DLQ has them, so that `apply` can adopt it. */
+/** The same arguments as the DLQ of a `defineQueue` has, so that `apply` can adopt the DLQ later. */
 const DLQ_ARGUMENTS = { "x-queue-type": "quorum", "x-delivery-limit": HIGHEST_DELIVERY_LIMIT };
 
 /** What would give the chosen queues a DLQ that is safe to look at. Throws NOT_FOUND or INVALID_INPUT for the target. */
@@ -55,8 +53,10 @@ export function planProtection(model: Model, request: ProtectRequest): ProtectPl
 }
 
 function matching({ queues, snapshot }: Model, pattern: string): ModelQueue[] {
-  if (pattern === "") refuse('--pattern is empty. For every queue, give ".*".');
-  const compiled = compilePattern(asBytes(pattern)) ?? refuse(`--pattern ${pattern} is not a regular expression.`);
+  if (pattern === "") refuse('The value of the option "pattern" is empty. For every queue, give ".*".');
+  const compiled =
+    compilePattern(asBytes(pattern)) ??
+    refuse(`The value of the option "pattern", ${pattern}, is not a regular expression.`);
   const found = [...queues.values()].filter(({ name }) => compiled.test(asBytes(name)));
   if (found.length > 0) return found.sort((a, b) => a.name.localeCompare(b.name));
   throw new LazaretError("NOT_FOUND", `No queue in vhost "${snapshot.vhost}" matches ${pattern}. Check both.`);
@@ -66,7 +66,7 @@ class Planner {
   readonly #model: Model;
   readonly #request: ProtectRequest;
   readonly #drafts: PolicyDrafts;
-  /** A shared DLQ is seen to once. */
+  /** The DLQs that were already planned for, so that a shared one is changed only once. */
   readonly #seenDlqs = new Set<string>();
 
   constructor(model: Model, request: ProtectRequest) {
@@ -180,13 +180,16 @@ class Planner {
     }
     const flags = { durable: true, autoDelete: false, exclusive: false };
     const dlq = this.#drafts.resolve({ name, type: "quorum", ...flags, arguments: DLQ_ARGUMENTS, counts: {} });
-    const shield = this.#drafts.shield(dlq);
-    // The shield comes first, so that a run that is cut short leaves no DLQ without one.
-    const changes: Change[] = [...(shield ? [shield.change] : []), { kind: "queue", name, arguments: DLQ_ARGUMENTS }];
-    return { changes, notes: hazardsOf(shield?.after ?? dlq) };
+    const exemption = this.#drafts.exempt(dlq);
+    // The exempting policy comes first, so that an interrupted run leaves no DLQ under a policy that limits it.
+    const changes: Change[] = [
+      ...(exemption ? [exemption.change] : []),
+      { kind: "queue", name, arguments: DLQ_ARGUMENTS },
+    ];
+    return { changes, notes: hazardsOf(exemption?.after ?? dlq) };
   }
 
-  /** An existing DLQ's TTL and length limit may be meant, so they stay, with a note. */
+  /** Raises the DLQ's delivery limit if need be. Its TTL and length limit may be intended, so they only get a note. */
   #makeSafe(dlq: ModelQueue): Pick<QueuePlan, "changes" | "notes"> & { after: ModelQueue } {
     if (this.#seenDlqs.has(dlq.name)) return { changes: [], notes: [], after: dlq };
     const draft = lookingDestroys(dlq) ? this.#drafts.raiseDeliveryLimit(dlq) : undefined;

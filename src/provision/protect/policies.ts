@@ -14,7 +14,7 @@ export interface PolicyChange {
   policy: Policy;
   /** The policy that applied until now, and goes on applying to other queues. */
   displaces: string | null;
-  /** Ours of the same name, from an earlier run. */
+  /** The policy of the same name that an earlier run made. */
   replaces: Policy | null;
   /** The effective policy that the broker should report afterwards. */
   expected: Settings;
@@ -77,8 +77,10 @@ export class PolicyDrafts {
     };
   }
 
-  /** Keeps a new DLQ out of a policy that would limit it or pass its messages on. Undefined where none would. */
-  shield(dlq: ModelQueue): Draft | undefined {
+  /**
+   * Exempts a new DLQ from a policy that would limit it or pass its messages on. Undefined if there is no such policy.
+   */
+  exempt(dlq: ModelQueue): Draft | undefined {
     const { winner, tied, unreadable } = dlq.policies;
     const caught = [winner, ...tied, ...unreadable].some(
       (policy) => policy && SETTING_KEYS.some((key) => key in policy.definition),
@@ -86,9 +88,54 @@ export class PolicyDrafts {
     return caught ? this.takeOver(dlq, { "delivery-limit": HIGHEST_DELIVERY_LIMIT }, SETTING_KEYS) : undefined;
   }
 
-  /** Undefined where an argument or an operator policy keeps the limit as it is. Not -1, which 3.x refuses. */
+  /** Undefined if an argument or an operator policy keeps the limit as it is. It does not use -1, which 3.x refuses. */
   raiseDeliveryLimit(dlq: ModelQueue): Draft | undefined {
     const draft = this.takeOver(dlq, { "delivery-limit": HIGHEST_DELIVERY_LIMIT });
     return draft.after.settings.deliveryLimit === dlq.settings.deliveryLimit ? undefined : draft;
   }
+}
+
+/**
+ * The policy keys for at-least-once dead-lettering, or none. That mode needs the overflow `reject-publish`. So unless
+ * `asked`, it is chosen only for a queue that has that overflow already, or has neither a limit nor an overflow set.
+ */
+export function strategyFor(queue: ModelQueue, asked: boolean): Settings {
+  const { type, settings, arguments: args, policy } = queue;
+  if (type !== "quorum" || args["x-dead-letter-strategy"] === "at-most-once") return {};
+  const overflowChosen = isBounded(queue) || "x-overflow" in args || "overflow" in policy;
+  const harmless = settings.overflow === "reject-publish" || !overflowChosen;
+  const wanted = asked || (harmless && policy["dead-letter-strategy"] !== "at-most-once");
+  return wanted ? { "dead-letter-strategy": "at-least-once", overflow: "reject-publish" } : {};
+}
+
+/** What changes for the queue beyond gaining a DLQ, and what does not change that one might expect to. */
+export function consequencesOf(before: ModelQueue, after: ModelQueue): string[] {
+  const { type, settings, arguments: args, operatorPolicies } = after;
+  const notes: string[] = [];
+  if (type === "quorum" && !settings.atLeastOnce) {
+    const operator = operatorPolicies.winner;
+    const why =
+      args["x-dead-letter-strategy"] === "at-most-once"
+        ? "its argument x-dead-letter-strategy overrides any policy"
+        : operator?.definition.overflow === "drop-head"
+          ? `operator policy "${operator.name}" sets its overflow`
+          : 'the option "atLeastOnce" changes that, and makes the queue refuse publishes when full instead of dropping its oldest';
+    notes.push(`It dead-letters at most once, so a broker crash can lose a dead letter: ${why}.`);
+  }
+  if (settings.overflow !== before.settings.overflow) {
+    const when = isBounded(after) ? "When full, it will" : "If it is ever given a length limit, it will";
+    notes.push(`${when} refuse publishes and not drop its oldest, as at-least-once dead-lettering requires.`);
+  }
+  if (settings.messageTtlMs !== undefined || (isBounded(after) && settings.overflow !== "reject-publish")) {
+    notes.push("Messages that expire or overflow go to the DLQ too, which has no limit. Watch its depth.");
+  }
+  for (const { policy, keys } of before.policies.skipped) {
+    const reason = `a ${type} queue does not support ${keys.join(", ")}`;
+    notes.push(`Policy "${policy.name}" matches but never applied, since ${reason}. It is not carried over.`);
+  }
+  return notes;
+}
+
+function isBounded({ settings }: ModelQueue): boolean {
+  return settings.maxLength !== undefined || settings.maxBytes !== undefined;
 }

@@ -3,20 +3,17 @@ import type { Change } from "./plan.js";
 
 /** Shell commands that reverse changes. They hold no password: curl asks for it, unless RABBITMQ_PASSWORD is set. */
 export interface Undo {
-  /** Put every queue that existed back as it was. They delete no message that has reached a DLQ. */
+  /** The commands that restore every queue that existed before. They delete no message that has reached a DLQ. */
   undo: string[];
-  /** Then delete the new DLQs, with all that they hold. */
+  /** The commands, to be run afterwards, that delete the new DLQs with all that they hold. */
   deleteDlqs: string[];
 }
 
-export interface ApiAddress {
-  /** Ends in "/api/". */
-  url: string;
-  username: string;
-  vhost: string;
-}
-
-export function undoOf(changes: readonly Change[], { url, username, vhost }: ApiAddress): Undo {
+/** `url` is the management API's, and ends in "/api/". */
+export function undoOf(
+  changes: readonly Change[],
+  { url, username, vhost }: Record<"url" | "username" | "vhost", string>,
+): Undo {
   const login = `${shellWord(username)}"\${RABBITMQ_PASSWORD:+:$RABBITMQ_PASSWORD}"`;
   const curl = (method: string, kind: string, ...names: string[]): string =>
     `curl -fsS -u ${login} -X ${method} ${shellWord(url + [kind, vhost, ...names].map(encodeURIComponent).join("/"))}`;
@@ -33,7 +30,7 @@ export function undoOf(changes: readonly Change[], { url, username, vhost }: Api
       const command = replaces
         ? `${curl("PUT", "policies", policy.name)} -H content-type:application/json -d ${shellWord(JSON.stringify(replaces))}`
         : curl("DELETE", "policies", policy.name);
-      // A new DLQ keeps its shield for as long as it exists.
+      // A new DLQ keeps its exempting policy for as long as it exists.
       result[queues.has(queue) ? "deleteDlqs" : "undo"].push(command);
     } else if (!exchanges.has(change.exchange)) {
       // The API names a binding by its key, encoded once more, with "~" reserved.

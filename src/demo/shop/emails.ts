@@ -2,9 +2,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import type { PublishOptions } from "../../consumer/outgoing.js";
 import { readDeaths } from "../../message/deaths.js";
 import { directTo } from "../../message/message.js";
-import type { Department, Naming } from "./department.js";
-import { jsonField } from "./json-field.js";
-import { plainTopology } from "./plain-topology.js";
+import { jsonField, type Naming, plainTopology, type ShopService } from "./service.js";
 
 const ROUNDS = 2;
 const WAIT_MS = 500;
@@ -19,7 +17,7 @@ function isDeliverable(body: Buffer): boolean {
 }
 
 /** A consumer without a framework: it rejects into a wait queue and counts its rounds in `x-death`. Bodies are gzip. */
-export function emails({ prefix, exchange }: Naming): Department {
+export function emails({ prefix, exchange }: Naming): ShopService {
   const queue = `${prefix}emails`;
   const [wait, dlq] = [`${queue}.wait`, `${queue}.dlq`];
   const route = { exchange, routingKey: "email.send" };
@@ -40,14 +38,14 @@ export function emails({ prefix, exchange }: Naming): Department {
       { name: queue, role: "work", arguments: deadLetterTo(wait), binding: route },
     ]),
     dlq: { name: dlq, archived: false },
-    open: (crew) =>
-      crew.consumePlainly(queue, (delivery) => {
+    open: (connections) =>
+      connections.consumePlainly(queue, (delivery) => {
         if (isDeliverable(delivery.body)) return delivery.ack();
         const deaths = readDeaths(delivery.properties.headers.toObject());
         const rounds = deaths.find((death) => death.queue === queue)?.count ?? 0;
-        return rounds < ROUNDS ? delivery.reject() : crew.republish(delivery, directTo(dlq));
+        return rounds < ROUNDS ? delivery.reject() : connections.republish(delivery, directTo(dlq));
       }),
-    // These go round the loop, so that their `x-death` is the broker's own.
+    // These really pass through the retry loop, so that the broker writes their `x-death`.
     backlog: () => Array.from({ length: 9 }, (_, index) => email(4500 + index, true)),
     traffic: (serial) => email(5000 + serial, serial % 30 === 8),
   };

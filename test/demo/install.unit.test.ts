@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { chooseSource, type Machine } from "../../src/demo/broker/source.js";
+import { chooseSource, type Machine } from "../../src/demo/broker/install.js";
 
 const everything: Machine = {
   platform: "linux",

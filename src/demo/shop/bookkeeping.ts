@@ -1,8 +1,6 @@
 import type { PublishOptions } from "../../consumer/outgoing.js";
 import { spread } from "./backlog.js";
-import { type Department, longId, type Naming } from "./department.js";
-import { jsonField } from "./json-field.js";
-import { plainTopology } from "./plain-topology.js";
+import { jsonField, longId, type Naming, plainTopology, type ShopService } from "./service.js";
 
 interface Fault {
   type: string;
@@ -20,7 +18,7 @@ function faultOf(body: Buffer): Fault | undefined {
   return undefined;
 }
 
-/** The headers of `republishToDlq`. */
+/** The headers that Spring Cloud Stream adds with `republishToDlq`. */
 function headersOf(
   { type, message }: Fault,
   from: Pick<PublishOptions, "exchange" | "routingKey">,
@@ -41,7 +39,7 @@ function headersOf(
 }
 
 /** A simulated Spring Cloud Stream consumer, whose bodies hold 64-bit ids. */
-export function bookkeeping({ prefix, exchange }: Naming): Department {
+export function bookkeeping({ prefix, exchange }: Naming): ShopService {
   const queue = `${prefix}billing.ledger`;
   const dlq = `${queue}.dlq`;
   const route = { exchange, routingKey: "ledger.entry" };
@@ -67,17 +65,19 @@ export function bookkeeping({ prefix, exchange }: Naming): Department {
       [
         { name: dlq, role: "dead-letter", binding: toDlq },
         {
-          ...{ name: queue, role: "work", binding: route },
+          name: queue,
+          role: "work",
+          binding: route,
           arguments: { "x-dead-letter-exchange": toDlq.exchange, "x-dead-letter-routing-key": queue },
         },
       ],
       { [toDlq.exchange]: "direct" },
     ),
     dlq: { name: dlq, archived: true },
-    open: (crew) =>
-      crew.consumePlainly(queue, (delivery) => {
+    open: (connections) =>
+      connections.consumePlainly(queue, (delivery) => {
         const fault = faultOf(delivery.body);
-        return fault ? crew.republish(delivery, toDlq, headersOf(fault, delivery)) : delivery.ack();
+        return fault ? connections.republish(delivery, toDlq, headersOf(fault, delivery)) : delivery.ack();
       }),
     backlog: () => [...parked(spread(46, 11, 0), 3000, "vouchers"), ...parked(spread(7, 5.5, 4), 3100, null)],
     traffic: (serial) => entry(5000 + serial, serial % 15 === 4 ? "vouchers" : "sales"),

@@ -3,14 +3,14 @@ import { defineQueue } from "../../topology/definition.js";
 import { deadLetterQueueOf } from "../../topology/names.js";
 import { planTopology } from "../../topology/plan.js";
 import { parkedAt, spread } from "./backlog.js";
-import { type Department, longId, type Naming } from "./department.js";
+import { longId, type Naming, type ShopService } from "./service.js";
 
 class GatewayError extends Error {
   override name = "GatewayError";
 }
 
 /** A Lazaret queue whose backlog is from an outage that is over. Nothing new is parked, so its DLQ can be emptied. */
-export function payments({ prefix, exchange }: Naming): Department {
+export function payments({ prefix, exchange }: Naming): ShopService {
   const routingKey = "payment.requested";
   const queue = defineQueue({
     name: `${prefix}payments`,
@@ -18,7 +18,8 @@ export function payments({ prefix, exchange }: Naming): Department {
     retry: { delays: ["1s", "3s"] },
   });
   const payment = (number: number): PublishOptions => ({
-    ...{ exchange, routingKey },
+    exchange,
+    routingKey,
     body: `{"paymentId":${longId(number)},"orderId":"order-${number}","cents":${995 + ((number * 731) % 20_000)},"currency":"EUR"}`,
     properties: { contentType: "application/json", appId: "checkout", correlationId: `order-${number}` },
   });

@@ -1,12 +1,12 @@
 import type { QueueDefinition } from "../../topology/definition.js";
 import { deadLetterQueueOf } from "../../topology/names.js";
 import { mergeTopologies } from "../../topology/plan.js";
-import { sampleOrders } from "../shop.js";
-import type { Department, Naming } from "./department.js";
+import { sampleOrders } from "../story.js";
+import type { Naming, ShopService } from "./service.js";
 
-/** The story's queue, which the stage owns and whose consumer still runs. Its malformed orders stay in the broker. */
-export function orders({ exchange }: Naming, queue: QueueDefinition): Department {
-  // The story remembers every id that it sees, so the same ones go round.
+/** The story's queue, which is already declared and consumed. Its malformed orders stay in the broker. */
+export function orders({ exchange }: Naming, queue: QueueDefinition): ShopService {
+  // The story keeps every id that it sees in memory, so the same ids are reused.
   const samples = sampleOrders();
   return {
     topology: mergeTopologies([]),

@@ -4,7 +4,7 @@ import { defineQueue } from "../../topology/definition.js";
 import { deadLetterQueueOf } from "../../topology/names.js";
 import { planTopology } from "../../topology/plan.js";
 import { parkedAt, spread } from "./backlog.js";
-import type { Department, Naming } from "./department.js";
+import type { Naming, ShopService } from "./service.js";
 
 interface Shipment {
   orderId: string;
@@ -33,7 +33,7 @@ function faultOf({ orderId, address, carrier }: Shipment): Error | undefined {
 }
 
 /** A Lazaret queue with one failure that an edit of the body fixes, and one that dies again after all its retries. */
-export function shipments({ prefix, exchange }: Naming): Department {
+export function shipments({ prefix, exchange }: Naming): ShopService {
   const routingKey = "shipment.requested";
   const queue = defineQueue({
     name: `${prefix}shipments`,
@@ -41,7 +41,8 @@ export function shipments({ prefix, exchange }: Naming): Department {
     retry: { delays: ["1s", "2s"] },
   });
   const shipment = (number: number, odd: Partial<Shipment> = {}): PublishOptions & { body: Shipment } => ({
-    ...{ exchange, routingKey },
+    exchange,
+    routingKey,
     body: {
       orderId: `order-${number}`,
       address: ADDRESSES[number % ADDRESSES.length] as Shipment["address"],

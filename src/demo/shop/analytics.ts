@@ -1,8 +1,7 @@
-import type { Department, Naming } from "./department.js";
-import { plainTopology } from "./plain-topology.js";
+import { type Naming, plainTopology, type ShopService } from "./service.js";
 
 /** A route that would lose what is rejected, for the audit to find: a direct exchange knows no wildcards. */
-export function analytics({ prefix, exchange }: Naming): Department {
+export function analytics({ prefix, exchange }: Naming): ShopService {
   const queue = `${prefix}analytics`;
   const [dlx, routingKey] = [`${queue}.dlx`, "page.viewed"];
   return {
@@ -13,7 +12,7 @@ export function analytics({ prefix, exchange }: Naming): Department {
       ],
       { [dlx]: "direct" },
     ),
-    open: (crew) => crew.consumePlainly(queue, (delivery) => delivery.ack()),
+    open: (connections) => connections.consumePlainly(queue, (delivery) => delivery.ack()),
     backlog: () => [],
     traffic: (serial) => ({ exchange, routingKey, body: { path: `/products/${serial % 40}` } }),
   };

@@ -1,9 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { PublishOptions } from "../../consumer/outgoing.js";
 import { spread } from "./backlog.js";
-import type { Department, Naming } from "./department.js";
-import { jsonField } from "./json-field.js";
-import { plainTopology } from "./plain-topology.js";
+import { jsonField, type Naming, plainTopology, type ShopService } from "./service.js";
 
 interface Fault {
   type: string;
@@ -18,8 +16,8 @@ function unknownSku(sku: string | undefined): Fault {
   return { type: "System.Collections.Generic.KeyNotFoundException", message: `SKU ${sku} is not in the catalogue` };
 }
 
-/** A simulated MassTransit consumer. Its timeouts are over, and its unknown SKU is not. */
-export function stock({ prefix, exchange }: Naming): Department {
+/** A simulated MassTransit consumer. A replay of its timeouts succeeds, and one of its unknown SKU fails again. */
+export function stock({ prefix, exchange }: Naming): ShopService {
   const queue = `${prefix}reserve-stock`;
   const dlq = `${queue}_error`;
   const route = { exchange, routingKey: "stock.reserve" };
@@ -60,18 +58,20 @@ export function stock({ prefix, exchange }: Naming): Department {
       [
         { name: dlq, role: "dead-letter", binding: { exchange: dlq, routingKey: "" } },
         {
-          ...{ name: queue, role: "work", binding: route },
+          name: queue,
+          role: "work",
+          binding: route,
           arguments: { "x-dead-letter-exchange": dlq },
         },
       ],
       { [dlq]: "fanout" },
     ),
     dlq: { name: dlq, archived: true },
-    open: (crew) =>
-      crew.consumePlainly(queue, (delivery) => {
+    open: (connections) =>
+      connections.consumePlainly(queue, (delivery) => {
         const sku = jsonField(delivery.body, "message", "sku");
         if (CATALOGUE.includes(sku ?? "")) return delivery.ack();
-        return crew.republish(delivery, toDlq, headersOf(unknownSku(sku), new Date()));
+        return connections.republish(delivery, toDlq, headersOf(unknownSku(sku), new Date()));
       }),
     backlog: () => [
       ...parked(spread(31, 8.5, 6), 4000, TIMEOUT),

@@ -13,44 +13,44 @@ const MAX_DELAY_MS = 5000;
 const PREFETCH = 10;
 
 /** The live shop's connections: a Lazaret client, and plain AMQP for the consumers that imitate other frameworks. */
-export class Crew {
+export class ShopConnections {
   readonly client: Client;
-  readonly #link: ReconnectingConnection;
+  readonly #connection: ReconnectingConnection;
   readonly #publisher: Publisher;
   readonly #closing = new AbortController();
   readonly #onProblem: (error: unknown) => void;
 
-  private constructor(client: Client, link: ReconnectingConnection, onProblem: (error: unknown) => void) {
+  private constructor(client: Client, connection: ReconnectingConnection, onProblem: (error: unknown) => void) {
     this.client = client;
-    this.#link = link;
-    this.#publisher = new Publisher(() => link.ready());
+    this.#connection = connection;
+    this.#publisher = new Publisher(() => connection.ready());
     this.#onProblem = (error) => {
       if (!this.#closing.signal.aborted) onProblem(error);
     };
     client.on("error", this.#onProblem);
   }
 
-  static async connect({ url, tls }: BrokerAccess, onProblem: (error: unknown) => void): Promise<Crew> {
+  static async connect({ url, tls }: BrokerAccess, onProblem: (error: unknown) => void): Promise<ShopConnections> {
     const client = await connect(url, { name: NAME, tls, logger: false });
-    const link = new ReconnectingConnection([url], {
+    const connection = new ReconnectingConnection([url], {
       name: `${NAME} (simulated frameworks)`,
       tls,
       maxDelayMs: MAX_DELAY_MS,
     });
     try {
-      await link.open();
+      await connection.open();
     } catch (error) {
       await client.close();
       throw error;
     }
-    return new Crew(client, link, onProblem);
+    return new ShopConnections(client, connection, onProblem);
   }
 
   /** Consumes without the library until `close`, also after a loss. `handle` settles the delivery, unless it throws. */
   async consumePlainly(queue: string, handle: (delivery: Delivery) => unknown): Promise<void> {
     const { signal } = this.#closing;
     const subscribe = async (): Promise<{ ended: Promise<unknown> }> => {
-      const channel = await (await this.#link.ready()).channel();
+      const channel = await (await this.#connection.ready()).channel();
       const changed = new Condition();
       channel.on("close", () => changed.notify()).on("cancel", () => void channel.close());
       channel.on("delivery", async (delivery) => {
@@ -82,13 +82,13 @@ export class Crew {
   }
 
   async depthOf(queue: string): Promise<number> {
-    const connection = await this.#link.ready();
+    const connection = await this.#connection.ready();
     return (await connection.withChannel((channel) => channel.counts(queue))).ready;
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
     this.#publisher.close();
-    await Promise.all([this.client.close({ timeout: "2s" }), this.#link.close()]);
+    await Promise.all([this.client.close({ timeout: "2s" }), this.#connection.close()]);
   }
 }

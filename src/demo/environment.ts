@@ -10,27 +10,30 @@ import { defineQueue, type QueueDefinition } from "../topology/definition.js";
 import { planTopology } from "../topology/plan.js";
 import { startBroker } from "./broker/broker.js";
 
-/** Where the story plays: a broker, a client on it and the names to use there. */
-export interface Stage {
+/** What the demo runs on: a broker, a client connected to it, and the names to use there. */
+export interface DemoEnvironment {
   broker: BrokerAccess;
   client: Client;
-  /** Starts every name. Empty on a private broker. */
+  /** The prefix of every queue and exchange name. Empty on a private broker. */
   prefix: string;
   exchange: string;
   queue: QueueDefinition;
   /** What is deleted from the user's broker at the end. Add a name before declaring it. */
   declared: { queues: string[]; exchanges: string[] };
-  /** Only of a private broker. `url` holds no password. */
+  /** Set only for a private broker. `url` holds no password. */
   addresses?: { url: string; managementUrl: string };
 }
 
-export interface Narration {
+export interface DemoControls {
   say(line: string): void;
   signal: AbortSignal;
 }
 
-/** Runs `play` on a private broker, and removes that afterwards. */
-export async function onPrivateBroker<T>({ say, signal }: Narration, play: (stage: Stage) => Promise<T>): Promise<T> {
+/** Runs `run` on a private broker, and removes that afterwards. */
+export async function onPrivateBroker<T>(
+  { say, signal }: DemoControls,
+  run: (environment: DemoEnvironment) => Promise<T>,
+): Promise<T> {
   say("Starting a private RabbitMQ on loopback. This takes about ten seconds.");
   const { url, managementUrl, version, stop } = await startBroker({ progress: say, signal });
   try {
@@ -38,30 +41,30 @@ export async function onPrivateBroker<T>({ say, signal }: Narration, play: (stag
     const endpoint = managementEndpoint(url, managementUrl);
     const broker = { url, management: endpoint && new ManagementClient(endpoint, { signal }) };
     const addresses = { url: `amqp://${new URL(url).host}`, managementUrl };
-    return await playAndClose({ broker, client: await clientOf(broker), ...namesWith(""), addresses }, play);
+    return await runAndClose({ broker, client: await clientOf(broker), ...namesWith(""), addresses }, run);
   } finally {
     await stop();
   }
 }
 
-/** Runs `play` on the user's broker, under names that nothing else has, and deletes what it declared. */
+/** Runs `run` on the user's broker, under names that nothing else has, and deletes what it declared. */
 export async function onOwnBroker<T>(
   broker: BrokerAccess,
-  { say }: Narration,
-  play: (stage: Stage) => Promise<T>,
+  { say }: DemoControls,
+  run: (environment: DemoEnvironment) => Promise<T>,
 ): Promise<T> {
   const prefix = `lazaret-demo-${randomUUID().slice(0, 8)}.`;
-  const stage = { broker, client: await clientOf(broker), ...namesWith(prefix) };
+  const environment = { broker, client: await clientOf(broker), ...namesWith(prefix) };
   say(`Using your broker. What the demo declares is named ${prefix}*, and is deleted at the end.`);
-  const result = await playAndClose(stage, play).catch(async (error: unknown) => {
-    await deleteAll(stage).catch((failure: unknown) => say(messageOf(failure)));
+  const result = await runAndClose(environment, run).catch(async (error: unknown) => {
+    await deleteAll(environment).catch((failure: unknown) => say(messageOf(failure)));
     throw error;
   });
-  await deleteAll(stage);
+  await deleteAll(environment);
   return result;
 }
 
-function namesWith(prefix: string): Pick<Stage, "prefix" | "exchange" | "queue" | "declared"> {
+function namesWith(prefix: string): Pick<DemoEnvironment, "prefix" | "exchange" | "queue" | "declared"> {
   const exchange = `${prefix}shop`;
   const bindings = [{ exchange, routingKey: "order.*" }];
   const queue = defineQueue({ name: `${prefix}orders`, bindings, retry: { delays: ["500ms", "1s"] } });
@@ -74,15 +77,18 @@ function clientOf({ url, tls }: BrokerAccess): Promise<Client> {
   return connect(url, { name: "lazaret demo", tls, logger: false });
 }
 
-async function playAndClose<T>(stage: Stage, play: (stage: Stage) => Promise<T>): Promise<T> {
+async function runAndClose<T>(
+  environment: DemoEnvironment,
+  run: (environment: DemoEnvironment) => Promise<T>,
+): Promise<T> {
   try {
-    return await play(stage);
+    return await run(environment);
   } finally {
-    await stage.client.close({ timeout: "2s" });
+    await environment.client.close({ timeout: "2s" });
   }
 }
 
-async function deleteAll({ broker: { url, tls }, prefix, queue, declared }: Stage): Promise<void> {
+async function deleteAll({ broker: { url, tls }, prefix, queue, declared }: DemoEnvironment): Promise<void> {
   let connection: Connection | undefined;
   try {
     connection = await Connection.open(url, { name: "lazaret demo (cleaning up)", tls });

@@ -1,0 +1,178 @@
+import { BYTES, type Column, INTEGER, INTEGER_KEY, nullable, SERIAL_KEY, TEXT, TEXT_KEY } from "./columns.js";
+import type { LetterState } from "./letter.js";
+
+/** The row types of the current format, for Kysely. */
+export type Tables = { [Name in keyof typeof COLUMNS]: RowOf<(typeof COLUMNS)[Name]> };
+
+type RowOf<Columns> = { [Name in keyof Columns]: Columns[Name] extends Column<infer Value> ? Value : never };
+
+/**
+ * Each table as its migration creates it. Times are epoch milliseconds. Users' databases hold these tables, so never
+ * edit one: to add a column, write a migration that alters the table, and add the column's type to `Tables`.
+ */
+export const COLUMNS = {
+  /** Holds no body, so that a change of state rewrites little. Change `state` only through `changeState`. */
+  letters: {
+    id: SERIAL_KEY,
+    vhost: TEXT,
+    queue: TEXT,
+    state: TEXT as Column<LetterState>,
+    group_id: TEXT,
+    message_id: nullable(TEXT),
+    /** The start of the deduplication hash, to find the letters that a redelivery may repeat. Null without a message id. */
+    print: nullable(INTEGER),
+    /** Identifies the `DeliveryRun` that last delivered it. */
+    pass: INTEGER,
+    /** A nonce, which tells this archive's mark on a replayed copy from another archive's. */
+    seal: INTEGER,
+    /** When its headers say that it failed, or else when it was archived. */
+    failed_at: INTEGER,
+    archived_at: INTEGER,
+    /** When it was replayed or discarded. */
+    closed_at: nullable(INTEGER),
+    earlier_id: nullable(INTEGER),
+  },
+  /** Never changed. The exchange and routing key are bytes because a routing key can hold a NUL. */
+  letter_contents: {
+    letter_id: INTEGER_KEY,
+    exchange: BYTES,
+    routing_key: BYTES,
+    /** The decoded failure as JSON, without the stack. */
+    failure: TEXT,
+    properties: BYTES,
+    body: BYTES,
+  },
+  letter_edits: { letter_id: INTEGER_KEY, properties: BYTES, body: BYTES },
+  /** Normally empty. A row is written and deleted to prove that the archive can be written. */
+  write_proofs: { filler: BYTES },
+
+  /** This and the next two are totals over `letters`, updated in the same transactions, so no overview counts rows. */
+  letter_groups: {
+    vhost: TEXT,
+    queue: TEXT,
+    group_id: TEXT,
+    failed_queue: nullable(TEXT),
+    error_type: nullable(TEXT),
+    pattern: nullable(TEXT),
+    reason: nullable(TEXT),
+    first_at: INTEGER,
+    last_at: INTEGER,
+    first_archived_at: INTEGER,
+    open: INTEGER,
+    replaying: INTEGER,
+    replayed: INTEGER,
+    discarded: INTEGER,
+  },
+  /** The stored letters of a group, in any state, by the hour in which they failed. */
+  group_hours: { vhost: TEXT, queue: TEXT, group_id: TEXT, hour: INTEGER, count: INTEGER },
+  /** Letters by the minute in which they were archived. */
+  arrivals: { vhost: TEXT, queue: TEXT, minute: INTEGER, count: INTEGER },
+
+  /** Also the outbox: an alert and the state of its deliveries change in one row. */
+  alerts: {
+    id: TEXT_KEY,
+    started_at: INTEGER,
+    ended_at: nullable(INTEGER),
+    /** 1 while it fires or has something to deliver. */
+    unfinished: INTEGER,
+    /** The whole alert as JSON. */
+    content: TEXT,
+  },
+  /**
+   * The most open dead letters that a queue had in one step of time, or null if unknown. An empty queue gets no row.
+   * A row with the queue "" records that the vhost was polled in that step, and holds the poll's time in `open`.
+   */
+  depth_samples: { vhost: TEXT, step: INTEGER, at: INTEGER, queue: TEXT, open: nullable(INTEGER) },
+
+  jobs: {
+    id: SERIAL_KEY,
+    vhost: TEXT,
+    queue: TEXT,
+    state: TEXT,
+    created_at: INTEGER,
+    started_at: nullable(INTEGER),
+    finished_at: nullable(INTEGER),
+    /** The worker that holds the job's lease, until `lease_until`. */
+    owner: nullable(TEXT),
+    lease_until: nullable(INTEGER),
+    /** Its request, plan and outcomes, as a JSON object. */
+    document: TEXT,
+  },
+  /** The messages that a job selected when it was created. */
+  job_items: {
+    job_id: INTEGER,
+    /** An archived letter's id or, on a live queue, the message's place in the selection. */
+    position: INTEGER,
+    group_id: TEXT,
+    message_id: nullable(TEXT),
+    /** On a live queue, the message's fingerprint. */
+    print: nullable(TEXT),
+    outcome: TEXT as Column<"pending" | "replayed" | "failed" | "skipped">,
+  },
+  /** One row for each letter that is `replaying`. */
+  job_claims: { letter_id: INTEGER_KEY, job_id: INTEGER },
+
+  /** The tokens that the service generated, and not those of the config. Only a token's hash is stored, in hex. */
+  tokens: { name: TEXT_KEY, sha256: TEXT, created_at: INTEGER },
+  /** Browsers that are signed in to instances that share the archive. Nothing here lets anybody sign in. */
+  sessions: {
+    /** The SHA-256 of the cookie. */
+    digest: TEXT_KEY,
+    /** The name of the token that signed in. */
+    name: TEXT,
+    /** Ties the session to that token, and can be checked only with the cookie. */
+    proof: TEXT,
+    expires_at: INTEGER,
+  },
+
+  actions: {
+    id: SERIAL_KEY,
+    at: INTEGER,
+    actor: TEXT,
+    kind: TEXT,
+    vhost: nullable(TEXT),
+    queue: nullable(TEXT),
+    /** How many letters it changed. */
+    count: INTEGER,
+    /** A JSON object. */
+    detail: TEXT,
+  },
+  /** What an action did to each letter. A row outlives its letter, so that the log still says which it was. */
+  letter_events: {
+    id: SERIAL_KEY,
+    letter_id: INTEGER,
+    action_id: INTEGER,
+    at: INTEGER,
+    kind: TEXT,
+    message_id: nullable(TEXT),
+    note: nullable(TEXT),
+  },
+
+  /** What a cold store answered for a letter. A letter without a receipt from the current target is still to be sent. */
+  cold_receipts: {
+    letter_id: INTEGER,
+    /** The kind of store, such as `s3`. */
+    store: TEXT,
+    /** A hash that identifies the bucket or index that answered. */
+    target: TEXT,
+    /** Why the store will not take the letter. Null if the store holds it. */
+    refusal: nullable(TEXT),
+  },
+
+  /** The attempts to read a queue that may have counted towards its delivery limit without making progress. */
+  read_attempts: {
+    vhost: TEXT,
+    queue: TEXT,
+    reader: TEXT as Column<"archiver" | "look">,
+    /** How many there have been in a row. It includes one under way, since a killed process could not record it later. */
+    count: INTEGER,
+    /** The count that an operator has allowed by resuming, or 0. */
+    allowed: INTEGER,
+    /** The random id of the latest attempt. Null once that has ended with every delivery settled. */
+    latest: nullable(TEXT),
+    /** Rises with each change of the row, which shows that an attempt is still running. */
+    version: INTEGER,
+    /** While reading is stopped: the id of the entry in the action log that says so. */
+    stop_id: nullable(INTEGER),
+  },
+};
