@@ -4,7 +4,7 @@ import type { Redactor } from "../auth/redactor.js";
 import type { Logger } from "../consumer/reporter.js";
 import { messageOf } from "../errors.js";
 import type { Monitor } from "../monitor/monitor.js";
-import type { BrokerSnapshot, TopFailure } from "../monitor/snapshot.js";
+import { type BrokerSnapshot, type TopFailure, topFailureOf } from "../monitor/snapshot.js";
 import { type Alert, isPending, parseAlert } from "./alert.js";
 import { oneLine } from "./channels/channel.js";
 import type { AlertsConfig } from "./config.js";
@@ -180,15 +180,11 @@ export class AlertEvaluator {
 }
 
 /** A copy of `snapshot` with the archive's failures masked. A failure that cannot be masked is left out. */
-export async function maskSnapshot(snapshot: BrokerSnapshot, redactor: Redactor): Promise<BrokerSnapshot> {
-  const mask = (failure: TopFailure | null, queue: string): Promise<TopFailure | null> | null =>
-    failure &&
-    redactor.group(failure, { vhost: snapshot.vhost, queue }).then(
-      ({ id, failedQueue, errorType, pattern, reason }) => {
-        return { id, failedQueue, errorType, pattern, reason, count: failure.count };
-      },
-      () => null,
-    );
+async function maskSnapshot(snapshot: BrokerSnapshot, redactor: Redactor): Promise<BrokerSnapshot> {
+  const mask = async (failure: TopFailure | null, queue: string): Promise<TopFailure | null> => {
+    const group = failure && (await redactor.group(failure, { vhost: snapshot.vhost, queue }).catch(() => null));
+    return group && topFailureOf(group, failure.count);
+  };
   const masked: BrokerSnapshot = { ...snapshot, dlqs: [], newGroups: [] };
   for (const dlq of snapshot.dlqs) {
     masked.dlqs.push(dlq.inArchive ? { ...dlq, topFailure: await mask(dlq.topFailure, dlq.name) } : dlq);

@@ -18,7 +18,7 @@ export interface ChannelStatus {
   error: string | null;
 }
 
-export interface PendingNotification {
+interface PendingNotification {
   alert: Alert;
   delivery: AlertDelivery;
 }

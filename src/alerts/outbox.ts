@@ -1,16 +1,13 @@
 import { type StoredAlert, saveAlerts } from "../archive/alerts.js";
 import type { Archive } from "../archive/database.js";
-import type { Logger } from "../consumer/reporter.js";
 import { within } from "../waiting.js";
 import { type Alert, type AlertDelivery, isPending } from "./alert.js";
 import { type ChannelConfig, SEVERITIES } from "./config.js";
-import { type ChannelStatus, Notifier } from "./notifier.js";
+import { type ChannelStatus, Notifier, type NotifierOptions } from "./notifier.js";
 
-export interface OutboxOptions {
+interface OutboxOptions extends Omit<NotifierOptions, "onAttempt"> {
   archive: Archive;
   channels: readonly ChannelConfig[];
-  publicUrl(): string | undefined;
-  logger: Logger;
   /** Aborts when the lock is lost. Another instance may then own the stored alerts, so only `handOver` writes them. */
   lost: AbortSignal;
 }

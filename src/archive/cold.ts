@@ -12,7 +12,7 @@ export interface ColdDestination {
   readonly target: string;
 }
 
-export interface Receipt {
+interface Receipt {
   id: string;
   /** Null where the store holds the letter. */
   refusal: string | null;
@@ -24,7 +24,7 @@ export interface Unshipped extends Place {
 }
 
 /** The ids above `after`, up to and including `through`. */
-export interface LetterSpan {
+interface LetterSpan {
   after: number;
   through: number;
 }

@@ -8,39 +8,19 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { type Kysely, sql } from "kysely";
 import { LazaretError, messageOf } from "../errors.js";
 import type { Archive, Tables, Writing } from "./database.js";
+import { COLUMNS, COMPOSITE_KEYS } from "./schema.js";
 import { unreachable } from "./sqlite/dialect.js";
 import { migrationsRunIn } from "./sqlite/file.js";
 import { openSqlite } from "./sqlite/open.js";
 
-/** Each table's primary key, or null for a table that is not copied. */
-const KEYS = {
-  letters: ["id"],
-  letter_contents: ["letter_id"],
-  letter_edits: ["letter_id"],
-  letter_events: ["id"],
-  letter_groups: ["vhost", "queue", "group_id"],
-  group_hours: ["vhost", "queue", "group_id", "hour"],
-  arrivals: ["vhost", "queue", "minute"],
-  actions: ["id"],
-  jobs: ["id"],
-  job_items: ["job_id", "position"],
-  job_claims: ["letter_id"],
-  alerts: ["id"],
-  depth_samples: ["step", "vhost", "queue", "at"],
-  tokens: ["name"],
-  cold_receipts: ["letter_id", "store"],
-  read_attempts: ["vhost", "queue", "reader"],
-  sessions: null,
-  write_proofs: null,
-} satisfies { [Table in keyof Tables]: (keyof Tables[Table])[] | null };
-
-type Table = keyof typeof KEYS;
+type Table = keyof Tables;
 type Row = Record<string, number | string | Buffer | null>;
 
-const TABLES = (Object.keys(KEYS) as Table[]).filter((table) => KEYS[table] !== null);
+/** The tables to copy. The other two hold nothing worth keeping. */
+const TABLES = (Object.keys(COLUMNS) as Table[]).filter((table) => table !== "sessions" && table !== "write_proofs");
 const PAGE = { rows: 2000, bytes: 8 * 2 ** 20 };
 
-export interface MoveControls {
+interface MoveControls {
   signal?: AbortSignal;
   /** Each row counts twice: it is written, and read back. */
   onProgress?(progress: { done: number; total: number }): void;
@@ -123,7 +103,7 @@ async function continueIds(source: Archive, trx: Writing): Promise<void> {
 
 /** A whole table in the order of its key, which is the same on both databases, a few megabytes at a time. */
 async function* pagesOf(db: Kysely<Tables>, table: Table): AsyncGenerator<Row[]> {
-  const keys: string[] = KEYS[table] ?? [];
+  const keys: string[] = COMPOSITE_KEYS[table] ?? Object.keys(COLUMNS[table]).slice(0, 1);
   const key = sql.join(keys.map((column) => sql.ref(column)));
   const hasBodies = table === "letter_contents" || table === "letter_edits";
   for (let last: Row | undefined; ; await setImmediate()) {

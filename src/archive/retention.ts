@@ -18,7 +18,7 @@ export interface Retention {
   copiedTo?: readonly ColdDestination[];
 }
 
-export interface Removed {
+interface Removed {
   closed: number;
   open: number;
 }

@@ -43,8 +43,16 @@ export const COLUMNS = {
     body: BYTES,
   },
   letter_edits: { letter_id: INTEGER_KEY, properties: BYTES, body: BYTES },
-  /** Normally empty. A row is written and deleted to prove that the archive can be written. */
-  write_proofs: { filler: BYTES },
+  /** What an action did to each letter. A row outlives its letter, so that the log still says which it was. */
+  letter_events: {
+    id: SERIAL_KEY,
+    letter_id: INTEGER,
+    action_id: INTEGER,
+    at: INTEGER,
+    kind: TEXT,
+    message_id: nullable(TEXT),
+    note: nullable(TEXT),
+  },
 
   /** This and the next two are totals over `letters`, updated in the same transactions, so no overview counts rows. */
   letter_groups: {
@@ -68,22 +76,18 @@ export const COLUMNS = {
   /** Letters by the minute in which they were archived. */
   arrivals: { vhost: TEXT, queue: TEXT, minute: INTEGER, count: INTEGER },
 
-  /** Also the outbox: an alert and the state of its deliveries change in one row. */
-  alerts: {
-    id: TEXT_KEY,
-    started_at: INTEGER,
-    ended_at: nullable(INTEGER),
-    /** 1 while it fires or has something to deliver. */
-    unfinished: INTEGER,
-    /** The whole alert as JSON. */
-    content: TEXT,
+  actions: {
+    id: SERIAL_KEY,
+    at: INTEGER,
+    actor: TEXT,
+    kind: TEXT,
+    vhost: nullable(TEXT),
+    queue: nullable(TEXT),
+    /** How many letters it changed. */
+    count: INTEGER,
+    /** A JSON object. */
+    detail: TEXT,
   },
-  /**
-   * The most open dead letters that a queue had in one step of time, or null if unknown. An empty queue gets no row.
-   * A row with the queue "" records that the vhost was polled in that step, and holds the poll's time in `open`.
-   */
-  depth_samples: { vhost: TEXT, step: INTEGER, at: INTEGER, queue: TEXT, open: nullable(INTEGER) },
-
   jobs: {
     id: SERIAL_KEY,
     vhost: TEXT,
@@ -112,42 +116,24 @@ export const COLUMNS = {
   /** One row for each letter that is `replaying`. */
   job_claims: { letter_id: INTEGER_KEY, job_id: INTEGER },
 
+  /** Also the outbox: an alert and the state of its deliveries change in one row. */
+  alerts: {
+    id: TEXT_KEY,
+    started_at: INTEGER,
+    ended_at: nullable(INTEGER),
+    /** 1 while it fires or has something to deliver. */
+    unfinished: INTEGER,
+    /** The whole alert as JSON. */
+    content: TEXT,
+  },
+  /**
+   * The most open dead letters that a queue had in one step of time, or null if unknown. An empty queue gets no row.
+   * A row with the queue "" records that the vhost was polled in that step, and holds the poll's time in `open`.
+   */
+  depth_samples: { vhost: TEXT, step: INTEGER, at: INTEGER, queue: TEXT, open: nullable(INTEGER) },
+
   /** The tokens that the service generated, and not those of the config. Only a token's hash is stored, in hex. */
   tokens: { name: TEXT_KEY, sha256: TEXT, created_at: INTEGER },
-  /** Browsers that are signed in to instances that share the archive. Nothing here lets anybody sign in. */
-  sessions: {
-    /** The SHA-256 of the cookie. */
-    digest: TEXT_KEY,
-    /** The name of the token that signed in. */
-    name: TEXT,
-    /** Ties the session to that token, and can be checked only with the cookie. */
-    proof: TEXT,
-    expires_at: INTEGER,
-  },
-
-  actions: {
-    id: SERIAL_KEY,
-    at: INTEGER,
-    actor: TEXT,
-    kind: TEXT,
-    vhost: nullable(TEXT),
-    queue: nullable(TEXT),
-    /** How many letters it changed. */
-    count: INTEGER,
-    /** A JSON object. */
-    detail: TEXT,
-  },
-  /** What an action did to each letter. A row outlives its letter, so that the log still says which it was. */
-  letter_events: {
-    id: SERIAL_KEY,
-    letter_id: INTEGER,
-    action_id: INTEGER,
-    at: INTEGER,
-    kind: TEXT,
-    message_id: nullable(TEXT),
-    note: nullable(TEXT),
-  },
-
   /** What a cold store answered for a letter. A letter without a receipt from the current target is still to be sent. */
   cold_receipts: {
     letter_id: INTEGER,
@@ -175,4 +161,28 @@ export const COLUMNS = {
     /** While reading is stopped: the id of the entry in the action log that says so. */
     stop_id: nullable(INTEGER),
   },
+
+  /** Browsers that are signed in to instances that share the archive. Nothing here lets anybody sign in. */
+  sessions: {
+    /** The SHA-256 of the cookie. */
+    digest: TEXT_KEY,
+    /** The name of the token that signed in. */
+    name: TEXT,
+    /** Ties the session to that token, and can be checked only with the cookie. */
+    proof: TEXT,
+    expires_at: INTEGER,
+  },
+  /** Normally empty. A row is written and deleted to prove that the archive can be written. */
+  write_proofs: { filler: BYTES },
+};
+
+/** The primary keys of several columns. The key of any other table, if it has one, is its first column. */
+export const COMPOSITE_KEYS: { [Name in keyof Tables]?: (keyof Tables[Name] & string)[] } = {
+  letter_groups: ["vhost", "queue", "group_id"],
+  group_hours: ["vhost", "queue", "group_id", "hour"],
+  arrivals: ["vhost", "queue", "minute"],
+  job_items: ["job_id", "position"],
+  depth_samples: ["step", "vhost", "queue", "at"],
+  cold_receipts: ["letter_id", "store"],
+  read_attempts: ["vhost", "queue", "reader"],
 };

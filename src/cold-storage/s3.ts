@@ -17,7 +17,7 @@ import {
   statusError,
 } from "./store.js";
 
-export interface S3Settings {
+interface S3Settings {
   /** Without a slash at the end. */
   endpoint: string;
   region: string;
@@ -113,7 +113,7 @@ async function upload(settings: S3Settings, name: string, file: ColdFile, signal
 }
 
 /** A complete, gzipped export file. The same letters always give the same key and the same lines. */
-export interface ColdFile {
+interface ColdFile {
   /** Below the configured prefix. */
   key: string;
   content: Buffer;
@@ -130,14 +130,12 @@ export function folderOf({ vhost, queue, archivedAt }: Unshipped): string {
  * Letters with the same key may share a file. The folder cannot serve as this key, because two names can map to one
  * folder and an import takes one vhost at a time.
  */
-export function queueAndDayOf({ vhost, queue, archivedAt }: Unshipped): string {
+function queueAndDayOf({ vhost, queue, archivedAt }: Unshipped): string {
   return JSON.stringify([vhost, queue, dayOf(archivedAt)]);
 }
 
 /** Builds the file for one queue's letters of one day, without their edits. It omits those in `refused`. */
-export async function fileOf(
-  letters: readonly StoredLetter[],
-): Promise<{ file?: ColdFile; refused: ShippingOutcome[] }> {
+async function fileOf(letters: readonly StoredLetter[]): Promise<{ file?: ColdFile; refused: ShippingOutcome[] }> {
   const [first, last] = [letters[0], letters.at(-1)];
   if (!first || !last) return { refused: [] };
   // The key holds a hash of all the letters, so a late or repeated upload only replaces a file with an equal one.

@@ -43,7 +43,7 @@ export const MAPPINGS = {
   },
 } as const;
 
-export type SearchDocument = Record<keyof typeof MAPPINGS.properties, string | string[] | number | boolean | null>;
+type SearchDocument = Record<keyof typeof MAPPINGS.properties, string | string[] | number | boolean | null>;
 
 const MAX_BYTES = { body: 128 * 1024, error: 16 * 1024, other: 1024 };
 const MAX_HEADERS = 200;

@@ -15,7 +15,7 @@ import {
   statusError,
 } from "./store.js";
 
-export interface SearchSettings {
+interface SearchSettings {
   /** Without a login, or a slash at the end. */
   url: string;
   index: string;
@@ -107,7 +107,7 @@ const bulkResponse = z.object({ items: z.array(z.object({ index: item })) });
 const INDEX_CLOSED = "index_closed_exception";
 
 /** The type of the error with which a whole request failed. */
-export function errorTypeIn(text: string): string | undefined {
+function errorTypeIn(text: string): string | undefined {
   return failure.safeParse(jsonIn(text)).data?.error.type;
 }
 

@@ -24,7 +24,7 @@ export interface ShipperStatus {
   lag: { pending: number; oldestAt: number | null; refused: number } | null;
 }
 
-export interface ShipperOptions {
+interface ShipperOptions {
   /** The time between two checks for new letters. */
   intervalMs: number;
   /** Called when `problem` changes. */

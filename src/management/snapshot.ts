@@ -186,7 +186,7 @@ function queueOf(answer: QueueAnswer): SnapshotQueue {
  * the queue. So where the list lacks some, that page is read: for every such queue with `ackModes`, and otherwise only
  * where the consumers decide whether the queue is a DLQ.
  */
-export async function withConsumers(read: VhostReader, snapshot: Snapshot, ackModes: boolean): Promise<Snapshot> {
+async function withConsumers(read: VhostReader, snapshot: Snapshot, ackModes: boolean): Promise<Snapshot> {
   const byQueue = new Map<string, ConsumerAnswer[]>(snapshot.queues.map(({ name }) => [name, []]));
   for (const consumer of (await read("consumers", "?columns=ack_required,consumer_tag,queue")) as ConsumerAnswer[]) {
     byQueue.get(consumer.queue.name)?.push(consumer);

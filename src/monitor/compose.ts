@@ -1,11 +1,18 @@
 import { setImmediate } from "node:timers/promises";
 import { listStops, type Stop } from "../archive/attempts.js";
 import type { Archive } from "../archive/database.js";
-import { countArrivals, listGroups, type StoredGroup, summarizeQueues } from "../archive/overview.js";
+import { countArrivals, listGroups, summarizeQueues } from "../archive/overview.js";
 import { listDlqs } from "../operations/list.js";
 import type { BrokerReading } from "./broker-reader.js";
 import type { DepthTracker } from "./depth-tracker.js";
-import { type BrokerSnapshot, currentModel, type NewGroup, type TopFailure, type WatchedDlq } from "./snapshot.js";
+import {
+  type BrokerSnapshot,
+  currentModel,
+  type NewGroup,
+  type TopFailure,
+  topFailureOf,
+  type WatchedDlq,
+} from "./snapshot.js";
 
 /** What the archive held for one vhost at one poll. */
 export interface ArchiveReading {
@@ -35,20 +42,16 @@ export async function readArchive(
       // A letter that is being replayed counts as open, since it is open again if its job stops.
       open: counts.open + counts.replaying,
       oldestAt,
-      topFailure: topGroup && failureOf(topGroup),
+      topFailure: topGroup && topFailureOf(topGroup, topGroup.counts.open),
       arrivals: await countArrivals(archive, { vhost, queue }, now - rate.within),
     });
     const query = { vhost, queue, newSince: now - newGroup.within, limit: MAX_NEW_GROUPS };
     for (const group of newGroup.enabled ? await listGroups(archive, query) : []) {
-      stored.newGroups.push({ queue, id: group.id, failure: failureOf(group) });
+      stored.newGroups.push({ queue, id: group.id, failure: topFailureOf(group, group.counts.open) });
     }
     await setImmediate();
   }
   return stored;
-}
-
-function failureOf({ id, failedQueue, errorType, pattern, reason, counts }: StoredGroup): TopFailure {
-  return { id, failedQueue, errorType, pattern, reason, count: counts.open };
 }
 
 /** Combines what the broker and the archive said. `stored` is undefined if the archive could not be read. */

@@ -1,7 +1,7 @@
 import type { TopFailure } from "./snapshot.js";
 
 /** What can be inferred from the changes in a queue's depth, without reading its messages. */
-export interface DepthTrend {
+interface DepthTrend {
   /** The sum of its rises within the window. Null until it has been counted twice. */
   arrivals: number | null;
   /** Since when it has held messages and never shrunk. */

@@ -10,7 +10,7 @@ import { DepthTracker } from "./depth-tracker.js";
 import { lookAt } from "./look.js";
 import { type BrokerHealth, type BrokerSnapshot, healthAfter, type TopFailure } from "./snapshot.js";
 
-export interface MonitorOptions {
+interface MonitorOptions {
   archive: Archive;
   vhosts: readonly WatchedVhost[];
   config: { rules: CountingWindows };

@@ -87,3 +87,8 @@ export function healthAfter(
 export function currentModel({ management, model }: Pick<BrokerSnapshot, "management" | "model">): Model | undefined {
   return management?.ok ? model : undefined;
 }
+
+/** Copies only the fields of `Group`, since an alert sends its failure to the channels as it is. */
+export function topFailureOf({ id, failedQueue, errorType, pattern, reason }: Group, count: number): TopFailure {
+  return { id, failedQueue, errorType, pattern, reason, count };
+}

@@ -7,7 +7,7 @@ import type { Monitor } from "../monitor/monitor.js";
 import { type BrokerSnapshot, currentModel, type WatchedDlq } from "../monitor/snapshot.js";
 import type { ArchiverStatus } from "../operations/archiver/archiver.js";
 
-export interface MetricSources {
+interface MetricSources {
   monitor: Pick<Monitor, "snapshots" | "archive">;
   alerts: Pick<Alerts, "firing" | "channels">;
   archivers(): (Place & Pick<ArchiverStatus, "state" | "archived" | "merged">)[];
@@ -18,7 +18,7 @@ export interface MetricSources {
 export const MAX_QUEUES = 200;
 
 /** A count that is unknown has no series, so that it is not taken for zero. */
-export type Series = [labels: Record<string, string>, value: number | boolean | null | undefined];
+type Series = [labels: Record<string, string>, value: number | boolean | null | undefined];
 
 /**
  * The registry behind `/metrics`. A scrape reads what the last polls saw, and asks neither the broker nor the archive.

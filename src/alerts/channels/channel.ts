@@ -2,7 +2,7 @@ import type { TopFailure } from "../../monitor/snapshot.js";
 import type { Alert, AlertDelivery } from "../alert.js";
 
 /** A POST of JSON to the channel's URL. */
-export interface Post {
+interface Post {
   body: string;
   headers?: Record<string, string>;
 }
@@ -35,7 +35,7 @@ export function noticeOf(alert: Alert, event: Notice["event"], publicUrl: string
 const ABOUT_DLQS: Alert["rule"][] = ["open", "rate", "age", "newGroup"];
 
 /** The console's page for an alert: its queue's failures where it is about a DLQ, and else the overview. */
-export function linkTo({ rule, vhost, queue, group }: Alert, publicUrl: string): string {
+function linkTo({ rule, vhost, queue, group }: Alert, publicUrl: string): string {
   const home = `${publicUrl.replace(/\/+$/, "")}/#/`;
   if (vhost === null || queue === null || !ABOUT_DLQS.includes(rule)) return home;
   const query = new URLSearchParams({ vhost, queue, ...(group !== null && { group }) });

@@ -1,6 +1,6 @@
 import { formatDuration } from "../../duration.js";
 import type { RulesConfig } from "../config.js";
-import { type AlertRule, dlqOf, inQueue, isGone } from "./rule.js";
+import { type AlertRule, inQueue, isGoneOr } from "./rule.js";
 
 /** A dead letter that has waited too long. */
 export const age: AlertRule<RulesConfig["age"]> = {
@@ -12,9 +12,6 @@ export const age: AlertRule<RulesConfig["age"]> = {
       const what = `has a dead letter that is more than ${formatDuration(above)} old`;
       return { ...inQueue(snapshot, name, what), failure: topFailure };
     }),
-  canObserve({ snapshot }, subject) {
-    const dlq = dlqOf(snapshot, subject);
-    // What is still in the broker may be older than it is known to be.
-    return dlq ? dlq.inBroker === 0 && dlq.open !== null : isGone(snapshot, subject);
-  },
+  // What is still in the broker may be older than it is known to be.
+  canObserve: ({ snapshot }, subject) => isGoneOr(snapshot, subject, (dlq) => dlq.inBroker === 0 && dlq.open !== null),
 };

@@ -1,5 +1,5 @@
 import type { RulesConfig } from "../config.js";
-import { type AlertRule, counted, dlqOf, inQueue, isGone } from "./rule.js";
+import { type AlertRule, counted, inQueue, isGoneOr } from "./rule.js";
 
 /** Dead letters that nobody has dealt with. The broker's and the archive's are summed, so archiving changes nothing. */
 export const open: AlertRule<RulesConfig["open"]> = {
@@ -16,8 +16,5 @@ export const open: AlertRule<RulesConfig["open"]> = {
         early: dlq.archived && dlq.inArchive === 0,
       };
     }),
-  canObserve({ snapshot }, subject) {
-    const dlq = dlqOf(snapshot, subject);
-    return dlq ? dlq.open !== null : isGone(snapshot, subject);
-  },
+  canObserve: ({ snapshot }, subject) => isGoneOr(snapshot, subject, (dlq) => dlq.open !== null),
 };

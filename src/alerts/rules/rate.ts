@@ -1,6 +1,6 @@
 import { formatDuration } from "../../duration.js";
 import type { RulesConfig } from "../config.js";
-import { type AlertRule, counted, dlqOf, inQueue, isGone } from "./rule.js";
+import { type AlertRule, counted, inQueue, isGoneOr } from "./rule.js";
 
 /** Many dead letters in a short time. */
 export const rate: AlertRule<RulesConfig["rate"]> = {
@@ -12,8 +12,6 @@ export const rate: AlertRule<RulesConfig["rate"]> = {
       const what = `got ${counted(arrivals, "dead letter")} in ${formatDuration(snapshot.arrivalWindowMs)}`;
       return { ...inQueue(snapshot, name, what), failure: topFailure };
     }),
-  canObserve({ snapshot }, subject) {
-    const dlq = dlqOf(snapshot, subject);
-    return dlq ? dlq.arrivals !== null && dlq.open !== null : isGone(snapshot, subject);
-  },
+  canObserve: ({ snapshot }, subject) =>
+    isGoneOr(snapshot, subject, (dlq) => dlq.arrivals !== null && dlq.open !== null),
 };

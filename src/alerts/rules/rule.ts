@@ -50,8 +50,10 @@ export function dlqOf(snapshot: BrokerSnapshot, { queue }: AlertSubject): Watche
   return index.get(queue);
 }
 
-/** Whether a queue that is no longer among the DLQs is known to be deleted or empty. */
-export function isGone(snapshot: BrokerSnapshot, subject: AlertSubject): boolean {
+/** Whether the subject's DLQ passes `test` or, if it is no longer among the DLQs, is known to be deleted or empty. */
+export function isGoneOr(snapshot: BrokerSnapshot, subject: AlertSubject, test: (dlq: WatchedDlq) => boolean): boolean {
+  const dlq = dlqOf(snapshot, subject);
+  if (dlq) return test(dlq);
   return snapshot.archiveRead && isDeletedOr(snapshot, subject, ({ counts }) => counts.messages === 0);
 }
 

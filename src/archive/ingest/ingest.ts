@@ -125,7 +125,7 @@ async function insert(
  * a mark from another archive. It must also have that letter's message id, if known, which rules out a message that
  * merely inherited the headers.
  */
-export async function findReplayedLetters(
+async function findReplayedLetters(
   trx: Writing,
   { vhost }: Place,
   arrivals: readonly ArrivingLetter[],
@@ -149,7 +149,7 @@ export async function findReplayedLetters(
 }
 
 /** Adds new open letters to the totals by group, hour and minute. */
-export async function addToTotals(
+async function addToTotals(
   { inserts }: Archive,
   trx: Writing,
   { vhost, queue }: Place,

@@ -40,32 +40,29 @@ class Compiler extends PostgresQueryCompiler {
   }
 }
 
-class Connection implements DatabaseConnection {
-  readonly pooled: PooledConnection;
-
-  constructor(pooled: PooledConnection) {
-    this.pooled = pooled;
-  }
-
-  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-    const { rows, rowCount } = await this.pooled.query<Row>(sql, parameters);
-    return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
-  }
-
-  streamQuery(): never {
-    throw new Error("A stream would keep a connection from everybody else. Read in pages.");
-  }
-}
+type Connection = DatabaseConnection & PooledConnection;
 
 function driverOn(connections: Connections): Driver {
   return {
     init: async () => {},
-    acquireConnection: async () => new Connection(await connections.acquire()),
-    releaseConnection: async ({ pooled }: Connection) => pooled.release(),
-    beginTransaction: async ({ pooled }: Connection) => void (await pooled.query(BEGIN)),
-    commitTransaction: async ({ pooled }: Connection) => void (await pooled.query("commit")),
+    async acquireConnection(): Promise<Connection> {
+      const pooled = await connections.acquire();
+      return {
+        ...pooled,
+        async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+          const { rows, rowCount } = await pooled.query<Row>(sql, parameters);
+          return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
+        },
+        streamQuery() {
+          throw new Error("A stream would keep a connection from everybody else. Read in pages.");
+        },
+      };
+    },
+    releaseConnection: async ({ release }: Connection) => release(),
+    beginTransaction: async ({ query }: Connection) => void (await query(BEGIN)),
+    commitTransaction: async ({ query }: Connection) => void (await query("commit")),
     // A connection that fails is closed, which rolls back too. Its error would hide the one that led here.
-    rollbackTransaction: async ({ pooled }: Connection) => void (await pooled.query("rollback").catch(() => {})),
+    rollbackTransaction: async ({ query }: Connection) => void (await query("rollback").catch(() => {})),
     destroy: () => connections.close(),
   };
 }

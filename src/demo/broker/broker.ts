@@ -18,9 +18,9 @@ const LOGIN = "guest:guest";
 
 export interface BrokerOptions extends BrokerSettings {
   /** An exact version. Default: 4.2.5 from conda-forge, or whichever version the machine has. */
-  version?: string | undefined;
+  version?: string;
   /** Runs the RabbitMQ whose scripts are in this folder's `sbin`, on the Erlang on the path, and installs nothing. */
-  home?: string | undefined;
+  home?: string;
   /** Called with a line about each slow step, such as the first install. */
   progress?: (line: string) => void;
   /** Gives up on the install or the first boot. It does not stop a broker that has started. */

@@ -22,14 +22,20 @@ export interface Machine {
   packager?: Packager | undefined;
 }
 
-export const PACKAGERS = ["apt-get", "dnf", "pacman", "zypper", "brew"] as const;
+const PACKAGERS = ["apt-get", "dnf", "pacman", "zypper", "brew"] as const;
 type Packager = (typeof PACKAGERS)[number];
 
-export type BrokerPackage =
+type BrokerPackage =
   | { kind: "cached"; prefix: string }
   | { kind: "conda"; tool: string }
   | { kind: "installed"; scripts: string }
   | { kind: "debian" };
+
+/** A RabbitMQ that can be run: the folder of its scripts, and the environment they need. */
+export interface Installation {
+  scripts: string;
+  env: Record<string, string>;
+}
 
 const INSTALL_LINES: Record<Packager, string> = {
   "apt-get": "sudo apt-get install rabbitmq-server",
@@ -57,12 +63,6 @@ function noSource(advice: string): LazaretError {
     "UNREACHABLE",
     `Found no RabbitMQ to run as a private broker. ${advice}, or point the demo at your own broker with --url.`,
   );
-}
-
-/** A RabbitMQ that can be run: the folder of its scripts, and the environment they need. */
-export interface Installation {
-  scripts: string;
-  env: Record<string, string>;
 }
 
 /** Finds RabbitMQ or installs it. Only conda-forge can supply a chosen version; the other sources have what they have. */

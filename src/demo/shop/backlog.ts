@@ -1,3 +1,4 @@
+import { PermanentError } from "../../consumer/outcomes.js";
 import type { PublishOptions } from "../../consumer/outgoing.js";
 import { HEADER } from "../../message/headers.js";
 import { directTo } from "../../message/message.js";
@@ -16,17 +17,11 @@ export function spread(count: number, fromHoursAgo: number, toHoursAgo: number):
 }
 
 /** `message` in the queue's DLQ, as a Lazaret consumer would have parked it at an earlier time. */
-export function parkedAt(
-  at: Date,
-  queue: QueueDefinition,
-  message: PublishOptions,
-  error: Error,
-  reason: "permanent" | "exhausted",
-): PublishOptions {
+export function parkedAt(at: Date, queue: QueueDefinition, message: PublishOptions, error: Error): PublishOptions {
   const dlq = deadLetterQueueOf(queue);
   const waits = waitQueuesOf(queue);
   const budgetMs = waits.reduce((sum, { ms }) => sum + ms, 0);
-  const wasRetried = reason === "exhausted";
+  const wasRetried = !(error instanceof PermanentError);
   const firstAt = new Date(at.getTime() - (wasRetried ? budgetMs : 0));
   return {
     ...message,
@@ -38,7 +33,7 @@ export function parkedAt(
       [HEADER.exchange]: message.exchange,
       [HEADER.routingKey]: message.routingKey,
       [HEADER.attempt]: String(wasRetried ? waits.length + 1 : 1),
-      [HEADER.reason]: reason,
+      [HEADER.reason]: wasRetried ? "exhausted" : "permanent",
       [HEADER.errorType]: error.name,
       [HEADER.errorMessage]: error.message,
       [HEADER.errorStack]: `${error.name}: ${error.message}\n    at handle (file:///srv/shop/worker.js:41:11)`,

@@ -1,11 +1,7 @@
 import type { PublishOptions } from "../../consumer/outgoing.js";
+import type { Route } from "../../message/message.js";
 import { spread } from "./backlog.js";
-import { jsonField, longId, type Naming, plainTopology, type ShopService } from "./service.js";
-
-interface Fault {
-  type: string;
-  message: string;
-}
+import { type Fault, jsonField, longId, type Naming, plainTopology, type ShopService } from "./service.js";
 
 function faultOf(body: Buffer): Fault | undefined {
   const [entry, account] = [jsonField(body, "entryId"), jsonField(body, "account")];
@@ -19,10 +15,7 @@ function faultOf(body: Buffer): Fault | undefined {
 }
 
 /** The headers that Spring Cloud Stream adds with `republishToDlq`. */
-function headersOf(
-  { type, message }: Fault,
-  from: Pick<PublishOptions, "exchange" | "routingKey">,
-): Record<string, unknown> {
+function headersOf({ type, message }: Fault, from: Route): Record<string, unknown> {
   return {
     "x-exception-message": message,
     "x-exception-stacktrace": [
@@ -52,12 +45,10 @@ export function bookkeeping({ prefix, exchange }: Naming): ShopService {
     properties: { contentType: "application/json" },
   });
   const parked = (times: Date[], first: number, account: string | null): PublishOptions[] =>
-    times.flatMap((timestamp, index) => {
+    times.map((timestamp, index) => {
       const { body, properties } = entry(first + index, account);
-      const fault = faultOf(body);
-      return fault
-        ? [{ ...toDlq, body, properties: { ...properties, timestamp }, headers: headersOf(fault, route) }]
-        : [];
+      const headers = headersOf(faultOf(body) as Fault, route);
+      return { ...toDlq, body, properties: { ...properties, timestamp }, headers };
     });
 
   return {

@@ -35,7 +35,7 @@ export function payments({ prefix, exchange }: Naming): ShopService {
     backlog: () =>
       spread(140, 3.2, 1.4).map((at, index) => {
         const error = new GatewayError(`The gateway answered 503 for payment ${longId(1000 + index)}`);
-        return parkedAt(at, queue, payment(1000 + index), error, "exhausted");
+        return parkedAt(at, queue, payment(1000 + index), error);
       }),
     traffic: (serial) => payment(5000 + serial),
   };

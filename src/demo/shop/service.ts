@@ -25,6 +25,12 @@ export interface Naming {
   exchange: string;
 }
 
+/** An exception of a simulated framework. */
+export interface Fault {
+  type: string;
+  message: string;
+}
+
 /** An id past 2^53, which `JSON.parse` would round. */
 export function longId(serial: number): bigint {
   return 7_310_442_918_004_736_001n + BigInt(serial) * 4_194_304n;

@@ -52,12 +52,9 @@ export function shipments({ prefix, exchange }: Naming): ShopService {
     properties: { appId: "warehouse", correlationId: `order-${number}` },
   });
   const parked = (times: Date[], first: number, odd: Partial<Shipment>): PublishOptions[] =>
-    times.flatMap((at, index) => {
+    times.map((at, index) => {
       const message = shipment(first + index, odd);
-      const error = faultOf(message.body);
-      return error
-        ? [parkedAt(at, queue, message, error, error instanceof PermanentError ? "permanent" : "exhausted")]
-        : [];
+      return parkedAt(at, queue, message, faultOf(message.body) as Error);
     });
 
   return {

@@ -26,8 +26,18 @@ import { stock } from "./stock.js";
 const SERVICES = [payments, shipments, bookkeeping, stock, emails, analytics];
 /** Limits the warnings, since an outage would otherwise be reported for every message. */
 const WARN_EVERY_MS = 60_000;
+const EVERY_MS = 1500;
+/** The most messages to let into a watched DLQ. Retention bounds the archive, but nothing else bounds such a queue. */
+const MOST_WATCHED = 500;
 
-/** After the story, runs a small shop and the service over it until the signal aborts. `onOpen` gets the sign-in link. */
+interface ConsoleOptions {
+  /** 0 takes a free one. */
+  port: number;
+  /** As the user gave it for their own broker. It may hold a password. */
+  managementUrl?: string | undefined;
+}
+
+/** After the story, runs a small shop and Lazaret's console until the signal aborts. `onOpen` gets the sign-in link. */
 export async function keepShopOpen(
   environment: DemoEnvironment,
   { say, signal }: DemoControls,
@@ -75,12 +85,8 @@ async function declare(
   }
 }
 
-const EVERY_MS = 1500;
-/** The most messages to let into a watched DLQ. Retention bounds the archive, but nothing else bounds such a queue. */
-const MOST_WATCHED = 500;
-
 /** Sends each service a message every `EVERY_MS`, until `signal` aborts. It skips one whose watched DLQ is full. */
-export async function keepTrafficFlowing(
+async function keepTrafficFlowing(
   connections: ShopConnections,
   services: readonly ShopService[],
   signal: AbortSignal,
@@ -97,15 +103,8 @@ export async function keepTrafficFlowing(
   }
 }
 
-export interface ConsoleOptions {
-  /** 0 takes a free one. */
-  port: number;
-  /** As the user gave it for their own broker. It may hold a password. */
-  managementUrl?: string | undefined;
-}
-
-/** Runs the service on loopback while `work` lasts, with an archive that is removed afterwards. */
-export async function withConsole(
+/** Runs Lazaret's service on loopback while `work` lasts, with an archive that is removed afterwards. */
+async function withConsole(
   { broker, prefix, addresses }: DemoEnvironment,
   dlqs: readonly { name: string; archived: boolean }[],
   { port, managementUrl, onProblem }: ConsoleOptions & { onProblem(problem: string): void },

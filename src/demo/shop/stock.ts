@@ -1,12 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { PublishOptions } from "../../consumer/outgoing.js";
 import { spread } from "./backlog.js";
-import { jsonField, type Naming, plainTopology, type ShopService } from "./service.js";
-
-interface Fault {
-  type: string;
-  message: string;
-}
+import { type Fault, jsonField, type Naming, plainTopology, type ShopService } from "./service.js";
 
 const CATALOGUE = ["KB-204", "MS-310", "LP-118"];
 const WITHDRAWN = "CB-077";
@@ -57,12 +52,7 @@ export function stock({ prefix, exchange }: Naming): ShopService {
     topology: plainTopology(
       [
         { name: dlq, role: "dead-letter", binding: { exchange: dlq, routingKey: "" } },
-        {
-          name: queue,
-          role: "work",
-          binding: route,
-          arguments: { "x-dead-letter-exchange": dlq },
-        },
+        { name: queue, role: "work", binding: route, arguments: { "x-dead-letter-exchange": dlq } },
       ],
       { [dlq]: "fanout" },
     ),

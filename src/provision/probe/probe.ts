@@ -10,6 +10,9 @@ import { type BrokerAccess, BrokerSession } from "../../queue/session.js";
 import { pause } from "../../waiting.js";
 import { obstacleNow, type ProbePlan, type ProbeRoute } from "./plan.js";
 
+const PROBE_TYPE = "lazaret.probe";
+const POLL_MS = 25;
+
 export interface ProbeReport {
   queue: string;
   /**
@@ -26,7 +29,7 @@ export interface ProbeReport {
   warnings: string[];
 }
 
-export interface ProbeControls {
+interface ProbeControls {
   /** How long a probe may take to arrive. */
   waitMs: number;
   /** Asks for the go-ahead, after every safety check has passed. `id` is in every probe's body. */
@@ -93,8 +96,8 @@ async function sendAndRetrieve(
   let [missing, unread] = [false, false];
   for (const [dlq, depthBefore] of depths) {
     const due = probes.filter(({ route }) => route.queues.includes(dlq));
-    const search = { dlq, probes: due.map(({ name }) => name), depthBefore, deadline, onProgress };
-    const { found, shortfall } = await retrieve(session, inspector, search);
+    const search = { dlq, probes: due.map(({ name }) => name), depthBefore, deadline };
+    const { found, shortfall } = await retrieve(session, inspector, search, onProgress);
     for (const { name, route } of due) if (found.has(name)) route.foundIn.push(dlq);
     if (found.size === due.length) continue;
     missing ||= shortfall === undefined;
@@ -147,16 +150,9 @@ function removalAdvice(dlq: string, id: string): string {
   return `If a probe is left in "${dlq}", remove it with: lazaret discard --search ${id} -- ${shellWord(dlq)}`;
 }
 
-const PROBE_TYPE = "lazaret.probe";
-
 /** The id of a probe message, and the name of the temporary queue in which it is rejected. */
-export function probeName(runId: string, index: number): string {
+function probeName(runId: string, index: number): string {
   return `${PROBE_TYPE}.${runId}.${index}`;
-}
-
-/** The name of a probe, or `undefined` for a real message. */
-export function probeNameOf({ properties }: WireMessage): string | undefined {
-  return properties.get("type") === PROBE_TYPE ? properties.get("messageId") : undefined;
 }
 
 /**
@@ -164,7 +160,7 @@ export function probeNameOf({ properties }: WireMessage): string | undefined {
  * it is deleted with the connection however the process ends. It sets the routing key even if the real queue does not,
  * because a policy that matches the temporary queue cannot override an argument.
  */
-export async function rejectInTemporaryQueue(
+async function rejectInTemporaryQueue(
   session: BrokerSession,
   name: string,
   exchange: string,
@@ -191,62 +187,46 @@ export async function rejectInTemporaryQueue(
   });
 }
 
-const POLL_MS = 25;
-
-export interface Search {
-  dlq: string;
-  /** The names of the probes that should be in it. */
-  probes: readonly string[];
-  /** Its depth before they were sent. */
-  depthBefore: number;
-  /** By `performance.now()`. A probe that is not there by then counts as lost. */
-  deadline: number;
-  onProgress?(progress: { done: number; total: number }): void;
-}
-
-/** Removes probes from a DLQ, and gives the names of those found. `shortfall` says why it could not be read whole. */
-export async function retrieve(
+/**
+ * Removes the probes with these names from a DLQ, and returns the names of those found. `shortfall` says why the DLQ
+ * could not be read to its end. A probe that has not arrived by `deadline`, a `performance.now()`, counts as lost.
+ */
+async function retrieve(
   session: BrokerSession,
   inspector: Inspector,
-  search: Search,
+  { dlq, probes, depthBefore, deadline }: { dlq: string; probes: string[]; depthBefore: number; deadline: number },
+  onProgress: ProbeControls["onProgress"],
 ): Promise<{ found: Set<string>; shortfall: string | undefined }> {
-  const { dlq, probes, depthBefore, deadline } = search;
   // A scan is a delivery of every message in the DLQ, so wait until the depth suggests that the probes have arrived.
   while ((await session.counts(dlq)).ready < depthBefore + probes.length && performance.now() < deadline) {
     await pause(POLL_MS);
   }
   const found = new Set<string>();
+  const scanOnce = async (): Promise<string | undefined> => {
+    const scan = await Scan.open(session, inspector, dlq);
+    try {
+      for (let done = 0; found.size < probes.length; ) {
+        const batch = await scan.next(scan.total);
+        if (batch.length === 0) break;
+        for (const letter of batch) {
+          const name = letter.properties.get("type") === PROBE_TYPE ? letter.properties.get("messageId") : undefined;
+          if (name !== undefined && probes.includes(name) && letter.ack()) found.add(name);
+        }
+        await scan.leave(batch);
+        done += batch.length;
+        onProgress?.({ done, total: scan.total });
+      }
+      return scan.shortfall;
+    } finally {
+      await scan.close();
+    }
+  };
   const early = performance.now() < deadline;
-  let shortfall = await scanFor(session, inspector, search, found);
+  let shortfall = await scanOnce();
   if (early && found.size < probes.length) {
     // A real dead letter may have raised the depth, so wait for the deadline and scan again.
     await pause(Math.max(0, deadline - performance.now()));
-    shortfall = await scanFor(session, inspector, search, found);
+    shortfall = await scanOnce();
   }
   return { found, shortfall };
-}
-
-async function scanFor(
-  session: BrokerSession,
-  inspector: Inspector,
-  { dlq, probes, onProgress }: Search,
-  found: Set<string>,
-): Promise<string | undefined> {
-  const scan = await Scan.open(session, inspector, dlq);
-  try {
-    for (let done = 0; found.size < probes.length; ) {
-      const batch = await scan.next(scan.total);
-      if (batch.length === 0) break;
-      for (const letter of batch) {
-        const name = probeNameOf(letter);
-        if (name !== undefined && probes.includes(name) && letter.ack()) found.add(name);
-      }
-      await scan.leave(batch);
-      done += batch.length;
-      onProgress?.({ done, total: scan.total });
-    }
-    return scan.shortfall;
-  } finally {
-    await scan.close();
-  }
 }

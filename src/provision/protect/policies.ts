@@ -21,7 +21,7 @@ export interface PolicyChange {
 }
 
 /** A change, and its queue as it will then be. */
-export interface Draft {
+interface Draft {
   change: PolicyChange;
   after: ModelQueue;
 }

@@ -9,6 +9,10 @@ import { pause } from "../../waiting.js";
 import type { Change, ProtectPlan } from "./plan.js";
 import type { PolicyChange } from "./policies.js";
 
+/** How long to wait for the broker to report a new policy: three times the longest lag measured. */
+const REPORT_WAIT_MS = 30_000;
+const POLL_MS = 200;
+
 export interface ProtectOutcome {
   /** The changes that were made, in order. */
   made: Change[];
@@ -18,7 +22,7 @@ export interface ProtectOutcome {
   stopped: string | null;
 }
 
-export interface ProtectControls {
+interface ProtectControls {
   signal?: AbortSignal;
   onProgress?(progress: { done: number; total: number; detail?: string }): void;
 }
@@ -91,15 +95,11 @@ function make(connection: Connection, management: ManagementClient, change: Chan
   }
 }
 
-/** Three times the longest lag measured. */
-const REPORT_WAIT_MS = 30_000;
-const POLL_MS = 200;
-
 /**
  * Waits until the broker reports each policy as its queue's effective one. With the metrics collector off it reports
  * none, so the policies are read back and the winner is worked out.
  */
-export async function verify(
+async function verify(
   management: ManagementClient,
   changes: readonly PolicyChange[],
   signal: AbortSignal | undefined,
