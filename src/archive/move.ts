@@ -1,42 +1,30 @@
 import { createHash } from "node:crypto";
+import { existsSync, realpathSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { type Kysely, sql } from "kysely";
-import { LazaretError } from "../errors.js";
+import { LazaretError, messageOf } from "../errors.js";
 import type { Archive, Tables, Writing } from "./database.js";
+import { COLUMNS, COMPOSITE_KEYS } from "./schema.js";
+import { unreachable } from "./sqlite/dialect.js";
+import { migrationsRunIn } from "./sqlite/file.js";
+import { openSqlite } from "./sqlite/open.js";
 
-/** Each table's key. Null for one that holds nothing worth moving. */
-const KEYS = {
-  letters: ["id"],
-  letter_contents: ["letter_id"],
-  letter_edits: ["letter_id"],
-  letter_events: ["id"],
-  letter_groups: ["vhost", "queue", "group_id"],
-  group_hours: ["vhost", "queue", "group_id", "hour"],
-  arrivals: ["vhost", "queue", "minute"],
-  actions: ["id"],
-  jobs: ["id"],
-  job_items: ["job_id", "position"],
-  job_claims: ["letter_id"],
-  alerts: ["id"],
-  depth_samples: ["step", "vhost", "queue", "at"],
-  tokens: ["name"],
-  cold_receipts: ["letter_id", "store"],
-  read_attempts: ["vhost", "queue", "reader"],
-  sessions: null,
-  write_proofs: null,
-} satisfies { [Table in keyof Tables]: (keyof Tables[Table])[] | null };
-
-type Table = keyof typeof KEYS;
+type Table = keyof Tables;
 type Row = Record<string, number | string | Buffer | null>;
 
-const TABLES = (Object.keys(KEYS) as Table[]).filter((table) => KEYS[table] !== null);
+/** The tables to copy. The other two hold nothing worth keeping. */
+const TABLES = (Object.keys(COLUMNS) as Table[]).filter((table) => table !== "sessions" && table !== "write_proofs");
 const PAGE = { rows: 2000, bytes: 8 * 2 ** 20 };
 
-export interface MoveControls {
+interface MoveControls {
   signal?: AbortSignal;
   /** Each row counts twice: it is written, and read back. */
   onProgress?(progress: { done: number; total: number }): void;
-  /** The last chance to call it off, by throwing. */
+  /** Called just before the commit. Throwing cancels the move. */
   beforeCommit?(): void;
 }
 
@@ -103,7 +91,9 @@ export async function copyArchive(
   return counts;
 }
 
-/** The next ids follow the highest ever given out, since the log and cold storage still name removed letters. */
+/**
+ * Makes new ids follow the highest ever given out, since the action log and cold storage still name removed letters.
+ */
 async function continueIds(source: Archive, trx: Writing): Promise<void> {
   const { rows } = await sql<{ name: string; seq: number }>`select name, seq from sqlite_sequence`.execute(source.db);
   for (const { name, seq } of rows) {
@@ -113,7 +103,7 @@ async function continueIds(source: Archive, trx: Writing): Promise<void> {
 
 /** A whole table in the order of its key, which is the same on both databases, a few megabytes at a time. */
 async function* pagesOf(db: Kysely<Tables>, table: Table): AsyncGenerator<Row[]> {
-  const keys: string[] = KEYS[table] ?? [];
+  const keys: string[] = COMPOSITE_KEYS[table] ?? Object.keys(COLUMNS[table]).slice(0, 1);
   const key = sql.join(keys.map((column) => sql.ref(column)));
   const hasBodies = table === "letter_contents" || table === "letter_edits";
   for (let last: Row | undefined; ; await setImmediate()) {
@@ -132,5 +122,46 @@ async function* pagesOf(db: Kysely<Tables>, table: Table): AsyncGenerator<Row[]>
     if (rows.length === 0) return;
     yield rows;
     last = rows.at(-1);
+  }
+}
+
+/**
+ * Gives `work` a temporary copy of a SQLite archive, in the current format. The file itself is only read.
+ * `isStale` tells whether anybody has written to it since.
+ */
+export async function withSnapshot<T>(
+  path: string,
+  work: (copy: Archive, isStale: () => boolean) => Promise<T>,
+): Promise<T> {
+  const file = openForReading(path);
+  const folder = await mkdtemp(join(tmpdir(), "lazaret-move-"));
+  try {
+    const version = (): unknown => file.prepare("pragma data_version").get()?.data_version;
+    const before = version();
+    const copyPath = join(folder, "copy.db");
+    try {
+      file.prepare("vacuum into ?").run(copyPath);
+    } catch (cause) {
+      const problem = `Cannot copy "${path}" into ${tmpdir()}: ${messageOf(cause)}`;
+      throw new LazaretError("UNREACHABLE", `${problem}. Set TMPDIR to a folder with room for it.`, { cause });
+    }
+    const copy = await openSqlite(copyPath);
+    return await work(copy, () => version() !== before).finally(() => copy.close());
+  } finally {
+    file.close();
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function openForReading(path: string): InstanceType<typeof DatabaseSync> {
+  try {
+    if (!existsSync(path) || migrationsRunIn(path).length === 0) {
+      throw new LazaretError("NOT_FOUND", `There is no archive at "${path}". Give the path of its SQLite file.`);
+    }
+    const file = new DatabaseSync(realpathSync(path), { readOnly: true });
+    file.exec("pragma busy_timeout = 5000");
+    return file;
+  } catch (error) {
+    throw unreachable(path, error);
   }
 }

@@ -1,17 +1,17 @@
 import { Connection } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
-import { recordOf } from "../jobs/record.js";
+import { startedJobs } from "../archive/jobs.js";
+import { recordOf } from "../jobs/job.js";
 import { CANARY_QUEUE_PREFIX } from "../message/canary.js";
 import type { BrokerAccess } from "../queue/session.js";
 
 /**
- * A replay that is cut off while it waits for a canary keeps a queue in the broker, for the service's next start.
- * The demo has no next start. Call this once the service has closed.
+ * Deletes the canary queues of interrupted replays. The service keeps those for its next start, but the demo has no
+ * next start. Call this once the service has closed.
  */
 export async function deleteCanaryQueues({ url, tls }: BrokerAccess, db: string): Promise<void> {
   const archive = await openArchive(db);
-  const started = archive.db.selectFrom("jobs").selectAll().where("started_at", "is not", null);
-  const jobs = await started.execute().finally(() => archive.close());
+  const jobs = await startedJobs(archive).finally(() => archive.close());
   if (jobs.length === 0) return;
   const connection = await Connection.open(url, { name: "lazaret demo (cleaning up)", tls });
   try {

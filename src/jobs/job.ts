@@ -1,5 +1,4 @@
-import type { Kysely } from "kysely";
-import type { Archive, Tables, Writing } from "../archive/database.js";
+import type { Archive, Writing } from "../archive/database.js";
 import { insertJob, type JobRow, selectJob, updateJob } from "../archive/jobs.js";
 import { LazaretError } from "../errors.js";
 import type { ReplayRequest } from "../operations/operations.js";
@@ -84,7 +83,7 @@ export async function addRecord(trx: Writing, record: Omit<JobRecord, "id">): Pr
   return recordOf(await insertJob(trx, rowOf(record)));
 }
 
-export async function readRecord(db: Kysely<Tables>, id: number): Promise<JobRecord> {
+export async function readRecord(db: Archive["db"], id: number): Promise<JobRecord> {
   const row = await selectJob(db, id);
   if (!row) throw noSuchJob(id);
   return recordOf(row);

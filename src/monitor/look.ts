@@ -1,15 +1,14 @@
-import type { TopFailure } from "../alerts/alert.js";
-import type { Masking } from "../alerts/masking.js";
+import { parseAddress } from "../amqp/address.js";
 import type { Archive } from "../archive/database.js";
-import type { Examined } from "../message/examined.js";
-import { compileFilter } from "../operations/filter/filter.js";
-import { countedPeek } from "../operations/look.js";
+import { LAZARET, type Redactor } from "../auth/caller.js";
+import { Operations } from "../operations/operations.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { unlessAborted, within } from "../waiting.js";
+import type { TopFailure } from "./snapshot.js";
 
 const LOOK_AT_MOST = 100;
 const LOOK_TIMEOUT_MS = 10_000;
-/** For giving the messages back, and taking the look off the count before the archive closes. */
+/** The time allowed for requeueing the messages and ending the counted read attempt, before the archive closes. */
 const ENDING_MS = 2000;
 
 /** The largest group among the first messages of a queue, masked. It leaves them all there. */
@@ -17,19 +16,15 @@ export async function lookAt(
   archive: Archive,
   broker: BrokerAccess,
   queue: string,
-  masking: Masking,
+  redactor: Redactor,
   closing: AbortSignal,
 ): Promise<TopFailure | null> {
-  const selection = await compileFilter({ limit: LOOK_AT_MOST }, queue);
-  const groups = new Map<string, TopFailure>();
-  const onMessages = (messages: readonly Examined[]): void => {
-    for (const { message } of messages) {
-      const { group } = masking.examine(message, queue);
-      groups.set(group.id, { ...group, count: (groups.get(group.id)?.count ?? 0) + 1 });
-    }
-  };
+  const { vhost } = parseAddress(broker.url);
+  const operations = new Operations({ brokers: new Map([[vhost, broker]]), archive }, { ...LAZARET, redactor });
   const signal = AbortSignal.any([closing, AbortSignal.timeout(LOOK_TIMEOUT_MS)]);
-  const looking = countedPeek(archive, broker, queue, selection, { signal, onMessages });
-  await unlessAborted(signal, looking).finally(() => within(ENDING_MS, looking));
-  return [...groups.values()].sort((a, b) => b.count - a.count)[0] ?? null;
+  const looking = operations.look({ vhost, queue, from: "queue", selection: { limit: LOOK_AT_MOST } }, { signal });
+  const [largest] = (await unlessAborted(signal, looking).finally(() => within(ENDING_MS, looking))).groups;
+  if (!largest) return null;
+  const { firstAt: _, lastAt: __, ...top } = largest;
+  return top;
 }

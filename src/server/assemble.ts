@@ -22,22 +22,22 @@ export function assemble(
 ): Parts {
   const { config, vhosts, archive, keys, closing } = given;
   const archivers = new Archivers(archive, vhosts, log);
-  const watcher = new Monitor({
+  const monitor = new Monitor({
     ...{ archive, config: config.alerts, intervalMs: config.pollInterval },
     vhosts: vhosts.map((vhost) => ({ ...vhost.broker, queues: namedQueuesOf(vhost) })),
     archiveProblem: () => archivers.archiveProblem(),
   });
-  logOutages(watcher, log);
+  logOutages(monitor, log);
   const masking = viewerRedactor(config.masks, archive);
   return {
-    ...{ ...given, archivers, watcher },
+    ...{ ...given, archivers, monitor },
     version: (createRequire(import.meta.url)("../../package.json") as { version: string }).version,
     alerts: new Alerts({
       config: config.alerts,
       archive,
-      watcher,
+      monitor,
       publicUrl,
-      masking,
+      redactor: masking,
       logger: log,
     }),
     jobs: new JobRunner({
@@ -58,18 +58,18 @@ function namedQueuesOf({ archive, watch }: Vhost): { name: string; archived: boo
 }
 
 /** At once, where an alert would wait to see whether the outage lasts. */
-function logOutages(watcher: Monitor, log: Logger): void {
+function logOutages(monitor: Monitor, log: Logger): void {
   const down = new Set<string>();
-  watcher.on("picture", ({ vhost, broker, management }) => {
-    for (const [what, reach] of [
+  monitor.on("snapshot", ({ vhost, broker, management }) => {
+    for (const [what, health] of [
       ["broker", broker],
       ["management API", management],
     ] as const) {
       const key = `${what} ${vhost}`;
-      if (reach?.ok && down.delete(key)) log.info({ vhost }, `The ${what} answers again`);
-      if (reach?.ok !== false || down.has(key)) continue;
+      if (health?.ok && down.delete(key)) log.info({ vhost }, `The ${what} answers again`);
+      if (health?.ok !== false || down.has(key)) continue;
       down.add(key);
-      log.warn({ vhost }, reach.error ?? `The ${what} does not answer`);
+      log.warn({ vhost }, health.error ?? `The ${what} does not answer`);
     }
   });
 }

@@ -27,7 +27,7 @@ export interface Parts {
   archive: Archive;
   archivers: Archivers;
   cold: ColdStorage;
-  watcher: Monitor;
+  monitor: Monitor;
   alerts: Alerts;
   /** Its options are what the operations work on. */
   jobs: JobRunner;
@@ -65,8 +65,8 @@ export function vhostOf({ vhosts }: Parts, name: string | undefined): Vhost {
 }
 
 /** Refuses any queue but a DLQ, so that no token can read or empty a work queue. */
-export function checkIsDlq({ watcher }: Parts, vhost: Vhost, queue: string): void {
-  const found = watcher.snapshot(vhost.name)?.dlqs.some(({ name }) => name === queue);
+export function checkIsDlq({ monitor }: Parts, vhost: Vhost, queue: string): void {
+  const found = monitor.snapshot(vhost.name)?.dlqs.some(({ name }) => name === queue);
   if (found || vhost.watch.includes(queue) || vhost.archive.includes(queue)) return;
   throw new Refusal(
     "NOT_FOUND",

@@ -13,7 +13,6 @@ import { keepInArchive } from "../operations/store/archive.js";
 import { Condition } from "../waiting.js";
 import { buildApp } from "./app.js";
 import { assemble } from "./assemble.js";
-import { serveColdMetrics } from "./cold-metrics.js";
 import { type Config, DEFAULT_DB } from "./config/config.js";
 import { vhostsOf } from "./config/vhosts.js";
 import { keepRetention } from "./retention.js";
@@ -65,9 +64,8 @@ export async function startService(config: Config, options: ServiceOptions = {})
     log,
     () => config.publicUrl ?? url,
   );
-  const { archivers, watcher, alerts, jobs, looks, cold } = parts;
+  const { archivers, monitor, alerts, jobs, looks, cold } = parts;
   const app = buildApp(parts, log);
-  serveColdMetrics(app, parts);
 
   let generated: { key: TokenHash; token?: string } | undefined;
   try {
@@ -85,9 +83,9 @@ export async function startService(config: Config, options: ServiceOptions = {})
   }
 
   const polled = new Condition();
-  watcher.on("picture", () => polled.notify());
+  monitor.on("snapshot", () => polled.notify());
   await alerts.start();
-  watcher.start();
+  monitor.start();
   archivers.start();
   jobs.start();
   const upkeep = Promise.all([
@@ -95,12 +93,12 @@ export async function startService(config: Config, options: ServiceOptions = {})
     cold.run(closing.signal),
     generated && archive.kind === "postgres" && followGeneratedKey(archive, generated.key, closing.signal),
   ]);
-  await polled.until(() => watcher.snapshots().length === vhosts.length, FIRST_POLL_MS);
-  log.info({ url, archive: archive.name, vhosts: watcher.vhosts }, "Started");
+  await polled.until(() => monitor.snapshots().length === vhosts.length, FIRST_POLL_MS);
+  log.info({ url, archive: archive.name, vhosts: monitor.vhosts }, "Started");
 
   async function stop(): Promise<void> {
     closing.abort();
-    await Promise.all([app.close(), looks.settled(), jobs.close(), archivers.close(), watcher.close(), upkeep]);
+    await Promise.all([app.close(), looks.settled(), jobs.close(), archivers.close(), monitor.close(), upkeep]);
     await alerts.close();
     closed.abort();
     await archive.close();

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { lettersOfAction, listActions } from "../../src/archive/actions.js";
-import { discardLetters, undoDiscard } from "../../src/archive/discard.js";
+import { changeLetters, undoDiscard } from "../../src/archive/discard.js";
 import { editLetter } from "../../src/archive/edit.js";
 import { countArrivals, groupHistograms, listGroups, summarizeQueues } from "../../src/archive/overview.js";
 import { type PageRequest, pageOfLetters } from "../../src/archive/pages.js";
@@ -24,7 +24,7 @@ async function filled(count: number, now?: number) {
 test("the sums follow every change", async () => {
   const at = Date.UTC(2026, 0, 1, 8, 30);
   const archive = await filled(9, at);
-  await discardLetters(archive, ["1", "2"], ANN);
+  await changeLetters(archive, "discard", ["1", "2"], ANN);
   const claim = () => archive.write((trx) => changeState(trx, ["2", "3"], { from: "open", to: "replaying" }));
   expect(await Promise.all([claim(), claim()])).toEqual([["3"], []]);
   expect(await summarizeQueues(archive)).toMatchObject([
@@ -67,7 +67,7 @@ test("a source leaves out what arrives meanwhile", async () => {
   const archive = await filled(3);
   const source = await ArchiveSource.open(archive, PLACE);
   await store(archive, [message("late")]);
-  await discardLetters(archive, ["2"], ANN);
+  await changeLetters(archive, "discard", ["2"], ANN);
   expect((await source.next(10)).map(({ properties }) => properties.get("messageId"))).toEqual(["m0", "m2"]);
   expect(await source.next(10)).toEqual([]);
   expect(source.shortfall).toMatch(/only 2 of the 3/);
@@ -75,9 +75,9 @@ test("a source leaves out what arrives meanwhile", async () => {
 
 test("an undo restores its own discard and no later one, and the log says who did what to which", async () => {
   const archive = await filled(1200);
-  const first = await discardLetters(archive, numbered(1101, "").slice(1), ANN);
+  const first = await changeLetters(archive, "discard", numbered(1101, "").slice(1), ANN);
   expect(await undoDiscard(archive, String(first.actionId), "bob")).toMatchObject({ count: 1100 });
-  const second = await discardLetters(archive, ["1"], ANN);
+  const second = await changeLetters(archive, "discard", ["1"], ANN);
   expect(await undoDiscard(archive, String(first.actionId), "bob")).toEqual({ actionId: null, count: 0 });
   expect(await messageIds(archive, "discarded")).toEqual(["m0"]);
   expect((await listActions(archive)).actions.map(({ actor, kind, count }) => [actor, kind, count])).toEqual([
@@ -104,13 +104,13 @@ test("an edit keeps the original, can be taken back, and needs an open letter", 
   }
   await editLetter(archive, "1", { body: Buffer.from("{}") }, "ann");
   expect(await bodies()).toEqual(["{}", undefined]);
-  await discardLetters(archive, ["1"], ANN);
+  await changeLetters(archive, "discard", ["1"], ANN);
   await expect(editLetter(archive, "1", {}, "ann")).rejects.toThrow(/is discarded/);
 });
 
 test("retention removes an open letter only when told to, and one in replay never", async () => {
   const archive = await filled(4, Date.now() - 100 * DAY);
-  const { actionId } = await discardLetters(archive, ["1"], ANN);
+  const { actionId } = await changeLetters(archive, "discard", ["1"], ANN);
   await archive.write((trx) => changeState(trx, ["2"], { from: "open", to: "replaying" }));
   await editLetter(archive, "3", { body: Buffer.from("new") }, "ann");
   expect(await applyRetention(archive, { closedMs: DAY })).toEqual({ closed: 0, open: 0 });

@@ -2,9 +2,9 @@ import { describe, expect, test } from "vitest";
 import { defineQueue, PermanentError } from "../../src/index.js";
 import { ManagementClient } from "../../src/management/client.js";
 import { managementEndpoint } from "../../src/management/endpoint.js";
-import { executeReplay, planReplay, replay } from "../../src/operations/replay/engine.js";
 import { cli, startCli } from "../support/cli.js";
 import { client, fill, ids } from "../support/client.js";
+import { planReplay, replay } from "../support/operations.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 
@@ -212,6 +212,6 @@ test("a planned replay takes no look-alike that its filter turned down, also aft
   await stop();
   const where = ({ properties }) => properties.headers.text("tenant") === "b";
   const plan = await planReplay({ url: v.url }, { queue: "dlq", where });
-  expect(await executeReplay({ url: v.url }, plan)).toMatchObject({ selected: 2, replayed: 2 });
+  expect(await plan.execute({}, {})).toMatchObject({ selected: 2, replayed: 2 });
   expect((await v.drain("q")).map(({ properties }) => properties.headers?.tenant)).toEqual(["b", "b"]);
 });

@@ -4,13 +4,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { directTo } from "../../src/message/message.js";
 import { Properties } from "../../src/message/properties.js";
-import { executeDiscard, planDiscard } from "../../src/operations/discard.js";
-import { exportQueue } from "../../src/operations/export.js";
-import { compileFilter } from "../../src/operations/filter/filter.js";
 import { checkInput } from "../../src/operations/import/check.js";
-import { importMessages } from "../../src/operations/import/import.js";
 import { InputFile } from "../../src/operations/import/input.js";
-import { Inspector } from "../../src/queue/inspector.js";
 import { Scan } from "../../src/queue/scan.js";
 import { BrokerSession } from "../../src/queue/session.js";
 import { drainIds, filled, ids, idsOf, managed, park, publish, QUORUM, reject, shop } from "../operations/fixtures.js";
@@ -18,6 +13,7 @@ import { built, startChild } from "../support/child.js";
 import { cli, startCli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
 import { ledger } from "../support/ledger.js";
+import { exportQueue, importMessages, planDiscard } from "../support/operations.js";
 import { proxy } from "../support/proxy.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
@@ -47,7 +43,7 @@ function shell(script: string, { url, cwd }: { url: string; cwd: string }) {
 
 function rawContent(v: Vhost) {
   return BrokerSession.run(v, "test", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, undefined), "dlq");
+    const scan = await Scan.open(session, "dlq");
     const seen: string[][] = [];
     for (let batch = await scan.next(1000); batch.length > 0; batch = await scan.next(1000)) {
       seen.push(...batch.map((m) => [m.routingKey, m.properties.bytes.toString("hex"), m.body.toString("hex")]));
@@ -109,7 +105,7 @@ slowTest("50 exports of a default quorum DLQ each give every message with its hi
     const write = async (lines: Buffer) => {
       text += lines;
     };
-    await exportQueue(access, "dlq", await compileFilter({}, "dlq"), { write });
+    await exportQueue(access, { queue: "dlq" }, { write });
     const seen = parse(text).map(({ body, failure }) => `${body} ${failure.failedQueue}`);
     expect(seen.sort()).toEqual(ids(5).map((id) => `${id} work`));
   }
@@ -170,7 +166,7 @@ test("kill -9 in mid-discard loses nothing, and the file can be imported", async
 test("a planned discard removes neither a later arrival nor a look-alike", async () => {
   const v = await parked(0);
   for (const kind of ["keep", "drop"]) await park(v, ["twin"], "work", { headers: { kind } });
-  const plan = await planDiscard(v, "dlq", await compileFilter({ where: 'headers.kind == "drop"' }, "dlq"));
+  const plan = await planDiscard(v, { queue: "dlq", where: 'headers.kind == "drop"' });
   await park(v, ["late"], "work", { headers: { kind: "drop" } });
   expect(await executeDiscard(v, plan, { write: async () => {} })).toMatchObject({ selected: 1, discarded: 1 });
   const left = (await v.drain("dlq")).map(({ content, properties }) => `${content} ${properties.headers?.kind}`);

@@ -1,9 +1,9 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { compileFilter } from "../../src/operations/filter/filter.js";
-import { peek } from "../../src/operations/peek.js";
 import { cli, startCli } from "../support/cli.js";
 import { fill, ids, take } from "../support/client.js";
+import { peek } from "../support/operations.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";

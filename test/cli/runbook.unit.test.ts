@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { runbookMarkdown } from "../../src/cli/runbook-text.js";
-import { runbookOf } from "../../src/operations/runbook.js";
+import { runbookOf } from "../../src/provision/runbook.js";
 import { modelOf, QUORUM, toDlx } from "../operations/models.js";
 
 const ADDRESS = { scheme: "amqp", host: "mq:5672", user: "ops", managementUrl: "http://mq:15672" };

@@ -1,9 +1,8 @@
 import type { ServerResponse } from "node:http";
 import { expect, test } from "vitest";
 import { applyRetention } from "../../src/archive/retention.js";
-import { UNMASKED } from "../../src/auth/mask/redactor.js";
-import { searchStore } from "../../src/cold-storage/search.js";
-import { outcomesIn } from "../../src/cold-storage/search-answer.js";
+import { UNMASKED } from "../../src/auth/redactor.js";
+import { outcomesIn, searchStore } from "../../src/cold-storage/search.js";
 import { MAPPINGS } from "../../src/cold-storage/search-document.js";
 import { letters, message, messageIds, numbered, opened, store } from "../archive/support.js";
 import { add, NEVER, type Received, receiver, ship } from "./support.js";

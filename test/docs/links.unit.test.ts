@@ -32,8 +32,7 @@ test("the README leads to every page", () => {
 });
 
 test("docs/architecture.md has every folder of src, in the order that the linter enforces", () => {
-  const { overrides }: { overrides: { includes: string[] }[] } = JSON.parse(read("biome.json"));
-  const layers = overrides.flatMap(({ includes }) => includes.flatMap((glob) => /^src\/\w+/.exec(glob) ?? []));
+  const layers = JSON.parse(read("layers.json")).order.map((name) => `src/${name}`);
   expect(firstColumn("docs/architecture.md", "Layers")).toEqual([...layers, "web"]);
 
   const folders = readdirSync(join(ROOT, "src"), { withFileTypes: true }).filter((entry) => entry.isDirectory());

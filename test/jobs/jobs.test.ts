@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { lettersOfAction, listActions } from "../../src/archive/actions.js";
-import { discardLetters } from "../../src/archive/discard.js";
+import { changeLetters } from "../../src/archive/discard.js";
 import { editLetter } from "../../src/archive/edit.js";
 import { getLetter } from "../../src/archive/read.js";
 import { LazaretError } from "../../src/errors.js";
@@ -27,7 +27,7 @@ describe("from the archive", () => {
     const [edited, discarded] = await s.letters("open");
     await s.archived("q", ["late"]);
     await editLetter(s.archive, edited, { body: Buffer.from("mended") }, "bob");
-    await discardLetters(s.archive, [discarded], { actor: "bob" });
+    await changeLetters(s.archive, "discard", [discarded], { actor: "bob" });
     const changes = new Set<string>();
     jobs.onChange((changed) => changes.add(changed));
     await jobs.start(id, {}, "cy");
@@ -211,7 +211,7 @@ describe("canaries from the archive", () => {
     const consumer = await s.consume("q", () => true);
     const jobs = s.service();
     const { id } = await jobs.planned({ canary: true, canaryWaitMs: 3_600_000 });
-    await discardLetters(s.archive, (await s.letters("open")).slice(0, 1), { actor: "bob" });
+    await changeLetters(s.archive, "discard", (await s.letters("open")).slice(0, 1), { actor: "bob" });
     await jobs.start(id, {}, "ann");
     const { report, canaries } = await jobs.ended(id);
     expect(report).toMatchObject({ canary: "died-again", replayed: 1, skipped: 4 });

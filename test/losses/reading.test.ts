@@ -1,8 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { exportQueue } from "../../src/operations/export.js";
 import { compileFilter } from "../../src/operations/filter/filter.js";
-import { peek } from "../../src/operations/peek.js";
-import { replay } from "../../src/operations/replay/engine.js";
 import type { BrokerAccess } from "../../src/queue/session.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import {
@@ -22,6 +19,7 @@ import {
 import { ownBroker, sharedBroker } from "../support/broker.js";
 import { cli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
+import { exportQueue, peek, replay } from "../support/operations.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
@@ -204,7 +202,7 @@ describe.each(TYPES)("an export of a %s queue", (_, type) => {
     await until(async () => (await v.api("GET", `/queues/${v.name}/dlq`)).messages_unacknowledged === 3);
     ch.ackAll();
     await ch.checkQueue("dlq");
-    const report = await exportQueue(managed(v), "dlq", await compileFilter({}, "dlq"), { write: async () => {} });
+    const report = await exportQueue(managed(v), { queue: "dlq" }, { write: async () => {} });
     expect(report).toMatchObject({ total: 7, exported: 7, stopped: null, warnings: [] });
   });
 
@@ -214,7 +212,7 @@ describe.each(TYPES)("an export of a %s queue", (_, type) => {
       const v = await dlqOf(100, type === QUORUM ? {} : { "x-max-priority": 9 });
       let arrivals: Promise<void> | undefined;
       const write = () => (arrivals ??= park(v, ids(10, "urgent"), "work", { priority: 9 }));
-      const report = await exportQueue(managed(v), "dlq", await compileFilter({}, "dlq"), { write });
+      const report = await exportQueue(managed(v), { queue: "dlq" }, { write });
       expect(report.stopped).toContain("10 of the messages");
       expect(report.warnings).toEqual([report.stopped]);
     },

@@ -1,12 +1,12 @@
 import { mkdirSync, readdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { replay } from "../../src/operations/replay/engine.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import { consume, diedIn, drainIds, filled, ids, managed, park, QUORUM, take } from "../operations/fixtures.js";
 import { sharedBroker } from "../support/broker.js";
 import { cli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
+import { replay } from "../support/operations.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";

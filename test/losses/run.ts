@@ -3,15 +3,12 @@ import { join } from "node:path";
 import { openArchive } from "../../src/archive/database.js";
 import { hasCode } from "../../src/errors.js";
 import { archiveQueue } from "../../src/operations/archiver/archive-queue.js";
-import { discard } from "../../src/operations/discard.js";
-import { exportQueue } from "../../src/operations/export.js";
 import { compileFilter } from "../../src/operations/filter/filter.js";
-import { peek } from "../../src/operations/peek.js";
-import { planReplay, replay } from "../../src/operations/replay/engine.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import { consume, filled, ids, limitByPolicy, managed, reject } from "../operations/fixtures.js";
 import { tempFolder } from "../support/folder.js";
 import { ledger } from "../support/ledger.js";
+import { discard, exportQueue, peek, planReplay, replay } from "../support/operations.js";
 import { proxy } from "../support/proxy.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
@@ -47,7 +44,7 @@ export async function lostIn(scenario: Scenario) {
     const some = await compileFilter({ where: 'properties.messageId.endsWith("3")' }, "dlq");
     const operations = {
       peek: () => peek(broker, "dlq", all, controls),
-      "peek some": async () => peek(broker, "dlq", await compileFilter({ limit: 7 }, "dlq"), controls),
+      "peek some": async () => peek(broker, { queue: "dlq", limit: 7 }, controls),
       export: () => exportQueue(broker, "dlq", all, { write: async () => {} }, controls),
       "dry run": async () => (await planReplay(broker, request, controls)).report,
       replay: () => replay(broker, request, controls),

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { isFinished } from "../../src/jobs/job.js";
-import { keepInArchive } from "../../src/operations/archive/kept.js";
 import { archiveQueue } from "../../src/operations/archiver/archive-queue.js";
-import { replay } from "../../src/operations/replay/engine.js";
+import { keepInArchive } from "../../src/operations/store/archive.js";
 import { scene } from "../jobs/support.js";
 import { consume, diedIn, drainIds, filled, ids, park, QUORUM } from "../operations/fixtures.js";
 import { service } from "../server/service.js";
 import { cli } from "../support/cli.js";
+import { replay } from "../support/operations.js";
 import { proxy } from "../support/proxy.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { type ReplayProgress, replay } from "../../src/operations/replay/engine.js";
 import { ledger } from "../support/ledger.js";
+import { replay } from "../support/operations.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 import { consume, diedIn, drainIds, filled, ids, limitByPolicy, managed, park, publish, TYPES } from "./fixtures.js";

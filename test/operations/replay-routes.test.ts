@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { executeReplay, planReplay, replay } from "../../src/operations/replay/engine.js";
 import { sharedBroker } from "../support/broker.js";
+import { planReplay, replay } from "../support/operations.js";
 import { until } from "../support/until.js";
 import { configureToCheck, permissionToCheck } from "../support/versions.js";
 import { type Vhost, vhost } from "../support/vhost.js";
@@ -204,9 +204,9 @@ test("a plan sends nothing, and its execution takes only what was planned", asyn
   expect(await v.depth("work")).toBe(0);
 
   await park(v, ["late"]);
-  expect(await executeReplay(managed(v), plan)).toMatchObject({ selected: 3, replayed: 3 });
+  expect(await plan.execute({}, {})).toMatchObject({ selected: 3, replayed: 3 });
   expect(await drainIds(v, "work")).toEqual(ids(3));
-  const again = await executeReplay(managed(v), plan);
+  const again = await plan.execute({}, {});
   expect(again).toMatchObject({ selected: 3, replayed: 0, skipped: 3, reasons: [{ reason: "gone" }] });
   expect((await drainIds(v, "dlq")).sort()).toEqual(["late", "m3", "m4", "m5"]);
 });

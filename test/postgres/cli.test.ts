@@ -6,15 +6,14 @@ import { saveAlerts } from "../../src/archive/alerts.js";
 import { beginAttempt, readAttempts } from "../../src/archive/attempts.js";
 import { recordReceipts } from "../../src/archive/cold.js";
 import { type Archive, openArchive } from "../../src/archive/database.js";
-import { discardLetters } from "../../src/archive/discard.js";
+import { changeLetters } from "../../src/archive/discard.js";
 import { editLetter } from "../../src/archive/edit.js";
 import { addItems, claimLetters } from "../../src/archive/jobs.js";
-import { copyArchive } from "../../src/archive/move.js";
+import { copyArchive, withSnapshot } from "../../src/archive/move.js";
 import { letterIds } from "../../src/archive/pages.js";
 import { applyRetention } from "../../src/archive/retention.js";
 import { recordDepths } from "../../src/archive/samples.js";
-import { withSnapshot } from "../../src/archive/snapshot.js";
-import { generatedKey } from "../../src/auth/generated-token.js";
+import { generatedKey } from "../../src/auth/tokens.js";
 import { createJob } from "../../src/jobs/create.js";
 import { fill, letters, message, messageIds, numbered, opened, PLACE, store } from "../archive/support.js";
 import { cli } from "../support/cli.js";
@@ -27,7 +26,7 @@ async function usedFile() {
   const path = join(tempFolder(), "lazaret.db");
   const archive = await openArchive(path);
   await store(archive, [...numbered(2498).map((id) => message(id)), message(undefined, { body: "" }), message("last")]);
-  await discardLetters(archive, ["2500"], { actor: "ann" });
+  await changeLetters(archive, "discard", ["2500"], { actor: "ann" });
   await applyRetention(archive, { closedMs: 0 });
   await editLetter(archive, "2", { body: Buffer.of(0, 255) }, "ann");
   await recordReceipts(archive, { store: "s3", target: "t" }, [{ id: "1", refusal: null }]);
@@ -91,7 +90,7 @@ test("move-archive copies every table, leaves the file alone, and refuses a seco
     merged: 1,
   });
   expect(await letterIds(target, { ...PLACE, order: "newest" }, 2)).toEqual(["2501", "2499"]);
-  expect(await discardLetters(target, ["1"], { actor: "bob" })).toEqual({ actionId: "5", count: 1 });
+  expect(await changeLetters(target, "discard", ["1"], { actor: "bob" })).toEqual({ actionId: "5", count: 1 });
 
   const again = await cli(["move-archive", path, "--db", db]);
   expect(again).toMatchObject({ code: 2, stderr: expect.stringContaining("is not empty") });

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { inspect } from "node:util";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
-import { discardLetters } from "../../src/archive/discard.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { changeLetters } from "../../src/archive/discard.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { nameOf } from "../../src/archive/location.js";
 import { MIGRATIONS } from "../../src/archive/migrations.js";
 import { summarizeQueues } from "../../src/archive/overview.js";
@@ -79,7 +79,8 @@ test("no name and no error holds the password", async () => {
 test("names are ordered by their bytes, whatever the database's collation", async () => {
   const db = await databaseWith("english", "locale_provider icu icu_locale 'en'");
   const archive = await opened(db);
-  for (const queue of ["a", "B", "A"]) await storeLetters(archive, newPass({ vhost: "/", queue }), [message("m")]);
+  for (const queue of ["a", "B", "A"])
+    await storeLetters(archive, newDeliveryRun({ vhost: "/", queue }), [message("m")]);
   expect((await summarizeQueues(archive)).map(({ queue }) => queue)).toEqual(["A", "B", "a"]);
 });
 
@@ -94,7 +95,7 @@ test("writers on several instances neither deadlock nor commit an id behind a cu
         const errors = numbered(writer === 0 ? 100 : 3).map((_, n) => ["A", "B", "C"].at(writer % 2 ? -n % 3 : n % 3));
         const batch = errors.map((error, n) => message(`${writer}.${round}.${n}`, { headers: failed(error) }));
         await store(archive, batch);
-        await discardLetters(archive, [String(round + 1)], { actor: "ann" });
+        await changeLetters(archive, "discard", [String(round + 1)], { actor: "ann" });
       }
     }),
   ).finally(() => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { discardLetters } from "../../src/archive/discard.js";
-import { newPass, storeLetters } from "../../src/archive/ingest/ingest.js";
+import { changeLetters } from "../../src/archive/discard.js";
+import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
 import { receiver } from "../alerts/fixtures.js";
 import { message, opened } from "../archive/support.js";
 import { caller, service, TOKENS } from "../server/service.js";
@@ -22,7 +22,7 @@ async function alerting() {
   return {
     ...{ db, hook, archive },
     settings: { db, alerts: { channels: [hook.webhook()], resolveAfter: "0s", rules } },
-    fail: (queue: string) => storeLetters(archive, newPass({ vhost: "shop", queue }), [message("m")]),
+    fail: (queue: string) => storeLetters(archive, newDeliveryRun({ vhost: "shop", queue }), [message("m")]),
   };
 }
 
@@ -34,7 +34,7 @@ test("one instance sends an alert, all show it, and the next one ends it", async
   await until(() => hook.requests.length > 0);
   expect(all.filter(isInCharge)).toHaveLength(1);
   await all.find(isInCharge).close();
-  await discardLetters(archive, ["1"], { actor: "ann" });
+  await changeLetters(archive, "discard", ["1"], { actor: "ann" });
   await until(() => hook.told().includes("resolved newGroup a.dlq"));
   expect(hook.told()).toEqual(["firing newGroup a.dlq", "resolved newGroup a.dlq"]);
   expect(all.flatMap(({ log }) => log).join()).not.toContain(new URL(db).password);

@@ -1,8 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Connection } from "../../src/amqp/connection.js";
 import { readDeclaration } from "../../src/amqp/declaration.js";
-import { planReplay, replay } from "../../src/operations/replay/engine.js";
-import { Inspector } from "../../src/queue/inspector.js";
 import { Scan, type ScanOptions } from "../../src/queue/scan.js";
 import { type BrokerAccess, BrokerSession } from "../../src/queue/session.js";
 import { isAtLeast } from "../../src/topology/effective.js";
@@ -21,6 +19,7 @@ import {
   shop,
   TYPES,
 } from "../operations/fixtures.js";
+import { planReplay, replay } from "../support/operations.js";
 import { proxy } from "../support/proxy.js";
 import { until } from "../support/until.js";
 import { configureToCheck } from "../support/versions.js";
@@ -29,7 +28,7 @@ import { type Vhost, vhost } from "../support/vhost.js";
 /** Reads `dlq` and leaves everything. `between` runs after each batch. */
 function look(broker: BrokerAccess, options: ScanOptions = {}, between: (seen: string[]) => unknown = () => {}) {
   return BrokerSession.run(broker, "test", async (session) => {
-    const scan = await Scan.open(session, new Inspector(session, broker.management), "dlq", options);
+    const scan = await Scan.open(session, "dlq", options);
     const seen: string[] = [];
     try {
       for (let batch = await scan.next(Infinity); batch.length > 0; batch = await scan.next(Infinity)) {
@@ -69,9 +68,8 @@ describe.each(TYPES)("a scan of a %s queue", (_, type) => {
     const broker =
       how === "gets" ? { url: await v.user({ configure: configureToCheck(v.version, "^dlq$") }) } : managed(v);
     await BrokerSession.run(broker, "test", async (session) => {
-      const inspector = new Inspector(session, broker.management);
       for (let round = 0; round < 15; round++) {
-        const scan = await Scan.open(session, inspector, "dlq");
+        const scan = await Scan.open(session, "dlq");
         for (let read = 0; read < 30; ) read += (await scan.next(8)).length || 30;
         await scan.close();
         expect([round, (await session.counts("dlq")).ready]).toEqual([round, 30]);

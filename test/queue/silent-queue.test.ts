@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { Broker } from "../../src/demo/broker/broker.js";
-import { replay } from "../../src/operations/replay/engine.js";
 import { drainIds, ids, managed, park, publish, QUORUM } from "../operations/fixtures.js";
 import { startChosenBroker } from "../support/chosen-broker.js";
+import { replay } from "../support/operations.js";
 import { slowSuite } from "../support/slow.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 

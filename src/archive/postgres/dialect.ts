@@ -9,7 +9,7 @@ import {
   PostgresQueryCompiler,
   type QueryResult,
 } from "kysely";
-import type { Connections, Lent } from "./connections.js";
+import type { Connections, PooledConnection } from "./connections.js";
 import { lockKey } from "./locks.js";
 
 // One transaction writes at a time, among all instances, as on SQLite. So none deadlocks or acts on a row that another
@@ -40,32 +40,29 @@ class Compiler extends PostgresQueryCompiler {
   }
 }
 
-class Connection implements DatabaseConnection {
-  readonly lent: Lent;
-
-  constructor(lent: Lent) {
-    this.lent = lent;
-  }
-
-  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-    const { rows, rowCount } = await this.lent.query<Row>(sql, parameters);
-    return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
-  }
-
-  streamQuery(): never {
-    throw new Error("A stream would keep a connection from everybody else. Read in pages.");
-  }
-}
+type Connection = DatabaseConnection & PooledConnection;
 
 function driverOn(connections: Connections): Driver {
   return {
     init: async () => {},
-    acquireConnection: async () => new Connection(await connections.lend()),
-    releaseConnection: async ({ lent }: Connection) => lent.release(),
-    beginTransaction: async ({ lent }: Connection) => void (await lent.query(BEGIN)),
-    commitTransaction: async ({ lent }: Connection) => void (await lent.query("commit")),
+    async acquireConnection(): Promise<Connection> {
+      const pooled = await connections.acquire();
+      return {
+        ...pooled,
+        async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+          const { rows, rowCount } = await pooled.query<Row>(sql, parameters);
+          return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
+        },
+        streamQuery() {
+          throw new Error("A stream would keep a connection from everybody else. Read in pages.");
+        },
+      };
+    },
+    releaseConnection: async ({ release }: Connection) => release(),
+    beginTransaction: async ({ query }: Connection) => void (await query(BEGIN)),
+    commitTransaction: async ({ query }: Connection) => void (await query("commit")),
     // A connection that fails is closed, which rolls back too. Its error would hide the one that led here.
-    rollbackTransaction: async ({ lent }: Connection) => void (await lent.query("rollback").catch(() => {})),
+    rollbackTransaction: async ({ query }: Connection) => void (await query("rollback").catch(() => {})),
     destroy: () => connections.close(),
   };
 }

@@ -12,6 +12,7 @@ import { refuse } from "../../topology/validation.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { addVhostOptions, liveModels, type VhostOptions } from "../models.js";
 import { print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
@@ -66,7 +67,7 @@ export const command: CliCommand<Options> = {
       definitions === undefined ? await liveModels(context, options) : await modelsIn(definitions, options);
     const report = audit(models, silenced);
     warn(report.notes);
-    if (format === "json") printJson(report);
+    if (format === "json") printJson({ ...report, notes: withFlags(report.notes) });
     else print(format === "mermaid" ? mermaidOf(models.map(graphOf)) : describe(report, models));
     return report.summary.error > 0 ? EXIT.undone : EXIT.done;
   },

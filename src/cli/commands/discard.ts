@@ -19,7 +19,7 @@ import { withProgress } from "../progress.js";
 import { addSelectionOptions } from "../selection.js";
 import { table } from "../table.js";
 
-interface Options extends SelectionOptions, ArchiveOptions {
+interface Options extends Selection, ArchiveOptions {
   out?: string;
   dryRun?: boolean;
   yes?: boolean;

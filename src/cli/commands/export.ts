@@ -15,7 +15,7 @@ import { withProgress } from "../progress.js";
 import { addSelectionOptions } from "../selection.js";
 import { StdoutSink } from "../stdout-sink.js";
 
-interface Options extends SelectionOptions, ArchiveOptions {
+interface Options extends Selection, ArchiveOptions {
   out?: string;
 }
 

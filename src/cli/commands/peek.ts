@@ -7,7 +7,6 @@ import type { GroupCount, PeekControls, PeekReport } from "../../operations/peek
 import type { Selected } from "../../operations/select.js";
 import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
-import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode, errorJson, reportError } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { withFlags } from "../flags.js";
@@ -20,7 +19,7 @@ import { withProgress } from "../progress.js";
 import { addSelectionOptions } from "../selection.js";
 import { table } from "../table.js";
 
-interface Options extends SelectionOptions, ArchiveOptions {
+interface Options extends Selection, ArchiveOptions {
   list?: boolean;
   full?: boolean;
 }

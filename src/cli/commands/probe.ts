@@ -6,6 +6,7 @@ import type { CliCommand } from "../command.js";
 import { confirm, yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
 import { messages } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { requireManagement } from "../models.js";
 import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
@@ -51,14 +52,14 @@ export const command: CliCommand<Options> = {
         ...controls,
         waitMs,
         approve: async ({ id, depths }) => {
-          note(describePlan(plan, id, depths));
+          note(withFlags(describePlan(plan, id, depths)));
           return !dryRun && confirm("Send the probe?", { yes, signal: context.signal });
         },
       }),
     );
     warn(report.warnings);
-    if (context.json) printJson({ ...report, dryRun });
-    else print(describe(report));
+    if (context.json) printJson(withFlags({ ...report, dryRun }));
+    else print(describe(withFlags(report)));
     return report.verdict === "arrived" || (dryRun && report.verdict === "not-sent") ? EXIT.done : EXIT.undone;
   },
 };

@@ -7,6 +7,7 @@ import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
 import { figure } from "../figures.js";
+import { withFlags } from "../flags.js";
 import { requireManagement } from "../models.js";
 import { note, print, printJson } from "../output.js";
 import { printable } from "../printable.js";
@@ -43,14 +44,13 @@ export const command: CliCommand<Options> = {
   async run([queue], { pattern, atLeastOnce, dryRun = false, yes }, context) {
     const target = targetOf(queue, pattern);
     const management = requireManagement(context);
-    const admin = management.policyAdmin();
     const plan = planProtection(new Model(await management.snapshot()), { target, atLeastOnce });
     const planned = changesOf(plan).length;
 
     let outcome: ProtectOutcome = { made: [], verifiedBy: null, stopped: null };
     if (planned > 0 && !dryRun) {
-      note(describePlan(plan));
-      await admin.checkAllowed();
+      note(withFlags(describePlan(plan)));
+      await management.checkMaySetPolicies();
       checkCanConfirm(yes);
       outcome = (await confirm("Make these changes?", { yes, signal: context.signal }))
         ? await withProgress("Protecting", context, (controls) =>
@@ -58,13 +58,15 @@ export const command: CliCommand<Options> = {
           )
         : { ...outcome, stopped: "Nothing was changed." };
     } else if (!context.json) {
-      print(`${describePlan(plan)}\n${planned > 0 ? "Dry run: nothing was changed." : "Nothing to change."}`);
+      print(
+        `${withFlags(describePlan(plan))}\n${planned > 0 ? "Dry run: nothing was changed." : "Nothing to change."}`,
+      );
     }
 
     const { made, verifiedBy, stopped } = outcome;
-    const undo = undoOf(made, { url: management.url, username: admin.username, vhost: plan.vhost });
+    const undo = undoOf(made, { url: management.url, username: management.username, vhost: plan.vhost });
     const left = plan.queues.filter(({ action }) => action === "blocked" || (action === "skipped" && queue));
-    if (context.json) printJson({ ...plan, dryRun, changed: made.length, verifiedBy, stopped, ...undo });
+    if (context.json) printJson({ ...withFlags(plan), dryRun, changed: made.length, verifiedBy, stopped, ...undo });
     else if (planned > 0 && !dryRun) print(describeOutcome(outcome, undo, left.length));
     return left.length > 0 || stopped !== null ? EXIT.undone : EXIT.done;
   },

@@ -16,9 +16,9 @@ import { withFlags } from "../flags.js";
 import { note, print, printJson, warn } from "../output.js";
 import { withProgress } from "../progress.js";
 import { canariesText, replayText } from "../replay-text.js";
-import { addSelectionOptions, parseCount, type SelectionOptions } from "../selection.js";
+import { addSelectionOptions, parseCount } from "../selection.js";
 
-interface Options extends SelectionOptions, ArchiveOptions {
+interface Options extends Selection, ArchiveOptions {
   to?: ReplayTo;
   dryRun?: boolean;
   canary?: boolean;

@@ -1,5 +1,5 @@
 import { parseAddress } from "../../amqp/address.js";
-import { runbookOf } from "../../operations/runbook.js";
+import { runbookOf } from "../../provision/runbook.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { addVhostOptions, liveModels, requireManagement, type VhostOptions } from "../models.js";

@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { LazaretError, messageOf } from "../../errors.js";
-import { findOrInstall, type Installation, installationAt } from "./install.js";
+import { basicAuth, httpRequest } from "../../http.js";
+import { DEFAULT_VERSION, findOrInstall, type Installation, installationAt } from "./install.js";
 import { freePorts, isListening } from "./ports.js";
 import { type BrokerSettings, configFiles, environment, HOST, nodeName, type Ports } from "./settings.js";
-import { DEFAULT_VERSION } from "./source.js";
 import { type Supervised, Supervisor } from "./supervisor.js";
 
 const BOOT_TIMEOUT_MS = 180_000;
@@ -18,10 +18,10 @@ const LOGIN = "guest:guest";
 
 export interface BrokerOptions extends BrokerSettings {
   /** An exact version. Default: 4.2.5 from conda-forge, or whichever version the machine has. */
-  version?: string | undefined;
+  version?: string;
   /** Runs the RabbitMQ whose scripts are in this folder's `sbin`, on the Erlang on the path, and installs nothing. */
-  home?: string | undefined;
-  /** Told about slow steps, such as the first install. */
+  home?: string;
+  /** Called with a line about each slow step, such as the first install. */
   progress?: (line: string) => void;
   /** Gives up on the install or the first boot. It does not stop a broker that has started. */
   signal?: AbortSignal;
@@ -135,11 +135,9 @@ async function whenReady<T>(child: Supervised, probe: () => Promise<T | false>, 
 async function runningVersion(ports: Ports): Promise<string | false> {
   if (!(await isListening(ports.amqp))) return false;
   try {
-    const response = await fetch(`http://${HOST}:${ports.http}/api/overview`, {
-      headers: { authorization: `Basic ${btoa(LOGIN)}` },
-      signal: AbortSignal.timeout(5000),
-    });
-    const overview = (await response.json()) as { node?: string; rabbitmq_version: string };
+    const url = `http://${HOST}:${ports.http}/api/overview`;
+    const { text } = await httpRequest(url, { headers: basicAuth("guest", "guest"), timeoutMs: 5000 });
+    const overview = JSON.parse(text) as { node?: string; rabbitmq_version: string };
     return overview.node === nodeName(ports) && overview.rabbitmq_version;
   } catch {
     return false;

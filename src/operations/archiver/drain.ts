@@ -2,7 +2,13 @@ import { randomUUID } from "node:crypto";
 import type { Channel } from "../../amqp/channel.js";
 import type { Delivery } from "../../amqp/delivery.js";
 import type { Archive } from "../../archive/database.js";
-import { newPass, type Pass, proveWrite, type Stored, storeLetters } from "../../archive/ingest/ingest.js";
+import {
+  type DeliveryRun,
+  newDeliveryRun,
+  proveWrite,
+  type Stored,
+  storeLetters,
+} from "../../archive/ingest/ingest.js";
 import { LazaretError, messageOf } from "../../errors.js";
 import { copyThreshold, returnsOf } from "../../queue/delivery-count.js";
 import { sizeOf } from "../../queue/inbox.js";
@@ -41,7 +47,7 @@ export class Drain {
   readonly total: number;
   readonly #archive: Archive;
   readonly #session: BrokerSession;
-  readonly #pass: Pass;
+  readonly #run: DeliveryRun;
   readonly #parts: Parts;
   #inHand: Delivery[] = [];
   #isReading = false;
@@ -49,7 +55,7 @@ export class Drain {
   private constructor(archive: Archive, session: BrokerSession, queue: string, total: number, parts: Parts) {
     this.#archive = archive;
     this.#session = session;
-    this.#pass = newPass({ vhost: session.vhost, queue });
+    this.#run = newDeliveryRun({ vhost: session.vhost, queue });
     this.total = total;
     this.#parts = parts;
   }
@@ -89,7 +95,7 @@ export class Drain {
     if (this.#inHand.length === 0) {
       await this.#onArchive(() => counter.refresh());
       // Where one failure stops reading, a lost connection to an empty queue must not be one.
-      const mustEnd = allowed === 1 && (await this.#session.counts(this.#pass.queue)).ready === 0;
+      const mustEnd = allowed === 1 && (await this.#session.counts(this.#run.queue)).ready === 0;
       return mustEnd ? this.finish() : undefined;
     }
     // Before they are even decoded: whatever killed the last process may kill this one, and use up one more delivery.
@@ -136,7 +142,7 @@ export class Drain {
       await channel.sync();
       isHarmless = channel.heldCount === 0;
     } catch (error) {
-      const text = `Messages went back to "${this.#pass.queue}" uncopied, which uses up one of their deliveries.`;
+      const text = `Messages went back to "${this.#run.queue}" uncopied, which uses up one of their deliveries.`;
       if (channel.heldCount > 0) this.#session.warnings.add(`${text} ${messageOf(error)}`);
     }
     await reader.close();
@@ -146,7 +152,7 @@ export class Drain {
 
   async #begin(): Promise<boolean> {
     const { counter, reader, allowed } = this.#parts;
-    const counts = Number.isFinite(allowed) ? await this.#session.counts(this.#pass.queue) : undefined;
+    const counts = Number.isFinite(allowed) ? await this.#session.counts(this.#run.queue) : undefined;
     this.#isReading = await this.#onArchive(() => counter.begin(allowed, counts));
     reader.restart({ afterFailure: counter.isRetry });
     return this.#isReading;
@@ -155,7 +161,7 @@ export class Drain {
   async #store(): Promise<Stored> {
     const batch = this.#inHand.filter(({ held }) => held);
     const stored = await this.#onArchive(() =>
-      storeLetters(this.#archive, this.#pass, batch, Date.now(), (trx) =>
+      storeLetters(this.#archive, this.#run, batch, Date.now(), (trx) =>
         this.#parts.counter.recordProgress(trx, this.#parts.knowledge),
       ),
     );
@@ -166,7 +172,7 @@ export class Drain {
 
   #onArchive<T>(work: () => Promise<T>): Promise<T> {
     return work().catch((error: unknown) => {
-      throw new ArchiveFailure(this.#pass.queue, error, sizeOf(this.#inHand) + ROW_BYTES * this.#inHand.length);
+      throw new ArchiveFailure(this.#run.queue, error, sizeOf(this.#inHand) + ROW_BYTES * this.#inHand.length);
     });
   }
 }

@@ -1,6 +1,6 @@
 import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
-import { type Reset, resetMessage } from "../../message/dialects/reset.js";
 import { lastFailureOf } from "../../message/decoded.js";
+import { type Reset, resetMessage } from "../../message/dialects/reset.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
 import type { Inspector } from "../../queue/inspector.js";

@@ -2,10 +2,16 @@ import { Connection } from "../../amqp/connection.js";
 import { refusalToAccess, refusalToDeclareExchange, refusalToDeclareQueue } from "../../amqp/permissions.js";
 import { LazaretError, messageOf } from "../../errors.js";
 import type { ManagementClient } from "../../management/client.js";
-import type { PolicyAdmin } from "../../management/policy-admin.js";
 import type { BrokerAccess } from "../../queue/session.js";
+import { SETTING_KEYS } from "../../topology/effective.js";
+import { Model } from "../../topology/model/model.js";
+import { pause } from "../../waiting.js";
 import type { Change, ProtectPlan } from "./plan.js";
-import { verify } from "./verify.js";
+import type { PolicyChange } from "./policies.js";
+
+/** How long to wait for the broker to report a new policy: three times the longest lag measured. */
+const REPORT_WAIT_MS = 30_000;
+const POLL_MS = 200;
 
 export interface ProtectOutcome {
   /** The changes that were made, in order. */
@@ -16,7 +22,7 @@ export interface ProtectOutcome {
   stopped: string | null;
 }
 
-export interface ProtectControls {
+interface ProtectControls {
   signal?: AbortSignal;
   onProgress?(progress: { done: number; total: number; detail?: string }): void;
 }
@@ -35,15 +41,14 @@ export async function executeProtection(
   { signal, onProgress }: ProtectControls = {},
 ): Promise<ProtectOutcome> {
   const changes = changesOf(plan);
-  const admin = management.policyAdmin();
-  await admin.checkAllowed();
+  await management.checkMaySetPolicies();
   const connection = await Connection.open(url, { name: "lazaret protect", tls });
   const made: Change[] = [];
   try {
     for (const change of changes) await checkPermitted(connection, change, signal);
     for (const change of changes) {
       signal?.throwIfAborted();
-      await make(connection, admin, change);
+      await make(connection, management, change);
       made.push(change);
       onProgress?.({ done: made.length, total: changes.length });
     }
@@ -77,10 +82,10 @@ async function checkPermitted(connection: Connection, change: Change, signal: Ab
   );
 }
 
-function make(connection: Connection, admin: PolicyAdmin, change: Change): Promise<void> {
+function make(connection: Connection, management: ManagementClient, change: Change): Promise<void> {
   switch (change.kind) {
     case "policy":
-      return admin.put(change.policy);
+      return management.putPolicy(change.policy);
     case "exchange":
       return connection.withChannel((channel) => channel.declareExchange(change.name, "direct"));
     case "queue":
@@ -88,4 +93,37 @@ function make(connection: Connection, admin: PolicyAdmin, change: Change): Promi
     case "binding":
       return connection.withChannel((channel) => channel.bind(change.queue, change.exchange, change.routingKey));
   }
+}
+
+/**
+ * Waits until the broker reports each policy as its queue's effective one. With the metrics collector off it reports
+ * none, so the policies are read back and the winner is worked out.
+ */
+async function verify(
+  management: ManagementClient,
+  changes: readonly PolicyChange[],
+  signal: AbortSignal | undefined,
+): Promise<{ by: "broker" | "model"; failed: PolicyChange[] }> {
+  if ((await management.overview()).collectorOff) {
+    const { queues } = new Model(await management.snapshot());
+    const failed = changes.filter(({ queue, policy }) => queues.get(queue)?.policies.winner?.name !== policy.name);
+    return { by: "model", failed };
+  }
+  const deadline = performance.now() + REPORT_WAIT_MS;
+  const failed: PolicyChange[] = [];
+  for (const change of changes) {
+    while (!(await isReported(management, change))) {
+      if (performance.now() > deadline) {
+        failed.push(change);
+        break;
+      }
+      await pause(POLL_MS, signal);
+    }
+  }
+  return { by: "broker", failed };
+}
+
+async function isReported(management: ManagementClient, { queue, policy, expected }: PolicyChange): Promise<boolean> {
+  const reported = await management.reportedPolicy(queue);
+  return reported?.name === policy.name && SETTING_KEYS.every((key) => reported.definition[key] === expected[key]);
 }

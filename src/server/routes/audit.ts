@@ -24,9 +24,9 @@ export const auditRoutes: Routes = (api, parts) => {
     },
     ({ query }) => {
       const vhost = vhostOf(parts, query.vhost).name;
-      const picture = parts.watcher.snapshot(vhost);
-      if (!picture) throw new Refusal("UNREACHABLE", "The broker has not answered yet. Try again in a moment.");
-      const { model, management, at } = picture;
+      const snapshot = parts.monitor.snapshot(vhost);
+      if (!snapshot) throw new Refusal("UNREACHABLE", "The broker has not answered yet. Try again in a moment.");
+      const { model, management, at } = snapshot;
       if (!model) {
         throw new Refusal(
           "UNREACHABLE",

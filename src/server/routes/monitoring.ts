@@ -9,8 +9,13 @@ const PUBLIC = { access: "public" } as const;
 const health = z.object({ ok: z.boolean() });
 const readiness = health.extend({ archive: z.boolean(), broker: z.boolean(), archivers: z.boolean() });
 
-export const monitoringRoutes: Routes = (api, { config, vhosts, watcher, alerts, archivers }) => {
-  const metrics = createMetrics({ watcher, alerts, archivers: () => archivers.statuses() });
+export const monitoringRoutes: Routes = (api, { config, vhosts, monitor, alerts, archivers, cold }) => {
+  const metrics = createMetrics({
+    monitor,
+    alerts,
+    archivers: () => archivers.statuses(),
+    shippers: () => cold.statuses(),
+  });
 
   api.get(
     "/healthz",
@@ -35,8 +40,8 @@ export const monitoringRoutes: Routes = (api, { config, vhosts, watcher, alerts,
     },
     async (_, reply) => {
       const checks = {
-        archive: watcher.archive.ok,
-        broker: vhosts.every(({ name }) => watcher.snapshot(name)?.broker.ok),
+        archive: monitor.archive.ok,
+        broker: vhosts.every(({ name }) => monitor.snapshot(name)?.broker.ok),
         archivers: archivers.statuses().every(({ state }) => state === "consuming"),
       };
       const ok = Object.values(checks).every(Boolean);

@@ -3,14 +3,14 @@ import { summarizeQueues } from "../../archive/overview.js";
 import type { DepthRange } from "../../archive/samples.js";
 import type { Redactor } from "../../auth/caller.js";
 import { hasCode } from "../../errors.js";
-import type { Picture, Reach } from "../../monitor/monitor.js";
+import type { BrokerHealth, BrokerSnapshot } from "../../monitor/snapshot.js";
 import { callerOf, type Parts, vhostOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiQueue, type ApiQueueList, queueList, queuesQuery } from "../schemas/queues.js";
 import { iso } from "../views/time.js";
 
 export const queueRoutes: Routes = (api, parts) => {
-  const { watcher } = parts;
+  const { monitor } = parts;
   api.get(
     "/api/queues",
     {
@@ -27,14 +27,14 @@ export const queueRoutes: Routes = (api, parts) => {
       const queues: ApiQueue[] = [];
       const vhosts: ApiQueueList["vhosts"] = [];
       for (const { name } of vhost === undefined ? parts.vhosts : [vhostOf(parts, vhost)]) {
-        const picture = watcher.snapshot(name);
-        if (picture) queues.push(...(await queuesOf(parts, picture, range, callerOf(parts, request).redactor)));
-        const { at = null, broker, management, notes = [] } = picture ?? {};
+        const snapshot = monitor.snapshot(name);
+        if (snapshot) queues.push(...(await queuesOf(parts, snapshot, range, callerOf(parts, request).redactor)));
+        const { at = null, broker, management, notes = [] } = snapshot ?? {};
         vhosts.push({
           name,
           polledAt: iso(at),
-          broker: broker ? reachOf(broker) : null,
-          management: management ? reachOf(management) : null,
+          broker: broker ? healthOf(broker) : null,
+          management: management ? healthOf(management) : null,
           notes,
         });
       }
@@ -43,26 +43,26 @@ export const queueRoutes: Routes = (api, parts) => {
       return {
         queues: queues.sort((a, b) => (b.open ?? 0) - (a.open ?? 0)),
         vhosts,
-        archive: reachOf(watcher.archive),
+        archive: healthOf(monitor.archive),
         stops: shown?.map((stop) => ({ ...stop, since: iso(stop.since) })) ?? null,
       };
     },
   );
 };
 
-function reachOf(reach: Reach): ApiQueueList["archive"] {
-  return { ...reach, since: iso(reach.since) };
+function healthOf(health: BrokerHealth): ApiQueueList["archive"] {
+  return { ...health, since: iso(health.since) };
 }
 
 /** The broker's counts are the last poll's. The archive's are read afresh, so that a discard shows at once. */
 async function queuesOf(
   parts: Parts,
-  { vhost, dlqs }: Picture,
+  { vhost, dlqs }: BrokerSnapshot,
   range: DepthRange,
   redactor: Redactor,
 ): Promise<ApiQueue[]> {
   const summaries = await summarizeQueues(parts.archive, { vhost }).catch(unlessArchiveIsDown);
-  const depths = await parts.watcher
+  const depths = await parts.monitor
     .history(
       vhost,
       dlqs.map(({ name }) => name),
