@@ -1,8 +1,9 @@
 import { openArchive } from "../../dist/archive/database.js";
 import { groupHistograms, listGroups } from "../../dist/archive/overview.js";
-import { pageOfLetters } from "../../dist/archive/pages.js";
+import { LAZARET } from "../../dist/auth/caller.js";
 import { show } from "../../dist/message/shown.js";
 import { archiveQueue } from "../../dist/operations/archiver/archive-queue.js";
+import { Operations } from "../../dist/operations/operations.js";
 import { median } from "../harness/rounds.mjs";
 import { timed } from "../harness/timed.mjs";
 
@@ -21,6 +22,7 @@ export async function ingest({ url, count, db }) {
 /** The median time of the two reads behind the console's list of failures. Each page is another group's. */
 export async function read({ db }) {
   const archive = await openArchive(db);
+  const operations = new Operations({ brokers: new Map(), archive }, LAZARET);
   const times = { groups: [], page: [] };
   for (const { id } of await listGroups(archive, PLACE)) {
     const groups = await timed(async () => {
@@ -28,9 +30,10 @@ export async function read({ db }) {
       await groupHistograms(archive, { ...PLACE, groups: ids, since: Date.now() - 86_400_000 });
     });
     const page = await timed(async () => {
-      const { letters } = await pageOfLetters(archive, { ...PLACE, groups: [id], limit: 50 });
-      if (letters.length === 0) throw new Error("An empty page");
-      JSON.stringify(letters.map(({ examined }) => show(examined, 65_536)));
+      const request = { ...PLACE, selection: { group: [id], limit: 50 } };
+      const { messages } = await operations.page(request, new AbortController().signal);
+      if (messages.length === 0) throw new Error("An empty page");
+      JSON.stringify(messages.map(({ examined }) => show(examined, 65_536)));
     });
     times.groups.push(groups.ms);
     times.page.push(page.ms);

@@ -1,4 +1,5 @@
 import { BrokerError } from "../amqp/broker-error.js";
+import { LazaretError } from "../errors.js";
 import { REPLAY_EXCHANGE_PREFIX } from "../message/message.js";
 import { helperNameOf } from "../topology/names.js";
 import { Condition, pause } from "../waiting.js";
@@ -61,6 +62,27 @@ export async function lockQueue(
   } finally {
     if (lock === "taken") await release();
   }
+}
+
+/** Waits for the queue's other readers, and tells the session's caller so. Fails with UNSAFE where they take too long. */
+export async function lockForReading(
+  session: BrokerSession,
+  queue: string,
+  signal: AbortSignal | undefined,
+): Promise<() => Promise<void>> {
+  const { lockWaitMs: waitMs, onLockWait } = session.broker;
+  const busy = `Another replay, look or command is reading "${queue}".`;
+  let hasWaited = false;
+  const onWait = (): void => {
+    if (!hasWaited) onLockWait?.(`${busy} Waiting for that reader to finish.`);
+    hasWaited = true;
+  };
+  const release = await lockQueue(session, queue, { signal, waitMs, onWait });
+  if (hasWaited) onLockWait?.(null);
+  if (release) return release;
+  // After an abort a reader takes nothing, and its caller still gets a report.
+  if (signal?.aborted) return async () => {};
+  throw new LazaretError("UNSAFE", `${busy} Try again when that reader has finished, or pause it if it is a job.`);
 }
 
 async function declare(session: BrokerSession, name: string): Promise<"held" | "taken" | "forbidden"> {

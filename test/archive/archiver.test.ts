@@ -61,7 +61,7 @@ test("restarts stop before the delivery limit, also with --resume left in the co
 
   await resumeStops(archive, ["1"], "ann", () => true);
   await die(archive, v, "before");
-  expect((await archiveQueue(archive, v, "dlq")).stopped).toContain("--resume 3 ");
+  expect((await archiveQueue(archive, v, "dlq")).stopped).toContain('the option "resume" 3 ');
   const stale = await run("--resume", "1");
   expect(stale).toMatchObject({ code: 1, json: { archived: 0, warnings: [expect.stringContaining("did nothing")] } });
 

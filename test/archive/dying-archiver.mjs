@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 
 const [dist, url, db, queue, when] = process.argv.slice(2);
 const { openArchive } = await import(pathToFileURL(`${dist}/archive/database.js`));
-const { archiveQueue } = await import(pathToFileURL(`${dist}/operations/archive.js`));
+const { archiveQueue } = await import(pathToFileURL(`${dist}/operations/archiver/archive-queue.js`));
 
 const archive = await openArchive(db);
 const write = async (work) => {

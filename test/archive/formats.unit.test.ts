@@ -2,6 +2,7 @@ import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, test } from "vitest";
+import { getAction } from "../../src/archive/actions.js";
 import { listStops } from "../../src/archive/attempts.js";
 import type { Archive } from "../../src/archive/database.js";
 import { undoDiscard } from "../../src/archive/discard.js";
@@ -37,7 +38,7 @@ test.each(FORMATS)("a stored database of format %i opens whole", async (format) 
     { counts: { open: 3, replaying: 1, replayed: 1, discarded: 1 } },
   ]);
   expect(await listStops(archive)).toMatchObject(format < 4 ? [] : [{ queue: "orders.dlq", attempts: 1 }]);
-  expect(await undoDiscard(archive, "2", "bob")).toMatchObject({ count: 1 });
+  expect(await undoDiscard(archive, await getAction(archive, "2"), "bob")).toMatchObject({ count: 1 });
   const redeliveries = all.slice(0, 1).map(({ message }) => ({ ...message, redelivered: true }));
   expect(await store(archive, redeliveries)).toEqual({ archived: 0, merged: 1 });
 });

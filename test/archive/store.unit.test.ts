@@ -1,13 +1,14 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { lettersOfAction, listActions } from "../../src/archive/actions.js";
-import { changeLetters, undoDiscard } from "../../src/archive/discard.js";
+import { changeLetters } from "../../src/archive/discard.js";
 import { editLetter } from "../../src/archive/edit.js";
 import { countArrivals, groupHistograms, listGroups, summarizeQueues } from "../../src/archive/overview.js";
-import { type PageRequest, pageOfLetters } from "../../src/archive/pages.js";
 import { getLetter } from "../../src/archive/read.js";
 import { applyRetention } from "../../src/archive/retention.js";
 import { changeState } from "../../src/archive/states.js";
-import { ArchiveSource } from "../../src/operations/store/archive.js";
+import { LAZARET } from "../../src/auth/caller.js";
+import { Operations } from "../../src/operations/operations.js";
+import { ArchiveStore } from "../../src/operations/store/archive.js";
 import { failed, message, messageIds, numbered, opened, PLACE, store } from "./support.js";
 
 const DAY = 86_400_000;
@@ -42,30 +43,40 @@ test("the sums follow every change", async () => {
   expect([await countArrivals(archive, PLACE, at), await countArrivals(archive, PLACE, at + DAY)]).toEqual([9, 0]);
 });
 
-test("cursors give each letter once, in either order, by group, and when the budget runs out", async () => {
+const as = (name: string, archive) => new Operations({ brokers: new Map(), archive }, { name, role: "operator" });
+
+test("cursors give each letter once, in either order, by group, and when a page runs out of time", async () => {
   const archive = await filled(450);
-  const walk = async (request: Partial<PageRequest>) => {
+  const page = ({ order, state, cursor, ...selection }) =>
+    as("ann", archive).page(
+      { ...PLACE, order, state, cursor, selection: { limit: 100, ...selection } },
+      new AbortController().signal,
+    );
+  const walk = async (request) => {
     const seen: string[] = [];
-    for (let cursor: string | undefined; ; ) {
-      const page = await pageOfLetters(archive, { ...PLACE, limit: 100, ...request, cursor });
-      seen.push(...page.letters.map(({ examined }) => String(examined.view.properties.messageId)));
-      if (page.cursor === null) return seen;
-      cursor = page.cursor;
+    for (let cursor: string | null | undefined; cursor !== null; ) {
+      const next = await page({ ...request, cursor });
+      seen.push(...next.messages.map(({ examined }) => String(examined.view.properties.messageId)));
+      cursor = next.cursor;
     }
+    return seen;
   };
-  const groups = (await listGroups(archive, PLACE)).map(({ id }) => id);
-  expect(await walk({ groups })).toEqual(numbered(450));
+  const group = (await listGroups(archive, PLACE)).map(({ id }) => id);
+  expect(await walk({ group })).toEqual(numbered(450));
   expect(await walk({ order: "newest", state: "any" })).toEqual(numbered(450).reverse());
-  expect(await walk({ groups: groups.slice(1) })).toEqual(numbered(450).filter((_, n) => n % 3 === 0));
-  expect(await walk({ selects: (_, { id }) => id === "449" })).toEqual(["m448"]);
-  const spent = await pageOfLetters(archive, { ...PLACE, limit: 100, selects: () => false, budgetMs: 0 });
-  expect(spent).toEqual({ letters: [], scanned: 1, cursor: "1" });
-  await expect(pageOfLetters(archive, { ...PLACE, limit: 1, cursor: "1 or 1" })).rejects.toThrow(/is no id/);
+  expect(await walk({ group: group.slice(1) })).toEqual(numbered(450).filter((_, n) => n % 3 === 0));
+  await expect(page({ cursor: "1 or 1" })).rejects.toThrow(/is no id/);
+
+  let now = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 20));
+  onTestFinished(() => clock.mockRestore());
+  expect(await page({ search: "m448" })).toMatchObject({ messages: [], cursor: expect.any(String) });
+  expect(await walk({ search: "m448" })).toEqual(["m448"]);
 });
 
 test("a source leaves out what arrives meanwhile", async () => {
   const archive = await filled(3);
-  const source = await ArchiveSource.open(archive, PLACE);
+  const source = await new ArchiveStore(archive, PLACE, LAZARET).open({});
   await store(archive, [message("late")]);
   await changeLetters(archive, "discard", ["2"], ANN);
   expect((await source.next(10)).map(({ properties }) => properties.get("messageId"))).toEqual(["m0", "m2"]);
@@ -76,9 +87,9 @@ test("a source leaves out what arrives meanwhile", async () => {
 test("an undo restores its own discard and no later one, and the log says who did what to which", async () => {
   const archive = await filled(1200);
   const first = await changeLetters(archive, "discard", numbered(1101, "").slice(1), ANN);
-  expect(await undoDiscard(archive, String(first.actionId), "bob")).toMatchObject({ count: 1100 });
+  expect(await as("bob", archive).undoDiscard(String(first.actionId))).toMatchObject({ count: 1100 });
   const second = await changeLetters(archive, "discard", ["1"], ANN);
-  expect(await undoDiscard(archive, String(first.actionId), "bob")).toEqual({ actionId: null, count: 0 });
+  expect(await as("bob", archive).undoDiscard(String(first.actionId))).toEqual({ actionId: null, count: 0 });
   expect(await messageIds(archive, "discarded")).toEqual(["m0"]);
   expect((await listActions(archive)).actions.map(({ actor, kind, count }) => [actor, kind, count])).toEqual([
     ["ann", "discard", 1],
@@ -117,7 +128,7 @@ test("retention removes an open letter only when told to, and one in replay neve
   const now = Date.now() + 2 * DAY;
   expect(await applyRetention(archive, { closedMs: DAY }, { now })).toEqual({ closed: 1, open: 0 });
   expect((await lettersOfAction(archive, String(actionId))).letters).toMatchObject([{ messageId: "m0" }]);
-  expect(await undoDiscard(archive, String(actionId), "ann")).toMatchObject({ count: 0 });
+  expect(await as("ann", archive).undoDiscard(String(actionId))).toMatchObject({ count: 0 });
   await applyRetention(archive, { logMs: DAY }, { now });
   expect((await listActions(archive)).actions).toMatchObject([{ kind: "edit" }]);
 

@@ -210,7 +210,7 @@ test("a planned replay takes no look-alike that its filter turned down, also aft
   }
   await until(async () => (await v.depth("dlq")) === 4);
   await stop();
-  const where = ({ properties }) => properties.headers.text("tenant") === "b";
+  const where = 'headers.tenant == "b"';
   const plan = await planReplay({ url: v.url }, { queue: "dlq", where });
   expect(await plan.execute({}, {})).toMatchObject({ selected: 2, replayed: 2 });
   expect((await v.drain("q")).map(({ properties }) => properties.headers?.tenant)).toEqual(["b", "b"]);

@@ -13,7 +13,7 @@ import { built, startChild } from "../support/child.js";
 import { cli, startCli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
 import { ledger } from "../support/ledger.js";
-import { exportQueue, importMessages, planDiscard } from "../support/operations.js";
+import { discard, exportQueue, importMessages, planDiscard } from "../support/operations.js";
 import { proxy } from "../support/proxy.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
@@ -168,7 +168,10 @@ test("a planned discard removes neither a later arrival nor a look-alike", async
   for (const kind of ["keep", "drop"]) await park(v, ["twin"], "work", { headers: { kind } });
   const plan = await planDiscard(v, { queue: "dlq", where: 'headers.kind == "drop"' });
   await park(v, ["late"], "work", { headers: { kind: "drop" } });
-  expect(await executeDiscard(v, plan, { write: async () => {} })).toMatchObject({ selected: 1, discarded: 1 });
+  expect(await discard(v, { queue: "dlq" }, { plan, copy: { write: async () => {} } })).toMatchObject({
+    selected: 1,
+    discarded: 1,
+  });
   const left = (await v.drain("dlq")).map(({ content, properties }) => `${content} ${properties.headers?.kind}`);
   expect(left).toEqual(["twin keep", "late drop"]);
 });

@@ -1,6 +1,5 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { compileFilter } from "../../src/operations/filter/filter.js";
 import { cli, startCli } from "../support/cli.js";
 import { fill, ids, take } from "../support/client.js";
 import { peek } from "../support/operations.js";
@@ -72,8 +71,7 @@ slowTest("fifty looks leave a default quorum DLQ whole, with its history", async
   await fill(v, "work", ids(20));
   await until(async () => (await v.depth("dlq")) === 20);
   for (let look = 0; look < 50; look++) {
-    const selection = await compileFilter(look % 2 ? { limit: 3 } : {}, "dlq");
-    const { groups } = await peek({ url: v.url }, "dlq", selection);
+    const { groups } = await peek({ url: v.url }, { queue: "dlq", limit: look % 2 ? 3 : undefined });
     expect(groups).toMatchObject([{ failedQueue: "work", reason: "expired", count: look % 2 ? 3 : 20 }]);
   }
   const left = await take(v, "dlq", 20);

@@ -60,7 +60,7 @@ export interface Served {
 /** The built service, which has the built console beside it. `settings` are keys of its config. */
 export async function serve(settings: Record<string, unknown>): Promise<Served> {
   const load = <Module>(file: string): Promise<Module> => import(pathToFileURL(built(file)).href);
-  const { configSchema } = await load<typeof import("../../src/server/config/config.js")>("server/config.js");
+  const { configSchema } = await load<typeof import("../../src/server/config/config.js")>("server/config/config.js");
   const { startService } = await load<typeof import("../../src/server/service.js")>("server/service.js");
   const tokens = Object.entries(TOKENS).map(([role, token]) => ({ name: `the-${role}`, role, token }));
   const defaults = { port: 0, db: join(tempFolder(), "archive.db"), tokens, logLevel: "silent", pollInterval: "300ms" };

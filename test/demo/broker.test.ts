@@ -76,7 +76,7 @@ slowTest(
 
 slowTest("a broker does not outlive a parent that is killed with -9", SLOW, async () => {
   const script = `
-    const { startBroker } = await import("${pathToFileURL(built("demo/broker.js"))}");
+    const { startBroker } = await import("${pathToFileURL(built("demo/broker/broker.js"))}");
     console.log(JSON.stringify(await startBroker()));`;
   const parent = startNode(["--input-type=module", "-e", script]);
   const { folder, url } = await until(() => JSON.parse(parent.stdout), "the broker to start", 180_000);

@@ -32,12 +32,12 @@ test("a job freezes a million letters in bounded memory, and a cancel accounts f
   });
   delay.enable();
   const began = performance.now();
-  const { id } = await jobs.plan({ ...s.place, from: "archive", selection: {} }, "ann");
+  const { id } = await jobs.plan({ ...s.place, from: "archive", selection: {} });
   await until(async () => (await jobs.get(id)).state !== "planning", "the plan", 500_000);
   const planned = performance.now();
-  await jobs.start(id, {}, "ann");
+  await jobs.start(id, {});
   await until(async () => (await jobs.get(id)).progress.done >= SENT, "the first messages", 300_000);
-  await jobs.cancel(id, "ann");
+  await jobs.cancel(id);
   const { report } = await jobs.ended(id);
   const rate = Math.round((report.replayed * 1000) / (performance.now() - planned));
   console.log(

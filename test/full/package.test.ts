@@ -21,6 +21,7 @@ const SOURCES = { "the tarball": tarball, "a git URL": `git+${pathToFileURL(repo
 /** Each expected error fails the compilation if the package's types have decayed to `any`. */
 const PROGRAM = `
 import { connect, defineQueue, PermanentError } from "lazaret";
+import { openOperations } from "lazaret/operations";
 import { runHandler } from "lazaret/testing";
 
 const notes = defineQueue({ name: "notes", decode: "text" });
@@ -32,6 +33,9 @@ export async function main(): Promise<string> {
     // @ts-expect-error The body is text.
     body.toFixed();
   });
+  const operations = await openOperations({ url: "amqp://localhost" });
+  // @ts-expect-error A count is a number.
+  (await operations.replay({ queue: "notes.dlq", canary: true })).replayed.trim();
   // @ts-expect-error A duration needs a unit.
   await client.close({ timeout: 20 });
   return (await runHandler(notes, () => {}, { body: "hello" })).action;
@@ -124,8 +128,10 @@ describe.each([20, 24])("on Node %i", (major) => {
       await succeed(app, env, "npm", "install", "--engine-strict", source, types);
 
       for (const [type, load] of Object.entries({ module: "await import", commonjs: "require" })) {
-        const script = `console.log((${load}("lazaret")).connect.name, (${load}("lazaret/testing")).runHandler.name)`;
-        expect(await succeed(app, env, "node", `--input-type=${type}`, "-e", script)).toBe("connect runHandler\n");
+        const script = `console.log((${load}("lazaret")).connect.name, (${load}("lazaret/testing")).runHandler.name, (${load}("lazaret/operations")).openOperations.name)`;
+        expect(await succeed(app, env, "node", `--input-type=${type}`, "-e", script)).toBe(
+          "connect runHandler openOperations\n",
+        );
       }
 
       for (const file of ["app.mts", "app.cts"]) writeFileSync(join(app, file), PROGRAM);

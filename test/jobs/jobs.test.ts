@@ -6,6 +6,7 @@ import { getLetter } from "../../src/archive/read.js";
 import { LazaretError } from "../../src/errors.js";
 import { defineQueue, PermanentError } from "../../src/index.js";
 import { Jobs } from "../../src/jobs/jobs.js";
+import { JobRunner } from "../../src/jobs/runner.js";
 import { Archiver } from "../../src/operations/archiver/archiver.js";
 import { built, startNode } from "../support/child.js";
 import { client, ids, latch } from "../support/client.js";
@@ -68,7 +69,7 @@ describe("from the archive", () => {
 
     const request = { ...s.place, from: "archive" as const };
     for (const selection of [{ ids: [] }, { ids: ["x"] }, { where: "((" }]) {
-      await expect(jobs.plan({ ...request, selection }, "ann")).rejects.toMatchObject({ code: "INVALID_INPUT" });
+      await expect(jobs.plan({ ...request, selection })).rejects.toMatchObject({ code: "INVALID_INPUT" });
     }
     await expect(jobs.get("999")).rejects.toMatchObject({ code: "NOT_FOUND" });
   });
@@ -80,7 +81,7 @@ describe("from the archive", () => {
     const plans = [await a.planned({ rate: 200 }), await b.planned({ rate: 200 })];
     const command = s.replay("--yes", "--rate", "200");
     await until(() => s.v.depth("q"));
-    await Promise.all([a.start(plans[0].id, {}, "ann"), b.start(plans[1].id, {}, "bob")]);
+    await Promise.all([a.start(plans[0].id, {}), b.as("bob").start(plans[1].id, {})]);
     const reports = [
       (await command.done).json,
       (await a.ended(plans[0].id)).report,
@@ -123,13 +124,13 @@ describe.each(["archive", "queue"] as const)("from the %s", (from) => {
     // Each stretch sends one message at once, and the next a minute later.
     const id = await first.started({ from }, { rate: 1 / 60 });
     await first.when(id, ({ progress }) => progress.done === 1);
-    await first.pause(id, "bob");
+    await first.as("bob").pause(id);
     await first.close();
     expect([(await first.get(id)).state, await s.left()]).toEqual(["paused", 9]);
     const second = s.service();
-    await second.resume(id, "cy");
+    await second.as("cy").resume(id);
     await second.when(id, ({ progress }) => progress.done === 2);
-    await second.cancel(id, "di");
+    await second.as("di").cancel(id);
     expect(await second.ended(id)).toMatchObject({ state: "cancelled", report: { replayed: 2, skipped: 8 } });
     expect([await s.arrived("q"), await s.left()]).toEqual([["0", "1"], 8]);
     expect(await s.log()).toEqual([
@@ -196,7 +197,7 @@ describe("canaries from the archive", () => {
     const jobs = s.service();
     const { id } = await jobs.planned();
     await s.v.ch.assertQueue("q");
-    await jobs.start(id, { canary: true }, "ann");
+    await jobs.start(id, { canary: true });
     expect((await jobs.ended(id)).report).toMatchObject({ replayed: 0, reasons: [{ reason: "canary", count: 3 }] });
     expect(await s.v.depth("q")).toBe(0);
   });
@@ -212,7 +213,7 @@ describe("canaries from the archive", () => {
     const jobs = s.service();
     const { id } = await jobs.planned({ canary: true, canaryWaitMs: 3_600_000 });
     await changeLetters(s.archive, "discard", (await s.letters("open")).slice(0, 1), { actor: "bob" });
-    await jobs.start(id, {}, "ann");
+    await jobs.start(id, {});
     const { report, canaries } = await jobs.ended(id);
     expect(report).toMatchObject({ canary: "died-again", replayed: 1, skipped: 4 });
     expect([consumer.seen, canaries[0].messageId]).toEqual([["1"], "1"]);
@@ -222,9 +223,12 @@ describe("canaries from the archive", () => {
 describe("after kill -9", () => {
   /** Starts a job that only a child process runs. `kill` ends that process. */
   async function inChild(s: Awaited<ReturnType<typeof scene>>, pace: Parameters<Jobs["start"]>[1]) {
-    const idle = new Jobs({ archive: s.archive, brokers: new Map([[s.v.name, s.broker]]) });
-    const { id } = await idle.plan({ ...s.place, from: "archive", selection: {} }, "ann");
-    await idle.start(id, pace, "ann");
+    const idle = new Jobs(new JobRunner({ archive: s.archive, brokers: new Map([[s.v.name, s.broker]]) }), {
+      name: "ann",
+      role: "operator",
+    });
+    const { id } = await idle.plan({ ...s.place, from: "archive", selection: {} });
+    await idle.start(id, pace);
     const { child, done } = startNode([`${import.meta.dirname}/service.mjs`, built(), s.db, s.v.name, s.v.url]);
     return { id, get: () => idle.get(id), kill: () => child.kill("SIGKILL") && done };
   }

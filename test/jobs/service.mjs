@@ -3,6 +3,6 @@ import { pathToFileURL } from "node:url";
 
 const [dist, db, vhost, url] = process.argv.slice(2);
 const { openArchive } = await import(pathToFileURL(`${dist}/archive/database.js`));
-const { Jobs } = await import(pathToFileURL(`${dist}/operations/jobs/jobs.js`));
+const { JobRunner } = await import(pathToFileURL(`${dist}/jobs/runner.js`));
 
-new Jobs({ archive: await openArchive(db), brokers: new Map([[vhost, { url }]]), onError: console.error }).run();
+new JobRunner({ archive: await openArchive(db), brokers: new Map([[vhost, { url }]]), onError: console.error }).start();

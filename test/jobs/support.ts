@@ -3,8 +3,9 @@ import { listActions } from "../../src/archive/actions.js";
 import { openArchive } from "../../src/archive/database.js";
 import type { LetterState } from "../../src/archive/letter.js";
 import { letterIds } from "../../src/archive/pages.js";
-import { isFinished, type Job, type JobPace, type JobRequest } from "../../src/jobs/job.js";
+import { isFinished, type Job } from "../../src/jobs/job.js";
 import { Jobs } from "../../src/jobs/jobs.js";
+import { JobRunner } from "../../src/jobs/runner.js";
 import { ManagementClient } from "../../src/management/client.js";
 import { managementEndpoint } from "../../src/management/endpoint.js";
 import { archiveQueue } from "../../src/operations/archiver/archive-queue.js";
@@ -51,22 +52,27 @@ export async function scene() {
   function service(url = v.url) {
     const errors: unknown[] = [];
     const brokers = new Map([[v.name, { ...broker, url }]]);
-    const jobs = new Jobs({ archive, brokers, onError: (error) => errors.push(error) });
-    jobs.run();
-    onTestFinished(() => jobs.close());
+    const runner = new JobRunner({ archive, brokers, onError: (error) => errors.push(error) });
+    const as = (name: string) => new Jobs(runner, { name, role: "operator" });
+    const jobs = as("ann");
+    runner.start();
+    onTestFinished(() => runner.close());
     const when = async (id: string, met: (job: Job) => unknown) =>
       (await until(async () => {
         const job = await jobs.get(id);
         return met(job) ? job : undefined;
       }, String(met))) as Job;
-    async function planned(request: Partial<JobRequest> = {}) {
-      const { id } = await jobs.plan({ ...place, from: "archive", selection: {}, ...request }, "ann");
+    async function planned(request = {}) {
+      const { id } = await jobs.plan({ ...place, from: "archive", selection: {}, ...request });
       return when(id, ({ state }) => state !== "planning");
     }
     return Object.assign(jobs, {
-      ...{ errors, when, planned },
-      started: async (request: Partial<JobRequest> = {}, pace: JobPace = {}) =>
-        (await jobs.start((await planned(request)).id, pace, "ann")).id,
+      errors,
+      when,
+      planned,
+      as,
+      close: () => runner.close(),
+      started: async (request = {}, pace = {}) => (await jobs.start((await planned(request)).id, pace)).id,
       /** The finished job, whose counts have been checked against its plan. */
       async ended(id: string) {
         const job = await when(id, ({ state }) => isFinished(state));

@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { compileFilter } from "../../src/operations/filter/filter.js";
 import type { BrokerAccess } from "../../src/queue/session.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import {
@@ -31,7 +30,7 @@ const LIMITED = { ...QUORUM, "x-delivery-limit": 20 };
 const IS_4_3 = isAtLeast(sharedBroker().version, 4, 3);
 
 async function look(broker: BrokerAccess, options = {}) {
-  return peek(broker, "dlq", await compileFilter(options, "dlq"));
+  return peek(broker, { queue: "dlq", ...options });
 }
 
 async function expectAllThere(v: Vhost, all: string[]) {
@@ -117,7 +116,7 @@ test("tail copies do not push messages out of a quorum DLQ that is near its byte
 
 test("a slow replay makes no needless copy in a full DLQ, where a duplicate would push a message out", async () => {
   const v = await deadLettered({ ...LIMITED, "x-max-length": 10 }, 10);
-  await replay(managed(v), { queue: "dlq", rate: 1000, where: () => false });
+  await replay(managed(v), { queue: "dlq", rate: 1000, where: "false" });
   await filled(v, "dlq", 10);
   expect((await v.drain("dlq")).map(({ fields }) => fields.exchange)).toEqual(Array(10).fill("dlx"));
 });
@@ -159,8 +158,8 @@ test("a message that killed readers have brought near its limit is copied before
   }
   await filled(v, "dlq", 1);
   const counts: unknown[] = [];
-  const where = ({ properties }) => counts.push(properties.headers.get("x-delivery-count") ?? 0) < 0;
-  await replay(managed(v), { queue: "dlq", where });
+  const onMessages = ([{ letter }]) => void counts.push(letter.properties.headers.get("x-delivery-count") ?? 0);
+  await peek(managed(v), { queue: "dlq" }, { onMessages });
   expect(counts).toEqual([0]);
   await expectAllThere(v, ids(1));
 });

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { openArchive } from "../../src/archive/database.js";
 import { hasCode } from "../../src/errors.js";
 import { archiveQueue } from "../../src/operations/archiver/archive-queue.js";
-import { compileFilter } from "../../src/operations/filter/filter.js";
 import { isAtLeast } from "../../src/topology/effective.js";
 import { consume, filled, ids, limitByPolicy, managed, reject } from "../operations/fixtures.js";
 import { tempFolder } from "../support/folder.js";
@@ -40,19 +39,18 @@ export async function lostIn(scenario: Scenario) {
     const onProgress = () => ++reports === fault && (scenario.fault === "cut" ? link.cut() : stop.abort());
     const controls = { signal: stop.signal, onProgress };
     const request = { queue: "dlq", roomTimeoutMs: 150, canaryWaitMs: 100 };
-    const all = await compileFilter({}, "dlq");
-    const some = await compileFilter({ where: 'properties.messageId.endsWith("3")' }, "dlq");
+    const some = { ...request, where: 'properties.messageId.endsWith("3")' };
     const operations = {
-      peek: () => peek(broker, "dlq", all, controls),
+      peek: () => peek(broker, request, controls),
       "peek some": async () => peek(broker, { queue: "dlq", limit: 7 }, controls),
-      export: () => exportQueue(broker, "dlq", all, { write: async () => {} }, controls),
+      export: () => exportQueue(broker, request, { write: async () => {} }, controls),
       "dry run": async () => (await planReplay(broker, request, controls)).report,
       replay: () => replay(broker, request, controls),
-      "replay some": () => replay(broker, { ...request, where: some.selects }, controls),
-      "replay slowly": () => replay(broker, { ...request, where: some.selects, rate: 200 }, controls),
+      "replay some": () => replay(broker, some, controls),
+      "replay slowly": () => replay(broker, { ...some, rate: 200 }, controls),
       "replay to original": () => replay(broker, { ...request, to: "original" }, controls),
       canary: () => replay(broker, { ...request, canary: true }, controls),
-      "discard some": () => discard(broker, "dlq", some, discarded, controls),
+      "discard some": () => discard(broker, some, { ...controls, copy: discarded }),
       archive: () => archiveQueue(archive, broker, "dlq", controls),
     };
     try {
@@ -73,7 +71,8 @@ export async function lostIn(scenario: Scenario) {
   // No reader can outlive more cuts than a message has deliveries left, since a cut leaves it no time for a copy.
   // From 4.3 a dead letter arrives with one delivery used.
   const left = (deliveryLimit ?? Number.POSITIVE_INFINITY) - (isAtLeast(v.version, 4, 3) ? 1 : 0);
-  const cuts = left >= 19 ? 8 : left >= 5 ? 2 : left >= 1 ? 1 : 0;
+  // Two operations at once each make a cut.
+  const cuts = left >= 19 ? 8 : left >= 5 ? 2 : left >= scenario.operations.length ? 1 : 0;
   const faults = scenario.faultAfter.slice(0, { cut: cuts, interrupt: 8 }[scenario.fault] ?? 0);
   for (let run = 0; run < (deliveryLimit ?? 1) + 3; run++) {
     const fault = run % 2 === 0 ? faults[run / 2] : undefined;

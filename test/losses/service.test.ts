@@ -66,7 +66,7 @@ test("a job whose link keeps breaking at one message ends before that message's 
   const jobs = s.service(link.url);
   const { id } = await jobs.planned({ from: "queue" });
   link.breakAfter(2 ** 20);
-  await jobs.start(id, {}, "ann");
+  await jobs.start(id, {});
   expect(await jobs.ended(id)).toMatchObject({ state: "failed", problem: expect.stringContaining("breaking off") });
   await filled(s.v, "dlq", 6);
   expect((await drainIds(s.v, "dlq")).sort()).toEqual(["large", ...ids(5)]);

@@ -1,13 +1,15 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { Examined } from "../../src/message/examined.js";
 import { Properties } from "../../src/message/properties.js";
-import { discardFrom } from "../../src/operations/discard.js";
-import { exportFrom } from "../../src/operations/export.js";
+import { discard } from "../../src/operations/discard.js";
+import { exportMessages } from "../../src/operations/export.js";
 import { checkInput } from "../../src/operations/import/check.js";
 import { InputFile } from "../../src/operations/import/input.js";
 import { LineSet } from "../../src/operations/import/line-set.js";
-import { FileSource } from "../../src/operations/store/file.js";
+import { fileStore } from "../../src/operations/store/file.js";
+import { QueueStore } from "../../src/operations/store/queue.js";
 import { tempFolder } from "../support/folder.js";
 
 const sample = readFileSync(new URL("../samples/export/v1.ndjson", import.meta.url), "utf8");
@@ -53,7 +55,7 @@ test("no cut goes unnoticed, and what lies before it can be imported", async () 
   for (const cut of cuts) {
     const checked = await checkInput(inputOf(bytes.subarray(0, cut)), { skipCutEnd: true });
     expect([checked.incomplete, checked.total]).toEqual([true, ends.filter((end) => end <= cut).length]);
-    expect(await new FileSource(checked).next(10)).toHaveLength(checked.total);
+    expect(await (await fileStore(checked).open({}, {})).next(10)).toHaveLength(checked.total);
   }
 });
 
@@ -68,7 +70,7 @@ test("a file that changes after its check gives nothing", async () => {
   writeFileSync(path, sample);
   const input = await InputFile.open(path);
   onTestFinished(() => input.close());
-  const source = new FileSource(await checkInput(input));
+  const source = await fileStore(await checkInput(input)).open({}, {});
   appendFileSync(path, sample);
   expect([await source.next(10), source.shortfall]).toEqual([[], expect.stringContaining("changed while")]);
 });
@@ -78,6 +80,10 @@ test("lines join into ranges in any order", () => {
   for (const line of [5, 1, 2, 4, 9]) lines.add(line);
   expect(lines.ranges().join(" ")).toBe("1,2 4,5 9,9");
 });
+
+const ALL = { match: (letter) => new Examined(letter, "q") };
+const storeOf = (source) =>
+  Object.assign(new QueueStore({ vhost: "/", checkConnected() {} }, "q"), { open: () => source });
 
 test("a discard acks a message only after the sink has taken its line", async () => {
   const events: string[] = [];
@@ -91,7 +97,7 @@ test("a discard acks a message only after the sink has taken its line", async ()
     await new Promise(setImmediate);
     events.push(`wrote ${JSON.parse(lines.toString()).body}`);
   };
-  await discardFrom(source, { vhost: "/", queue: "q" }, { limit: undefined, selects: () => true }, { write });
+  await discard(storeOf(source), ALL, { write }, {});
   expect(events).toEqual(["wrote a", "ack a", "wrote b", "ack b", "wrote c", "ack c"]);
 });
 
@@ -103,7 +109,7 @@ test("an export that stops short says so, and so does its file", async () => {
   const source = { total: 2, shortfall: "Read only 1.", next: async () => letters.splice(0), leave: idle, close: idle };
   const written: Buffer[] = [];
   const sink = { write: async (lines: Buffer) => void written.push(lines) };
-  const report = await exportFrom(source, { vhost: "/", queue: "q" }, { limit: undefined, selects: () => true }, sink);
+  const report = await exportMessages(storeOf(source), ALL, sink, {});
   expect(report).toMatchObject({ exported: 1, stopped: "Read only 1." });
   expect(await checkInput(inputOf(Buffer.concat(written)))).toMatchObject({ total: 1, incomplete: true });
 });

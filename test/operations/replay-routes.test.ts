@@ -204,10 +204,11 @@ test("a plan sends nothing, and its execution takes only what was planned", asyn
   expect(await v.depth("work")).toBe(0);
 
   await park(v, ["late"]);
+  const twin = await planReplay(managed(v), { queue, search: "m0" });
   expect(await plan.execute({}, {})).toMatchObject({ selected: 3, replayed: 3 });
   expect(await drainIds(v, "work")).toEqual(ids(3));
-  const again = await plan.execute({}, {});
-  expect(again).toMatchObject({ selected: 3, replayed: 0, skipped: 3, reasons: [{ reason: "gone" }] });
+  const again = await twin.execute({}, {});
+  expect(again).toMatchObject({ selected: 1, replayed: 0, skipped: 1, reasons: [{ reason: "gone" }] });
   expect((await drainIds(v, "dlq")).sort()).toEqual(["late", "m3", "m4", "m5"]);
 });
 
@@ -318,7 +319,7 @@ test("replayed messages between ones that stay leave a quorum DLQ for good", asy
   const v = await vhost();
   await shop(v, { dlq: { "x-queue-type": "quorum" } });
   await park(v, ids(3000));
-  const where = ({ body }: { body: Buffer }) => Number(body.toString().slice(1)) % 2 === 0;
+  const where = 'properties.messageId.matches("[02468]$")';
   expect(await replay(managed(v), { queue, where })).toMatchObject({ selected: 1500, replayed: 1500 });
   expect(await drainIds(v, "dlq")).toEqual(ids(3000).filter((_, index) => index % 2 === 1));
 });

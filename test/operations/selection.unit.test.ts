@@ -5,7 +5,7 @@ import { FieldTable } from "../../src/message/field-table.js";
 import { fold } from "../../src/message/group.js";
 import { Properties } from "../../src/message/properties.js";
 import { show } from "../../src/message/shown.js";
-import { compileFilter, type FilterOptions } from "../../src/operations/filter/filter.js";
+import { compileFilter, type Selection } from "../../src/operations/filter/filter.js";
 
 function letter(id: string, body: string | Buffer, headers: Record<string, unknown> = {}) {
   const properties = Properties.empty.with({ messageId: id, headers: FieldTable.empty.with(headers) });
@@ -29,11 +29,11 @@ const letters = [
   letter("d", Buffer.of(0xff, 0, 1)),
 ];
 
-async function select(options: FilterOptions) {
-  const selection = await compileFilter(options, "dlq");
-  const ids = letters.filter(selection.selects).map(({ properties }) => properties.get("messageId"));
-  selection.assertDecided();
-  return { ids: ids.join(""), undecided: selection.undecided };
+async function select(options: Selection) {
+  const filter = await compileFilter(options, { queue: "dlq" });
+  const ids = letters.filter((each) => filter.match(each)).map(({ properties }) => properties.get("messageId"));
+  filter.conclude(true);
+  return { ids: ids.join(""), undecided: filter.undecided };
 }
 
 test.each([

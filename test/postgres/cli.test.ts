@@ -14,7 +14,7 @@ import { letterIds } from "../../src/archive/pages.js";
 import { applyRetention } from "../../src/archive/retention.js";
 import { recordDepths } from "../../src/archive/samples.js";
 import { generatedKey } from "../../src/auth/tokens.js";
-import { createJob } from "../../src/jobs/create.js";
+import { create } from "../../src/jobs/transitions.js";
 import { fill, letters, message, messageIds, numbered, opened, PLACE, store } from "../archive/support.js";
 import { cli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
@@ -35,7 +35,7 @@ async function usedFile() {
   await generatedKey(archive, false);
   const reader = { ...PLACE, reader: "archiver" } as const;
   await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "a");
-  const job = await createJob(archive, { ...PLACE, from: "archive", selection: {} }, { actor: "ann", attended: false });
+  const job = await create(archive, { ...PLACE, from: "archive", selection: {} }, "ann", false);
   await archive.write(async (trx) => {
     await addItems(trx, job.id, [{ position: 3, group_id: "g", message_id: null, print: null, outcome: "pending" }]);
     await claimLetters(trx, job.id, ["3"]);

@@ -1,5 +1,4 @@
-import { LazaretError } from "../../errors.js";
-import { lockQueue } from "../../queue/lock.js";
+import { lockForReading } from "../../queue/lock.js";
 import { Scan, type ScanOptions } from "../../queue/scan.js";
 import type { BrokerSession } from "../../queue/session.js";
 import type { Source } from "../../queue/source.js";
@@ -45,23 +44,11 @@ export class QueueStore implements Store {
   async #lock(signal: AbortSignal | undefined): Promise<() => Promise<void>> {
     // A slow replay searches the queue for second deaths in the middle of its own reading.
     if (this.#isLocked) return async () => {};
-    const { lockWaitMs: waitMs, onLockWait } = this.#session.broker;
-    const busy = `Another replay, look or command is reading "${this.queue}".`;
-    let hasWaited = false;
-    const onWait = (): void => {
-      if (!hasWaited) onLockWait?.(`${busy} Waiting for that reader to finish.`);
-      hasWaited = true;
-    };
-    const release = await lockQueue(this.#session, this.queue, { signal, waitMs, onWait });
-    if (hasWaited) onLockWait?.(null);
-    // After an abort a scan reads nothing, and the caller still gets its report.
-    if (!release && !signal?.aborted) {
-      throw new LazaretError("UNSAFE", `${busy} Try again when that reader has finished, or pause it if it is a job.`);
-    }
+    const release = await lockForReading(this.#session, this.queue, signal);
     this.#isLocked = true;
     return async () => {
       this.#isLocked = false;
-      await release?.();
+      await release();
     };
   }
 }
