@@ -19,10 +19,10 @@ export async function letterIds(archive: Archive, range: IdRange, limit: number)
   const { state = "open", groups } = range;
   const newest = range.order === "newest";
   let ids: number[] = [];
-  // One query for each stretch of an index: a single query over several would have to sort them whole.
+  // One query for each range of an index: a single query over several would have to sort them whole.
   for (const each of state === "any" ? LETTER_STATES : [state]) {
     for (const group of groups?.length ? new Set(groups.map((id) => id.toLowerCase())) : [undefined]) {
-      const rows = await stretchOf(archive, range, each, group).limit(limit).execute();
+      const rows = await idQuery(archive, range, each, group).limit(limit).execute();
       ids = [...ids, ...rows.map(({ id }) => id)].sort((a, b) => (newest ? b - a : a - b)).slice(0, limit);
     }
   }
@@ -30,7 +30,7 @@ export async function letterIds(archive: Archive, range: IdRange, limit: number)
 }
 
 /** The ids of one state, or of one group in that state, from the range's cursor on. */
-function stretchOf(
+function idQuery(
   { db, kind }: Archive,
   { vhost, queue, cursor, order }: IdRange,
   state: LetterState,

@@ -5,8 +5,8 @@ import { parseNodes, urlsOf } from "../amqp/nodes.js";
 import { sha256Of, TOKEN_NAMES } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { type Config, configSchema, tokenText } from "../server/config/config.js";
+import type { Environment } from "../server/config/file.js";
 import { parseConfig } from "../server/config/file.js";
-import type { Environment } from "../server/config/variables.js";
 import type { CommandContext } from "./context.js";
 
 /** As commander gives them. */
@@ -40,7 +40,9 @@ export function serviceConfig(
   const managementUrl = (isFromEnvironment ? (inFile ?? options.managementUrl) : options.managementUrl) || undefined;
   const isPath = path !== undefined && file.db !== undefined && !/^[a-z][a-z\d+]*:\/\/|^:memory:$/i.test(file.db);
   return {
-    ...{ ...file, url, managementUrl },
+    ...file,
+    url,
+    managementUrl,
     // Beside the file, or a start from another folder would begin an empty archive.
     db: options.db ?? (isPath ? resolve(dirname(path), file.db ?? "") : file.db) ?? (env.LAZARET_DB || undefined),
     port: port === undefined ? file.port : Number(port),

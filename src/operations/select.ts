@@ -36,11 +36,18 @@ export interface Controls {
   onProgress?(progress: Progress): void;
 }
 
+export interface BatchSize {
+  /** The most messages to select at once. 0 stops the reading. */
+  selected: number;
+  /** The most to read at once while none is being selected. Those that then are selected wait for later batches. */
+  read: number;
+}
+
 export interface SelectOptions extends Controls, ScanOptions {
   /** Gives each batch back before it is filtered, so that a message near its delivery limit waits for no slow caller. */
   readOnly?: boolean;
-  /** Awaited before each batch. Gives the most messages to read at once, or 0 to stop. */
-  batchSize?(total: number): Promise<number>;
+  /** For a slow taker. Awaited before each batch, with how many messages have been read and wait to be tested. */
+  batchSize?(total: number, waiting: number): Promise<BatchSize>;
   /** Awaited before the messages that are still held go back to the store, also after an error. */
   beforeClose?(hasFailed: boolean): Promise<void>;
 }
@@ -64,6 +71,7 @@ export interface SelectResult {
   warnings: string[];
 }
 
+const ANY_SIZE: BatchSize = { selected: Number.POSITIVE_INFINITY, read: Number.POSITIVE_INFINITY };
 const LONGEST_STALL_MS = 10;
 
 /**
@@ -80,23 +88,32 @@ export async function select<Message extends Letter>(
   const { signal, readOnly } = options;
   const source = await store.open(range, options);
   const { total, outOfReach = 0 } = source;
-  let [scanned, selected] = [0, 0];
+  let [scanned, selected, sinceSelected] = [0, 0, 0];
+  let untested: Message[] = [];
   let [isExhausted, hasFailed] = [false, false];
   try {
     while (selected < limit && scanned < total && !signal?.aborted) {
-      const most = (await options.batchSize?.(total)) ?? Number.POSITIVE_INFINITY;
-      if (most === 0 || signal?.aborted) break;
-      // Batches grow with the number passed over, or a filter with a small limit would read one message at a time.
-      const letters = await source.next(Math.min(most, Math.max(limit - selected, scanned - selected)));
-      isExhausted = letters.length === 0 && !signal?.aborted;
-      if (letters.length === 0) break;
-      if (readOnly) await source.leave(letters);
-      const { batch, tested } = await matchBatch(letters, filter, limit - selected, signal);
-      scanned += tested;
+      const most = (await options.batchSize?.(total, untested.length)) ?? ANY_SIZE;
+      if (most.selected === 0 || signal?.aborted) break;
+      if (untested.length === 0) {
+        // Batches grow with the number passed over, or a small limit or rate would read one message at a time.
+        const wanted = Math.max(limit - selected, scanned - selected);
+        untested = await source.next(Math.min(wanted, Math.max(most.selected, Math.min(most.read, sinceSelected))));
+        isExhausted = untested.length === 0 && !signal?.aborted;
+        if (untested.length === 0) break;
+        if (readOnly) await source.leave(untested);
+      }
+      const { batch, passedOver } = await matchBatch(
+        untested,
+        filter,
+        Math.min(limit - selected, most.selected),
+        signal,
+      );
+      untested = untested.slice(batch.length + passedOver.length);
+      scanned += batch.length + passedOver.length;
       selected += batch.length;
-      const unselected = new Set(readOnly ? [] : letters);
-      for (const { letter } of batch) unselected.delete(letter);
-      await source.leave([...unselected]);
+      sinceSelected = batch.length > 0 ? 0 : sinceSelected + passedOver.length;
+      if (!readOnly) await source.leave(passedOver);
       await take(batch, { scanned, leave: (staying) => source.leave(staying) });
       options.onProgress?.({ done: scanned, total });
     }
@@ -120,18 +137,18 @@ async function matchBatch<Message extends Letter>(
   filter: Filter<Message>,
   wanted: number,
   signal: AbortSignal | undefined,
-): Promise<{ batch: Selected<Message>[]; tested: number }> {
+): Promise<{ batch: Selected<Message>[]; passedOver: Message[] }> {
   const batch: Selected<Message>[] = [];
-  let tested = 0;
+  const passedOver: Message[] = [];
   let yieldedAt = performance.now();
   for (const letter of letters) {
     const examined = filter.match(letter);
-    tested++;
-    if (examined && batch.push({ letter, examined }) >= wanted) break;
+    if (!examined) passedOver.push(letter);
+    else if (batch.push({ letter, examined }) >= wanted) break;
     if (performance.now() - yieldedAt < LONGEST_STALL_MS) continue;
     await setImmediate();
     if (signal?.aborted) break;
     yieldedAt = performance.now();
   }
-  return { batch, tested };
+  return { batch, passedOver };
 }

@@ -54,7 +54,11 @@ function describeQueue(model: Model, queue: ModelQueue): RunbookQueue {
   const [loss = null] = reasonsOf(queue).flatMap((reason) => traceDeadLetter(model, name, reason).losses);
   const named = model.dlqNamedAfter(name);
   return {
-    ...{ name, type, verdict, via, loss },
+    name,
+    type,
+    verdict,
+    via,
+    loss,
     destinations: queues.filter((other) => other !== name),
     possibleDestinations: maybe,
     parksIn: named === undefined || queues.includes(named) || maybe.includes(named) ? null : named,

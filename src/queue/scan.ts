@@ -56,7 +56,7 @@ export class Scan implements Source {
   readonly #signal: AbortSignal | undefined;
   readonly #holdMs: number;
   readonly #onClosed: ScanOptions["onClosed"];
-  readonly #inHand = new Map<Letter, Delivery>();
+  readonly #unsettled = new Map<Letter, Delivery>();
   #held = new FingerprintSet();
   #holdTimer: NodeJS.Timeout | undefined;
   /** What was returned because it had been held for too long, and so may come again. */
@@ -115,11 +115,11 @@ export class Scan implements Source {
   }
 
   async next(most: number): Promise<Letter[]> {
-    for (const [letter, delivery] of this.#inHand) if (!delivery.held) this.#inHand.delete(letter);
+    for (const [letter, delivery] of this.#unsettled) if (!delivery.held) this.#unsettled.delete(letter);
     const startedAt = performance.now();
     while (this.#given < this.total && this.shortfall === undefined && !this.#signal?.aborted) {
       const taken = await this.#take(Math.min(most, this.total - this.#given));
-      for (const delivery of taken) this.#inHand.set(delivery, delivery);
+      for (const delivery of taken) this.#unsettled.set(delivery, delivery);
       const met = new Set(taken.filter((delivery) => this.#isMetAgain(delivery)));
       await this.leave([...met]);
       this.#passedOver += met.size;
@@ -138,9 +138,9 @@ export class Scan implements Source {
   }
 
   async leave(letters: readonly Letter[]): Promise<void> {
-    const deliveries = letters.flatMap((letter) => this.#inHand.get(letter) ?? []).filter(({ held }) => held);
+    const deliveries = letters.flatMap((letter) => this.#unsettled.get(letter) ?? []).filter(({ held }) => held);
     await this.#safeReturn.prepare(deliveries, (delivery) => this.#copiesAll && !this.#isOwn(delivery));
-    for (const letter of letters) this.#inHand.delete(letter);
+    for (const letter of letters) this.#unsettled.delete(letter);
     for (const delivery of deliveries) {
       if (delivery.held && !this.#isOwn(delivery)) this.#held.add(fingerprint(delivery));
     }
@@ -150,9 +150,9 @@ export class Scan implements Source {
     clearTimeout(this.#holdTimer);
     try {
       do {
-        await this.leave([...this.#inHand.keys()]);
-        for (const delivery of this.#batches.rest()) this.#inHand.set(delivery, delivery);
-      } while (this.#inHand.size > 0);
+        await this.leave([...this.#unsettled.keys()]);
+        for (const delivery of this.#batches.rest()) this.#unsettled.set(delivery, delivery);
+      } while (this.#unsettled.size > 0);
     } finally {
       await this.#safeReturn.close(() => this.#batches.close());
       await this.#onClosed?.();
@@ -232,7 +232,7 @@ export class Scan implements Source {
     this.#copiesAll = this.#mayCopyAll;
     this.#passedOver = 0;
     this.#ownHeld = 0;
-    this.#batches.returnAllBut([...this.#inHand.values()]);
+    this.#batches.returnAllBut([...this.#unsettled.values()]);
   }
 }
 

@@ -16,8 +16,7 @@ import { decodeRoutes } from "./routes/decode.js";
 import { discardRoutes } from "./routes/discards.js";
 import { editRoutes } from "./routes/edits.js";
 import { exportRoutes } from "./routes/export.js";
-import { jobEventRoutes } from "./routes/job-events.js";
-import { jobRoutes } from "./routes/jobs.js";
+import { jobEventRoutes, jobRoutes } from "./routes/jobs.js";
 import { lookRoutes } from "./routes/looks.js";
 import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
@@ -50,8 +49,15 @@ const ROUTES: readonly Routes[] = [
 const SELF = ["'self'"];
 const NONE = ["'none'"];
 const POLICY = {
-  ...{ defaultSrc: NONE, baseUri: NONE, frameAncestors: NONE, formAction: NONE },
-  ...{ scriptSrc: SELF, styleSrc: SELF, connectSrc: SELF, fontSrc: SELF, imgSrc: [...SELF, "data:"] },
+  defaultSrc: NONE,
+  baseUri: NONE,
+  frameAncestors: NONE,
+  formAction: NONE,
+  scriptSrc: SELF,
+  styleSrc: SELF,
+  connectSrc: SELF,
+  fontSrc: SELF,
+  imgSrc: [...SELF, "data:"],
 };
 
 const RECEIVE_TIMEOUT_MS = 30_000;

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Alerts } from "../../src/alerts/alerts.js";
-import { viewerRedactor } from "../../src/auth/redactor.js";
+import { viewerRedactor } from "../../src/auth/mask/redactor.js";
 import type { WatchedVhost } from "../../src/monitor/broker-reader.js";
 import { Monitor } from "../../src/monitor/monitor.js";
 import { Archiver } from "../../src/operations/archiver/archiver.js";

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Alerts } from "../../src/alerts/alerts.js";
 import { listAlerts, pruneAlerts, saveAlerts } from "../../src/archive/alerts.js";
 import type { Archive } from "../../src/archive/database.js";
-import { UNMASKED } from "../../src/auth/mask/redactor.js";
+import { UNMASKED } from "../../src/auth/caller.js";
 import type { Monitor } from "../../src/monitor/monitor.js";
 import { until } from "../support/until.js";
 import { configOf, manyDlqs, type Poll, poller, receiver, tempArchive } from "./fixtures.js";

@@ -56,7 +56,7 @@ test("restarts stop before the delivery limit, also with --resume left in the co
   for (let kills = 0; kills < 2; kills++) await die(archive, v, "before");
   expect(await archiveQueue(archive, v, "dlq")).toMatchObject({
     archived: 0,
-    stopped: expect.stringContaining("--resume 1 "),
+    stopped: expect.stringContaining('the option "resume" 1 '),
   });
 
   await resumeStops(archive, ["1"], "ann", () => true);

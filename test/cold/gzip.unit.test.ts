@@ -4,8 +4,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { unpacked } from "../../src/operations/import/gzip.js";
-import { InputFile } from "../../src/operations/import/input.js";
+import { InputFile, unpacked } from "../../src/operations/import/input.js";
 import { tempFolder } from "../support/folder.js";
 
 const plain = readFileSync(new URL("../samples/export/v1.ndjson", import.meta.url));

@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { expect, test } from "vitest";
 import { applyRetention } from "../../src/archive/retention.js";
-import { UNMASKED } from "../../src/auth/redactor.js";
+import { UNMASKED } from "../../src/auth/caller.js";
 import { outcomesIn, searchStore } from "../../src/cold-storage/search.js";
 import { MAPPINGS } from "../../src/cold-storage/search-document.js";
 import { letters, message, messageIds, numbered, opened, store } from "../archive/support.js";

@@ -4,7 +4,7 @@ import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { countRefusals, surveyBacklog } from "../../src/archive/cold.js";
 import type { Archive } from "../../src/archive/database.js";
-import { UNMASKED } from "../../src/auth/mask/redactor.js";
+import { UNMASKED } from "../../src/auth/caller.js";
 import { s3Store } from "../../src/cold-storage/s3.js";
 import { searchStore } from "../../src/cold-storage/search.js";
 import { configSchema } from "../../src/server/config/config.js";

@@ -23,7 +23,11 @@ test("JavaScript and TypeScript blocks type-check against the package, each by i
     writeFileSync(join(folder, `${place.replace(/\W/g, "-")}.m${language}`), code);
   }
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
-  const paths = { lazaret: [join(ROOT, "src/index.ts")], "lazaret/testing": [join(ROOT, "src/testing.ts")] };
+  const paths = {
+    lazaret: [join(ROOT, "src/index.ts")],
+    "lazaret/testing": [join(ROOT, "src/testing.ts")],
+    "lazaret/operations": [join(ROOT, "src/operations-api.ts")],
+  };
   const compilerOptions = { paths, checkJs: true, noEmit: true, declaration: false, rootDir: "/" };
   const project = { extends: join(ROOT, "tsconfig.json"), compilerOptions, include: ["*.mts", "*.mjs"] };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(project));

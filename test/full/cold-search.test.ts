@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { UNMASKED } from "../../src/auth/mask/redactor.js";
+import { UNMASKED } from "../../src/auth/caller.js";
 import { searchStore } from "../../src/cold-storage/search.js";
 import { MAPPINGS } from "../../src/cold-storage/search-document.js";
 import { letters, message, numbered, opened, store } from "../archive/support.js";

@@ -72,6 +72,7 @@ export async function scene() {
       planned,
       as,
       close: () => runner.close(),
+      onChange: (listener) => runner.onChange(listener),
       started: async (request = {}, pace = {}) => (await jobs.start((await planned(request)).id, pace)).id,
       /** The finished job, whose counts have been checked against its plan. */
       async ended(id: string) {

@@ -39,7 +39,7 @@ test.each([
 });
 
 test.each([
-  ["cut in a line", sample.slice(0, -20), /line 3 of "f": It is cut off.*--skip-cut-end/],
+  ["cut in a line", sample.slice(0, -20), /line 3 of "f": It is cut off.*"skipCutEnd"/],
   ["cut and then joined", `${first}\n${second.slice(0, 50)}${sample}`, /line 2 of "f": It is not JSON/],
   ["indented", JSON.stringify(JSON.parse(first), null, 2), /line 1 .*-c option/],
   ["in Latin-1", Buffer.from(sample, "latin1"), /line 1 .*not UTF-8/],
@@ -62,7 +62,7 @@ test("no cut goes unnoticed, and what lies before it can be imported", async () 
 test("a changed body is named, and another vhost is refused", async () => {
   const input = inputOf(`\n${sample.replace("EURO", "EUR")}`);
   expect((await checkInput(input, { vhost: "/" })).edited).toEqual({ count: 1, lines: [[2, 2]] });
-  await expect(checkInput(input, { vhost: "test" })).rejects.toThrow(/line 2 .*vhost "\/".*--to/);
+  await expect(checkInput(input, { vhost: "test" })).rejects.toThrow(/line 2 .*vhost "\/".*option "to"/);
 });
 
 test("a file that changes after its check gives nothing", async () => {

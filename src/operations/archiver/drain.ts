@@ -49,7 +49,7 @@ export class Drain {
   readonly #session: BrokerSession;
   readonly #run: DeliveryRun;
   readonly #parts: Parts;
-  #inHand: Delivery[] = [];
+  #batch: Delivery[] = [];
   #isReading = false;
 
   private constructor(archive: Archive, session: BrokerSession, queue: string, total: number, parts: Parts) {
@@ -91,17 +91,19 @@ export class Drain {
       return undefined;
     }
     if (!counter.isLatest) return this.finish();
-    this.#inHand = await reader.take(waitMs);
-    if (this.#inHand.length === 0) {
+    this.#batch = await reader.take(waitMs);
+    if (this.#batch.length === 0) {
       await this.#onArchive(() => counter.refresh());
       // Where one failure stops reading, a lost connection to an empty queue must not be one.
       const mustEnd = allowed === 1 && (await this.#session.counts(this.#run.queue)).ready === 0;
       return mustEnd ? this.finish() : undefined;
     }
     // Before they are even decoded: whatever killed the last process may kill this one, and use up one more delivery.
-    const worn = this.#inHand.filter((delivery) => delivery.redelivered && returnsOf(delivery) >= this.#parts.copyFrom);
-    if (worn.length > 0) {
-      await this.#parts.tail.copy(worn);
+    const nearLimit = this.#batch.filter(
+      (delivery) => delivery.redelivered && returnsOf(delivery) >= this.#parts.copyFrom,
+    );
+    if (nearLimit.length > 0) {
+      await this.#parts.tail.copy(nearLimit);
       // Until the broker has these acks, a kill leaves each message beside its copy.
       await this.#parts.channel.sync();
     }
@@ -112,7 +114,7 @@ export class Drain {
   async finish(): Promise<Stored> {
     const sum = { archived: 0, merged: 0 };
     for await (const batch of this.#parts.reader.rest()) {
-      this.#inHand = batch;
+      this.#batch = batch;
       const { archived, merged } = await this.#store();
       sum.archived += archived;
       sum.merged += merged;
@@ -135,8 +137,8 @@ export class Drain {
     };
     try {
       // The consumer ends first, or it would be sent the copies.
-      for await (const batch of reader.rest()) await giveBack([...this.#inHand.splice(0), ...batch]);
-      await giveBack(this.#inHand);
+      for await (const batch of reader.rest()) await giveBack([...this.#batch.splice(0), ...batch]);
+      await giveBack(this.#batch);
       if (failure) throw failure;
       // On a broken link this fails, and a message may have been under way.
       await channel.sync();
@@ -159,20 +161,20 @@ export class Drain {
   }
 
   async #store(): Promise<Stored> {
-    const batch = this.#inHand.filter(({ held }) => held);
+    const batch = this.#batch.filter(({ held }) => held);
     const stored = await this.#onArchive(() =>
       storeLetters(this.#archive, this.#run, batch, Date.now(), (trx) =>
         this.#parts.counter.recordProgress(trx, this.#parts.knowledge),
       ),
     );
     for (const delivery of batch) delivery.ack();
-    this.#inHand = [];
+    this.#batch = [];
     return stored;
   }
 
   #onArchive<T>(work: () => Promise<T>): Promise<T> {
     return work().catch((error: unknown) => {
-      throw new ArchiveFailure(this.#run.queue, error, sizeOf(this.#inHand) + ROW_BYTES * this.#inHand.length);
+      throw new ArchiveFailure(this.#run.queue, error, sizeOf(this.#batch) + ROW_BYTES * this.#batch.length);
     });
   }
 }

@@ -54,7 +54,7 @@ export interface Journal {
   readonly replayId: string;
   readonly state: ReplayState;
   readonly tally: Tally;
-  /** When the replay was started, if it outlives a process. What an outage leaves is then taken up later, and not counted. */
+  /** When the replay was started, if it outlives a process. What an outage leaves is then sent later, and not counted. */
   readonly resumableSince?: Date;
   /** Adds a message to the plan. */
   add(item: PlanItem): void;

@@ -1,12 +1,19 @@
 import type { Inspector } from "../../queue/inspector.js";
 import type { Letter } from "../../queue/source.js";
-import { type Controls, type Filter, type Reading, type Selected, type SelectResult, select } from "../select.js";
+import {
+  type BatchSize,
+  type Controls,
+  type Filter,
+  type Reading,
+  type Selected,
+  type SelectResult,
+  select,
+} from "../select.js";
 import type { DeadLetter, Readable } from "../store/store.js";
 import type { RateLimiter } from "./rate-limiter.js";
 import { type Destination, INTERRUPTED, keyOf, type ReplayCounts, type SkipReason, type Tally } from "./report.js";
 import type { RoutedMessage } from "./route.js";
-import { Target, type TargetContext } from "./target.js";
-import { checkTarget } from "./target-check.js";
+import { checkTarget, Target, type TargetContext } from "./target.js";
 
 export interface PassOptions<Message extends Letter = DeadLetter>
   extends Controls,
@@ -69,7 +76,7 @@ export class ReplayPass<Message extends Letter> {
       runId: id,
       // A slow replay holds nothing that it leaves, so it can outlast the broker's consumer timeout.
       holdMs: limiter && 0,
-      batchSize: (total: number) => this.#nextBatchSize(total),
+      batchSize: (total: number, waiting: number) => this.#nextBatchSize(total, waiting),
       beforeClose: (hasFailed: boolean) => this.#end(hasFailed),
     };
     const result = await select(store, filter, options, (batch, reading) => this.#send(batch, reading));
@@ -88,14 +95,15 @@ export class ReplayPass<Message extends Letter> {
     return !this.#options.onWouldSend && [...this.#targets.values()].some(({ isSlow }) => isSlow);
   }
 
-  async #nextBatchSize(total: number): Promise<number> {
+  async #nextBatchSize(total: number, waiting: number): Promise<BatchSize> {
     const { limiter, signal } = this.#options;
     this.#counts.total = total;
     this.#showProgress();
     const replayed = this.#tally.counts.replayed - this.#before.replayed;
-    this.#tooManyDied = await limiter?.before({ total, sent: this.#counts.sent, replayed }, signal);
-    if (this.#tooManyDied) return 0;
-    return Math.min(this.#isPaced ? PACED_BATCH : Number.POSITIVE_INFINITY, limiter?.batch ?? Number.POSITIVE_INFINITY);
+    // Messages that are held are not in the queue's depth.
+    this.#tooManyDied = await limiter?.before({ total: total - waiting, sent: this.#counts.sent, replayed }, signal);
+    const most = this.#tooManyDied ? 0 : this.#isPaced ? PACED_BATCH : Number.POSITIVE_INFINITY;
+    return { selected: Math.min(most, limiter?.batch ?? most), read: Math.min(most, limiter?.readAhead ?? most) };
   }
 
   async #send(batch: readonly Selected<Message>[], { scanned, leave }: Reading): Promise<void> {

@@ -3,14 +3,18 @@ import type { ReplayPace } from "./request.js";
 import { carries, SearchTimer, type SecondDeaths } from "./second-deaths.js";
 
 const DEFAULT_DEATHS = { count: 10, share: 0.2 };
-/** A batch is at most this much of a second's worth, so no message is held for long at any rate. */
+/** A batch is at most this much of a second's worth, so the rate is even. */
 const BATCH_SECONDS = 0.1;
+/** If all that is read ahead is selected, it is still sent well within the broker's consumer timeout. */
+const READ_AHEAD_SECONDS = 120;
 const LARGEST_BATCH = 100;
 
-/** Holds a replay to its rate, and stops it when too many of its messages die again. It holds no message while it waits. */
+/** Holds a replay to its rate, and stops it when too many of its messages die again. */
 export class RateLimiter {
   /** The most messages to take at once. */
   readonly batch: number;
+  /** The most to read at once in search of the next selected one. */
+  readonly readAhead: number;
   readonly #options: ReplayPace;
   readonly #deaths: SecondDeaths;
   readonly #replayId: string;
@@ -30,6 +34,7 @@ export class RateLimiter {
     this.#deaths = deaths;
     this.#replayId = replayId;
     this.batch = Math.min(LARGEST_BATCH, Math.ceil((options.rate ?? Number.POSITIVE_INFINITY) * BATCH_SECONDS));
+    this.readAhead = Math.ceil((options.rate ?? Number.POSITIVE_INFINITY) * READ_AHEAD_SECONDS);
   }
 
   /** Waits until more may be sent. Gives the reason to stop instead, if there is one. `total` was there at the start. */

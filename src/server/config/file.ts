@@ -1,11 +1,9 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
-import type { z } from "zod";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { z } from "zod";
 import { LazaretError } from "../../errors.js";
 import { MAX_FILE_BYTES } from "../../topology/file.js";
-import { isRecord } from "../../topology/validation.js";
+import { isRecord, nearest } from "../../topology/validation.js";
 import { type Config, configSchema } from "./config.js";
-import { describeIssue } from "./issues.js";
-import { type Environment, substitute } from "./variables.js";
 
 const MAX_ISSUES = 10;
 
@@ -75,4 +73,80 @@ function offsetOf(document: Document.Parsed, path: Path): number {
     ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === step)?.key
     : isSeq(parent) && parent.items[Number(step)];
   return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(document, path.slice(0, -1));
+}
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+const REFERENCE = /\$\$\{|\$\{([^}]*)(\}?)/g;
+
+/**
+ * Replaces `${NAME}` and `${NAME:-default}` in a parsed document's values, so that a variable is only ever the text
+ * of one value. `$${` gives a literal `${`. `refuse` gets the offset of the value at fault.
+ */
+export function substitute(
+  document: Document,
+  env: Environment,
+  refuse: (offset: number, problem: string) => never,
+): void {
+  visit(document, {
+    Scalar(key, node) {
+      if (key === "key" || typeof node.value !== "string") return;
+      const offset = node.range?.[0] ?? 0;
+      node.value = node.value.replace(REFERENCE, (_, reference: string | undefined, end: string) => {
+        if (reference === undefined) return "${";
+        const [, name, fallback] = (end && /^([A-Za-z_]\w*)(?::-(.*))?$/s.exec(reference)) || [];
+        if (name === undefined)
+          refuse(offset, `a variable is written \${NAME} or \${NAME:-default}. For a literal \${, write $\${.`);
+        const value = (Object.hasOwn(env, name) && env[name]) || fallback;
+        return (
+          value ??
+          refuse(offset, `the environment variable ${name} is unset or empty. Set it, or write \${${name}:-default}.`)
+        );
+      });
+    },
+  });
+}
+
+const KINDS: Record<string, string> = {
+  string: "text (put it in quotes)",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: 'a list, with "- " before each entry',
+  object: "a section with keys of its own",
+};
+
+/** One thing that is wrong with the config, as a sentence that names its key. `path` leads to the place. */
+export function describeIssue(issue: z.core.$ZodIssue): { path: PropertyKey[]; text: string } {
+  const { path } = issue;
+  const key = z.core.toDotPath(path) || "The file";
+  if (issue.code === "unrecognized_keys") {
+    const [unknown = ""] = issue.keys;
+    const known = keysAt(z.toJSONSchema(configSchema, { io: "output", unrepresentable: "any" }), path).concat(
+      keysAt(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }), path),
+    );
+    const suggestion = nearest(unknown, known);
+    const advice =
+      suggestion && suggestion !== unknown
+        ? `Did you mean "${suggestion}"?`
+        : `The keys are: ${[...new Set(known)].filter((name) => name !== unknown).join(", ")}.`;
+    // A missing space after a colon makes a key of the key and its value together.
+    const quoted = /^[A-Za-z_-]{1,24}$/.test(unknown) ? ` "${unknown}"` : "";
+    return { path: [...path, unknown], text: `${key} has an unknown key${quoted}. ${advice}` };
+  }
+  if (issue.input === undefined && issue.code !== "custom") return { path, text: `${key} is missing.` };
+  if (issue.code === "invalid_type")
+    return { path, text: `${key} must be ${KINDS[issue.expected] ?? issue.expected}.` };
+  return { path, text: `${key}: ${issue.message}` };
+}
+
+/** The keys that a JSON Schema allows at `path`. */
+function keysAt(schema: unknown, path: readonly PropertyKey[]): string[] {
+  if (!isRecord(schema)) return [];
+  const choices = schema.oneOf ?? schema.anyOf;
+  if (Array.isArray(choices)) return choices.flatMap((choice) => keysAt(choice, path));
+  const properties = isRecord(schema.properties) ? schema.properties : {};
+  const [step, ...rest] = path;
+  if (step === undefined) return Object.keys(properties);
+  return keysAt(typeof step === "number" ? schema.items : properties[String(step)], rest);
 }

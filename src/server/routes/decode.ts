@@ -3,7 +3,7 @@ import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { decoded, paste } from "../schemas/decode.js";
 import { LIMITS } from "../schemas/limits.js";
-import { accountOf } from "../views/account.js";
+import { accountOf } from "../views/message.js";
 
 export const decodeRoutes: Routes = (api) => {
   api.post(

@@ -85,7 +85,10 @@ async function queuesOf(
     const seen = top && (await redactor.group(top, { vhost, queue: name }).catch(unlessArchiveIsDown));
     const status = parts.archivers.statusOf(vhost, name);
     queues.push({
-      ...{ ...dlq, inArchive, open, oldestAt: iso(oldestAt) },
+      ...dlq,
+      inArchive,
+      open,
+      oldestAt: iso(oldestAt),
       oldestAgeMs: oldestAt === null ? null : Math.max(0, Date.now() - oldestAt),
       topFailure: top && seen ? { ...seen, count: top.count } : null,
       history: depths

@@ -17,8 +17,12 @@ const edge = z.object({
 });
 
 const finding = z.object({
-  ...{ rule: z.string(), severity: z.enum(["error", "warning", "info"]), vhost: z.string(), queue: z.string() },
-  ...{ message: z.string(), fix: z.string() },
+  rule: z.string(),
+  severity: z.enum(["error", "warning", "info"]),
+  vhost: z.string(),
+  queue: z.string(),
+  message: z.string(),
+  fix: z.string(),
 });
 
 export const auditReport = z

@@ -5,14 +5,27 @@ import { count, text } from "./fields.js";
 
 export const failure = z
   .object({
-    ...{ errorType: text, errorMessage: text, errorStack: text, failedQueue: text, originalExchange: text },
-    ...{ originalRoutingKey: text, reason: text, attempts: z.number().nullable(), failedAt: text, host: text },
+    errorType: text,
+    errorMessage: text,
+    errorStack: text,
+    failedQueue: text,
+    originalExchange: text,
+    originalRoutingKey: text,
+    reason: text,
+    attempts: z.number().nullable(),
+    failedAt: text,
+    host: text,
   })
   .meta({ id: "Failure" });
 
 const death = z.object({
-  ...{ queue: text, reason: text, count: z.number().nullable(), exchange: text },
-  ...{ routingKeys: z.array(z.string()).nullable(), time: text, originalExpiration: text },
+  queue: text,
+  reason: text,
+  count: z.number().nullable(),
+  exchange: text,
+  routingKeys: z.array(z.string()).nullable(),
+  time: text,
+  originalExpiration: text,
 });
 
 const step = z

@@ -6,7 +6,7 @@ import { LIMITS } from "./limits.js";
 const STATES = ["open", "replaying", "replayed", "discarded"] as const;
 
 /** Which messages a request reads: those of a queue in the archive, or those that a look saw. */
-const shelf = {
+const store = {
   ...place,
   look: id.optional().describe("Read this look, and not the archive"),
   state: z
@@ -16,7 +16,7 @@ const shelf = {
 };
 
 export const groupsQuery = z.strictObject({
-  ...shelf,
+  ...store,
   hours: z.coerce.number().int().min(1).max(720).default(24).describe("How far back the histograms reach"),
 });
 
@@ -37,7 +37,7 @@ export const groupList = z.object({
 export type ApiGroupList = z.infer<typeof groupList>;
 
 export const messagesQuery = z.strictObject({
-  ...shelf,
+  ...store,
   ...filter,
   order: z.enum(["newest", "oldest"]).default("newest").describe("By arrival"),
   ...paging,
@@ -57,7 +57,10 @@ const row = z.object({
 
 export const messageRow = row
   .extend({
-    ...{ errorType: text, errorMessage: text, reason: text, failedQueue: text },
+    errorType: text,
+    errorMessage: text,
+    reason: text,
+    failedQueue: text,
     routingKey: z.string().describe("The original, where that is known"),
     replayCount: count,
     bytes: count,
@@ -128,7 +131,7 @@ export const edit = z
   .refine(({ body, headers }) => body !== undefined || headers !== undefined, "Give a body, headers or both");
 
 export const exportQuery = z.strictObject({
-  ...shelf,
+  ...store,
   ...filter,
   ids: z
     .string()

@@ -24,16 +24,26 @@ export async function jobOf(job: Job, redactor: Redactor): Promise<ApiJob> {
 
   const canaries = await Promise.all(job.canaries.map(canaryOf));
   return {
-    ...{ id: job.id, state: job.state, vhost, queue, from, to, canary, rate, actor: job.actor },
+    id: job.id,
+    state: job.state,
+    vhost,
+    queue,
+    from,
+    to,
+    canary,
+    rate,
+    actor: job.actor,
     selection: {
-      ...{
-        where: redactor.quote(where),
-        search: redactor.quote(search),
-        group: redactor.quote(selection.group?.[0] ?? null),
-      },
-      ...{ since, limit, ids: ids?.length ?? null },
+      where: redactor.quote(where),
+      search: redactor.quote(search),
+      group: redactor.quote(selection.group?.[0] ?? null),
+      since,
+      limit,
+      ids: ids?.length ?? null,
     },
-    ...{ createdAt: iso(job.createdAt), startedAt: iso(job.startedAt), finishedAt: iso(job.finishedAt) },
+    createdAt: iso(job.createdAt),
+    startedAt: iso(job.startedAt),
+    finishedAt: iso(job.finishedAt),
     progress: job.progress,
     plan: plan && {
       sendable: plan.sendable,

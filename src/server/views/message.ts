@@ -3,15 +3,21 @@ import type { Place } from "../../archive/letter.js";
 import type { LetterDetail } from "../../archive/read.js";
 import type { Redactor } from "../../auth/caller.js";
 import type { MaskedMessage } from "../../auth/mask/mask.js";
+import { timeOrNull } from "../../message/deaths.js";
+import type { Decoded, MessageView } from "../../message/decoded.js";
 import type { Examined } from "../../message/examined.js";
+import { explain, inOrder } from "../../message/explain.js";
+import { believedOwner } from "../../message/failure.js";
+import type { FieldTable } from "../../message/field-table.js";
+import { decodeValue, endOfValue, MAX_NESTING, splitFields } from "../../message/field-value.js";
+import { HEADER } from "../../message/headers.js";
 import { show } from "../../message/shown.js";
 import type { Selected } from "../../operations/select.js";
 import { deadLetterOf } from "../../operations/store/archive.js";
 import type { DeadLetter } from "../../operations/store/store.js";
+import type { ApiAccount, ApiStep } from "../schemas/failure.js";
 import { LIMITS } from "../schemas/limits.js";
-import type { ApiContent, ApiMessage, ApiMessageRow } from "../schemas/messages.js";
-import { accountOf } from "./account.js";
-import { headersOf, textOf } from "./headers.js";
+import type { ApiContent, ApiHeader, ApiMessage, ApiMessageRow } from "../schemas/messages.js";
 import { iso } from "./time.js";
 
 const LARGE_BODY_BYTES = 65_536;
@@ -76,4 +82,95 @@ function contentOf(seen: Examined & { message: MaskedMessage }): ApiContent {
     headers: headersOf(seen.message.properties.headers),
     body: seen.message.withheld ? { ...body, kind: "withheld", text: "", bytes: 0 } : body,
   };
+}
+
+const TYPES: Readonly<Record<string, ApiHeader["type"]>> = {
+  S: "string",
+  x: "bytes",
+  t: "boolean",
+  V: "void",
+  T: "timestamp",
+  A: "array",
+  F: "table",
+  D: "decimal",
+  b: "int8",
+  B: "uint8",
+  s: "int16",
+  u: "uint16",
+  I: "int32",
+  i: "uint32",
+  l: "int64",
+  L: "int64",
+  f: "float",
+  d: "double",
+};
+
+/** Every header in wire order, with what a table or an array holds right after it, one level deeper. */
+export function headersOf(table: FieldTable): ApiHeader[] {
+  return table.fields.flatMap(({ name, value }) => headerRows(name, value, 0));
+}
+
+function headerRows(name: string, bytes: Buffer, depth: number): ApiHeader[] {
+  const type = TYPES[bytes.toString("latin1", 0, 1)] ?? "bytes";
+  if ((type === "table" || type === "array") && depth < MAX_NESTING) {
+    const inner = type === "table" ? splitFields(bytes.subarray(5)) : itemsOf(bytes.subarray(5));
+    const rows = inner.flatMap((field) => headerRows(field.name, field.value, depth + 1));
+    return [{ name, depth, type, value: null, base64: false }, ...rows];
+  }
+  const value = decodeValue(bytes, depth);
+  if (Buffer.isBuffer(value)) return [{ name, depth, type, value: value.toString("base64"), base64: true }];
+  return [{ name, depth, type, value: value === null ? null : textOf(value), base64: false }];
+}
+
+/** A value as text that no reader rounds. */
+export function textOf(value: unknown): string {
+  return value instanceof Date ? value.toISOString() : String(value);
+}
+
+function itemsOf(bytes: Buffer): { name: string; value: Buffer }[] {
+  const items = [];
+  for (let at = 0, end = 0; at < bytes.length; at = end) {
+    end = endOfValue(bytes, at);
+    items.push({ name: String(items.length), value: bytes.subarray(at, end) });
+  }
+  return items;
+}
+
+export function accountOf(decoded: Decoded, view: MessageView): ApiAccount {
+  const { summary, facts, notes, advice, path } = explain(decoded, view.queue);
+  return { ...decoded, summary, facts, notes, advice, journey: journeyOf(decoded, view, path) };
+}
+
+/** `path` has the explanation's sentence for each death. Only the steps that the message records are given. */
+function journeyOf(decoded: Decoded, { headers, properties, queue }: MessageView, path: string[]): ApiStep[] {
+  const { failure, deaths, replayCount } = decoded;
+  const { failedQueue, originalExchange, originalRoutingKey, attempts, failedAt } = failure;
+  const steps: ApiStep[] = [];
+  const add = (kind: ApiStep["kind"], text: string, rest: Partial<ApiStep> = {}): void => {
+    steps.push({ kind, text, at: null, queue: null, count: null, ...rest });
+  };
+
+  const exchange = originalExchange === "" ? "the default exchange" : `exchange "${originalExchange}"`;
+  const key = originalRoutingKey === null ? "" : ` with key "${originalRoutingKey}"`;
+  add("published", `Published${originalExchange === null ? "" : ` to ${exchange}`}${key}.`, {
+    at: timeOrNull(properties.timestamp),
+  });
+  if (replayCount > 0) {
+    add("replayed", "Replayed after an earlier failure.", {
+      at: timeOrNull(headers[HEADER.replayedAt]),
+      count: replayCount,
+    });
+  }
+  const error = [failure.errorType, failure.errorMessage].filter(Boolean).join(": ");
+  if (error !== "" && attempts !== null && attempts > 1) {
+    const at = believedOwner(headers) === null ? null : timeOrNull(headers[HEADER.firstFailedAt]);
+    add("attempted", "Failed, and was tried again.", { at, queue: failedQueue, count: attempts - 1 });
+  }
+  inOrder(deaths).forEach(({ queue, reason, time, count }, index) => {
+    const isWait = reason === "expired" && queue !== failedQueue;
+    add(isWait ? "waited" : "died", path[index] ?? "", { at: time, queue, count });
+  });
+  if (error !== "") add("failed", error, { at: failedAt, queue: failedQueue, count: 1 });
+  if (queue !== null) add("parked", `Parked in "${queue}".`, { queue });
+  return steps;
 }
