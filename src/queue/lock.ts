@@ -71,10 +71,10 @@ export async function lockForReading(
   signal: AbortSignal | undefined,
 ): Promise<() => Promise<void>> {
   const { lockWaitMs: waitMs, onLockWait } = session.broker;
-  const busy = `Another replay, look or command is reading "${queue}".`;
+  const busy = `Another reader is at work on "${queue}": a replay, a look or a command.`;
   let hasWaited = false;
   const onWait = (): void => {
-    if (!hasWaited) onLockWait?.(`${busy} Waiting for that reader to finish.`);
+    if (!hasWaited) onLockWait?.(`${busy} Waiting for it to finish.`);
     hasWaited = true;
   };
   const release = await lockQueue(session, queue, { signal, waitMs, onWait });
@@ -82,7 +82,7 @@ export async function lockForReading(
   if (release) return release;
   // After an abort a reader takes nothing, and its caller still gets a report.
   if (signal?.aborted) return async () => {};
-  throw new LazaretError("UNSAFE", `${busy} Try again when that reader has finished, or pause it if it is a job.`);
+  throw new LazaretError("UNSAFE", `${busy} Try again when it has finished, or pause it if it is a job.`);
 }
 
 async function declare(session: BrokerSession, name: string): Promise<"held" | "taken" | "forbidden"> {

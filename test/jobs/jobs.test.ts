@@ -31,7 +31,7 @@ describe("from the archive", () => {
     await changeLetters(s.archive, "discard", [discarded], { actor: "bob" });
     const changes = new Set<string>();
     jobs.onChange((changed) => changes.add(changed));
-    await jobs.start(id, {}, "cy");
+    await jobs.as("cy").start(id, {});
     const { state, report } = await jobs.ended(id);
     expect([state, [...changes]]).toEqual(["done", [id]]);
     expect(report).toMatchObject({ replayed: 4, skipped: 1, reasons: [{ reason: "gone" }] });
@@ -50,7 +50,7 @@ describe("from the archive", () => {
     const page = await jobs.messages(id, { limit: 2 });
     expect(page.messages.map(({ outcome }) => outcome)).toEqual(["replayed", "skipped"]);
     expect((await jobs.messages(id, { cursor: page.cursor })).messages).toHaveLength(3);
-    await expect(jobs.start(id, {}, "cy")).rejects.toThrow("is done, so it cannot be started");
+    await expect(jobs.as("cy").start(id, {})).rejects.toThrow("is done, so it cannot be started");
   });
 
   test("ids select only open letters of the queue, and a letter that cannot go stays open", async () => {

@@ -175,7 +175,9 @@ export async function resumeStops(
   for (const id of new Set(ids)) {
     const stop = (await listStops(archive)).find((each) => each.id === id && covers(each));
     if (stop && (await resumeReading(archive, stop, actor))) continue;
-    warnings.push(`No stop with the id ${id} is in force here, so nothing was resumed. Leave the option "resume" out.`);
+    warnings.push(
+      `Giving the option "resume" ${id} did nothing, since no stop with that id is in force here. Leave it out.`,
+    );
   }
   return warnings;
 }
