@@ -1,10 +1,9 @@
 import { createRequire } from "node:module";
-import { constants } from "node:os";
 import { Command, CommanderError } from "commander";
 import { LazaretError } from "../errors.js";
 import type { ListedCommand } from "./command.js";
 import { EXIT, type ExitCode, reportError } from "./exit.js";
-import { note } from "./output.js";
+import { watchInterrupts } from "./interrupt.js";
 
 const EXIT_CODES_HELP = `
 Run "lazaret <command> --help" for a command's options and examples.
@@ -61,34 +60,4 @@ function usageError({ message }: CommanderError, helpCommand: string): LazaretEr
   // Commander quotes the argument that it refuses. That may be a URL, and one too malformed to find the password in.
   const reason = message.replace(/^error: /, "").replace(/'([^':]*):.*@/, "'$1:***@");
   return new LazaretError("INVALID_INPUT", `${reason}\nSee "${helpCommand}".`);
-}
-
-/** npm and npx pass on a Ctrl-C that the terminal has also sent to us, so one key press can arrive twice. */
-const SAME_PRESS_MS = 200;
-
-/**
- * A signal that aborts on Ctrl-C or SIGTERM, and quietly when the reader of our output goes away, as `head` does.
- * A second Ctrl-C exits at once.
- */
-export function watchInterrupts(): AbortSignal {
-  const controller = new AbortController();
-  let firstAt: number | undefined;
-  for (const name of ["SIGINT", "SIGTERM"] as const) {
-    process.on(name, () => {
-      if (firstAt === undefined) {
-        firstAt = performance.now();
-        note(`${process.stderr.isTTY ? "\n" : ""}Stopping. Press Ctrl-C again to exit at once.`);
-        controller.abort();
-      } else if (performance.now() - firstAt > SAME_PRESS_MS) {
-        process.exit(128 + constants.signals[name]);
-      }
-    });
-  }
-  for (const stream of [process.stdout, process.stderr]) {
-    stream.on("error", (error: NodeJS.ErrnoException) => {
-      if (error.code !== "EPIPE") throw error;
-      controller.abort();
-    });
-  }
-  return controller.signal;
 }

@@ -8,7 +8,7 @@ import { blocksIn, codeSpans, firstColumn, PAGES, proseOf } from "./pages.js";
 import { lazaretCommands } from "./shell.js";
 
 vi.mock("../../src/cli/program.js", { spy: true });
-vi.mock("../../src/cli/program.js");
+vi.mock("../../src/cli/interrupt.js");
 // A sample's URLs can be shell variables, and its certificates do not exist.
 vi.mock(import("../../src/cli/context.js"), async (original) => ({ ...(await original()), contextOf: vi.fn() }));
 
