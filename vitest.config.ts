@@ -22,10 +22,15 @@ const ON_BOTH = {
   unit: [
     "test/archive/{attempts,ingest,store}.unit.test.ts",
     "test/alerts/{outbox,samples}.unit.test.ts",
-    "test/server/{access,messages}.unit.test.ts",
+    "test/server/{access,messages,versions}.unit.test.ts",
     "test/cold/{s3,search}.unit.test.ts",
   ],
-  broker: ["test/jobs/jobs.test.ts", ...(process.env.LAZARET_TEST_FULL ? ["test/archive/attempts.test.ts"] : [])],
+  broker: [
+    "test/jobs/jobs.test.ts",
+    ...(process.env.LAZARET_TEST_FULL
+      ? ["test/archive/attempts.test.ts", "test/console/*.test.ts", "test/full/console.test.ts"]
+      : []),
+  ],
 };
 const POSTGRES_ONLY = { unit: "test/postgres/*.unit.test.ts", all: "test/postgres/*.test.ts" };
 

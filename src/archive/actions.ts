@@ -6,7 +6,7 @@ import { type Place, rowId } from "./letter.js";
 export interface NewAction {
   /** A token's name, `cli:<user>`, or `lazaret` for what it does by itself. */
   actor: string;
-  /** Such as `discard`, `undo`, `edit`, `replay` or `retention`. */
+  /** Such as `discard`, `undo`, `edit`, `revert`, `replay` or `retention`. */
   kind: string;
   vhost?: string;
   queue?: string;
@@ -23,13 +23,15 @@ export interface Action {
   vhost: string | null;
   queue: string | null;
   count: number;
+  /** For a discard in `Operations.actions`: how many of its letters have been opened again. */
+  restored?: number;
   detail: Record<string, unknown>;
 }
 
 /** What an action did to some letters, for their history. */
 export interface NewEvent {
   actionId: string;
-  /** Such as `discarded`, `restored`, `edited`, `replayed` or `replay-failed`. */
+  /** Such as `discarded`, `restored`, `edited`, `reverted`, `replayed` or `replay-failed`. */
   kind: string;
   note?: string;
 }

@@ -67,3 +67,44 @@ export async function changeLetters(
   }
   return changed;
 }
+
+interface RestoredCount {
+  restored: number;
+  /** How many letters of the queue had been restored since the discard, whichever discard had closed them. */
+  ofAll: number;
+}
+
+/** The last count for each discard of each archive. */
+const counted = new WeakMap<Archive, Map<string, RestoredCount>>();
+
+/**
+ * How many of a discard's letters have been opened again, by its undo or one by one. The log is read every few seconds
+ * and a discard can be large, so its letters are counted again only after something has been restored.
+ */
+export async function countRestored(archive: Archive, { id, vhost, queue }: Action): Promise<number> {
+  const { db } = archive;
+  const undos = await db
+    .selectFrom("actions")
+    .select("count")
+    .where((eb) => eb.and({ kind: "undo", vhost, queue }))
+    .where("id", ">", rowId(id))
+    .execute();
+  const ofAll = undos.reduce((sum, { count }) => sum + count, 0);
+  if (ofAll === 0) return 0;
+  const known = counted.get(archive) ?? new Map<string, RestoredCount>();
+  counted.set(archive, known);
+  const last = known.get(id);
+  if (last?.ofAll === ofAll) return last.restored;
+  const row = await db
+    .selectFrom("letter_events as discard")
+    .innerJoin("letter_events as later", (join) =>
+      join.onRef("later.letter_id", "=", "discard.letter_id").onRef("later.id", ">", "discard.id"),
+    )
+    .select(({ fn }) => fn.count("discard.id").distinct().as("restored"))
+    .where("discard.action_id", "=", rowId(id))
+    .where("later.kind", "=", CHANGES.undo.event)
+    .executeTakeFirstOrThrow();
+  const restored = Number(row.restored);
+  known.set(id, { ofAll, restored });
+  return restored;
+}

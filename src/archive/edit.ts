@@ -4,16 +4,20 @@ import { recordAction, recordEvents } from "./actions.js";
 import type { Archive } from "./database.js";
 import { rowId, type StoredLetter } from "./letter.js";
 import { readLetters } from "./read.js";
+import { editsAfter } from "./versions.js";
 
 /** What is left out stays as it is now. */
 export interface Edit {
   body?: Buffer;
   properties?: Properties;
+  /** The version of the letter that the edit was made from. Without it, the edit replaces any other. */
+  version?: string;
 }
 
 /**
  * Changes what a replay of an open letter sends. The original is kept, and an edit that equals it removes the edit.
- * Fails with NOT_FOUND if there is no such letter, and with INVALID_INPUT if it is not open.
+ * Fails with NOT_FOUND if there is no such letter, with INVALID_INPUT if it is not open, and with UNSAFE if somebody
+ * has edited it after `edit.version`.
  */
 export function editLetter(archive: Archive, id: string, edit: Edit, actor: string): Promise<StoredLetter> {
   return archive.write(async (trx) => {
@@ -26,6 +30,11 @@ export function editLetter(archive: Archive, id: string, edit: Edit, actor: stri
         `Letter ${id} of "${queue}" is ${state}. Only an open one can be edited.`,
       );
     }
+    const [newer] = edit.version === undefined ? [] : await editsAfter(trx, edit.version, { ids: [id] });
+    if (newer) {
+      const problem = `Message ${id} of "${queue}" was edited by ${newer.actor} after you read it.`;
+      throw new LazaretError("UNSAFE", `${problem} Nothing was changed. Look at that edit first.`);
+    }
     const original = letter.original ?? letter.message;
     const { body = letter.message.body, properties = letter.message.properties } = edit;
     const reverts = body.equals(original.body) && properties.bytes.equals(original.properties.bytes);
@@ -36,8 +45,12 @@ export function editLetter(archive: Archive, id: string, edit: Edit, actor: stri
         .values({ letter_id: rowId(id), properties: properties.bytes, body })
         .execute();
     }
-    const actionId = await recordAction(trx, { actor, kind: "edit", vhost, queue });
-    await recordEvents(trx, [id], { actionId, kind: "edited", note: reverts ? "Back to the original." : undefined });
+    const actionId = await recordAction(trx, { actor, kind: reverts ? "revert" : "edit", vhost, queue });
+    await recordEvents(trx, [id], {
+      actionId,
+      kind: reverts ? "reverted" : "edited",
+      note: reverts ? "Back to the original." : undefined,
+    });
     return { ...letter, message: { ...original, body, properties }, original: reverts ? null : original };
   });
 }

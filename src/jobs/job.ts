@@ -23,6 +23,8 @@ export interface JobProgress extends ReplayState {
   report: ReplayReport | null;
   /** How many of its messages are known to be dead letters again. It can grow after the job has ended. */
   diedAgain: number;
+  /** When a live queue was searched to its end for `diedAgain`, after the last message had been sent. */
+  deathsCountedAt?: number;
   /** Why it ended early or, while it runs, what it is waiting for. */
   problem: string | null;
   /** How many scans in a row have broken off. One that is under way is among them, since a kill would leave no trace. */
@@ -47,6 +49,12 @@ export interface JobRecord {
   isForeground: boolean;
   /** The newest letter of the archive when it was started. A second death is a later one. */
   newestLetter: number;
+  /** The archive's version when the job was created. */
+  version?: string;
+  /** Where it was started with a version: it sends no letter that was edited after that. */
+  startedWithVersion?: string;
+  /** Whether a worker has died while it was sending. */
+  wasInterrupted?: boolean;
   /** The entry in the action log that counts its messages. */
   actionId: string | null;
   /** The worker that has its lease. */
@@ -57,7 +65,7 @@ export interface JobRecord {
 
 /** A job as its callers see it. */
 export interface Job
-  extends Pick<JobRecord, "state" | "request" | "actor" | "createdAt" | "startedAt" | "finishedAt">,
+  extends Pick<JobRecord, "state" | "request" | "version" | "actor" | "createdAt" | "startedAt" | "finishedAt">,
     Omit<JobProgress, "brokenReads" | "span"> {
   id: string;
 }

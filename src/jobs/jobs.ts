@@ -17,7 +17,7 @@ import {
   recordOf,
 } from "./job.js";
 import type { JobRunner } from "./runner.js";
-import { cancel, create, pause, resume, start } from "./transitions.js";
+import { cancel, create, pause, requireVersion, resume, start } from "./transitions.js";
 
 /** One selected message of a job. */
 interface JobMessage {
@@ -62,12 +62,16 @@ export class Jobs {
     return this.#jobOf(record);
   }
 
-  /** Starts a job that is `planned`, or one that is `planning` as soon as its selection is frozen. */
-  start(id: string, pace: ReplayPace): Promise<Job> {
+  /**
+   * Starts a job that is `planned`, or one that is `planning` as soon as its selection is frozen. With `version`, it
+   * sends no letter that was edited after that, and fails with UNSAFE if there is one already.
+   */
+  start(id: string, { version, ...pace }: ReplayPace & { version?: string }): Promise<Job> {
     return this.#change(id, async (record, trx, actor) => {
       if (record.isForeground) {
         throw new LazaretError("INVALID_INPUT", `Job ${id} is a command's plan. Answer that command, or plan anew.`);
       }
+      if (version !== undefined) await requireVersion(record, trx, version);
       await start(record, trx, pace, actor);
     });
   }
@@ -134,6 +138,8 @@ export class Jobs {
       report,
       canaries,
       diedAgain,
+      deathsCountedAt: journal.deathsCountedAt,
+      version: record.version,
       problem,
     };
   }

@@ -3,6 +3,7 @@ import { setActionCount } from "../archive/actions.js";
 import type { Archive, Writing } from "../archive/database.js";
 import { addItems, claimLetters, type JobItemRow, pendingItems, releaseLetters, setOutcome } from "../archive/jobs.js";
 import { fewEnoughToRead, readLetters } from "../archive/read.js";
+import { editsAfter } from "../archive/versions.js";
 import { LazaretError } from "../errors.js";
 import { Plan, type PlanItem } from "../operations/plan.js";
 import {
@@ -32,6 +33,7 @@ const STORED_AT_ONCE = 1000;
 /** Bounds both a stall of the event loop and the duplicates after a crash. */
 const LARGEST_CLAIM = 200;
 const TAKEN = { ...GONE, detail: "It was planned, but another replay has taken it since, or it was discarded." };
+const EDITED: SkipReason = { reason: "edited", detail: "It was edited after the plan was made. Replay it again." };
 
 /**
  * The journal of the worker that has a job's lease. It notes outcomes as they happen, and `save` commits them together
@@ -106,9 +108,12 @@ export class JobJournal implements Journal {
   }
 
   secondDeaths(session: BrokerSession, store: Store, signal: AbortSignal | undefined): SecondDeaths {
-    return secondDeathsOf(this.archive, this.record, { session, store, signal }, (count) => {
-      this.state.diedAgain = Math.max(this.state.diedAgain, Math.min(count, this.tally.counts.replayed));
-    });
+    return secondDeathsOf(this.archive, this.record, { session, store, signal }, (count) => this.noteDeaths(count));
+  }
+
+  /** Notes how many of its messages a search has found dead again. */
+  noteDeaths(count: number): void {
+    this.state.diedAgain = Math.max(this.state.diedAgain, Math.min(count, this.tally.counts.replayed));
   }
 
   /** Commits what has been noted, and then `more`, and renews the lease. After a failure, the next save has it all. */
@@ -231,16 +236,22 @@ class Claims implements Source<DeadLetter> {
   async #take(ids: readonly string[]): Promise<DeadLetter[]> {
     const journal = this.#journal;
     let claimed: string[] = [];
+    let edited = new Set<string>();
     await journal.save(async (record, trx) => {
-      if (needsWork(record)) claimed = await claimLetters(trx, record.id, ids);
+      if (!needsWork(record)) return;
+      const version = record.startedWithVersion;
+      if (version !== undefined) edited = new Set((await editsAfter(trx, version, { ids })).map(({ id }) => id));
+      const unchanged = ids.filter((id) => !edited.has(id));
+      claimed = await claimLetters(trx, record.id, unchanged);
     });
     if (!needsWork(journal.record)) return [];
     const stored = new Map((await readLetters(journal.archive.db, claimed)).map((letter) => [letter.id, letter]));
     return this.#ahead.splice(0, ids.length).flatMap((item) => {
       const found = stored.get(String(item.position));
       if (!found) {
-        journal.tally.skipped(TAKEN);
-        this.#claim.onGone(item, TAKEN);
+        const why = edited.has(String(item.position)) ? EDITED : TAKEN;
+        journal.tally.skipped(why);
+        this.#claim.onGone(item, why);
         return [];
       }
       const letter = deadLetterOf(found);

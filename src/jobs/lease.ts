@@ -37,6 +37,7 @@ export async function recoverJobs(archive: Archive): Promise<number[]> {
     await changeRecord(archive, id, async (record, trx) => {
       if (!isAbandoned(record)) return;
       await log(record, trx, "replay-interrupted", LAZARET.name);
+      if (record.journal.report) record.wasInterrupted = true;
       await endLease(record, trx);
       if (!record.isForeground || record.state !== "running") return;
       await pause(record, trx, LAZARET.name);

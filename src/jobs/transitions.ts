@@ -3,6 +3,7 @@ import { recordAction } from "../archive/actions.js";
 import type { Archive, Writing } from "../archive/database.js";
 import { newestLetter } from "../archive/jobs.js";
 import { rowId } from "../archive/letter.js";
+import { currentVersion, editsAfter } from "../archive/versions.js";
 import { LAZARET } from "../auth/caller.js";
 import { LazaretError, messageOf } from "../errors.js";
 import type { ReplayRequest } from "../operations/operations.js";
@@ -21,6 +22,12 @@ export interface Ending {
 
 export const CANCELLED: Ending = { state: "cancelled", problem: "The replay was cancelled." };
 
+const PROBABLY_SENT: SkipReason = {
+  reason: "probably-sent",
+  detail: "The replay was interrupted before it had counted all that it sent, and these have left the queue.",
+};
+const MAY_HAVE_SENT_MORE = "The replay was interrupted, so a few that are counted as not sent were probably sent.";
+
 const MAX_IDS = 10_000;
 
 /** Stores a job as `planning`. Check its request with `Operations.replayFilter` first. */
@@ -37,8 +44,9 @@ export function create(
   }
   if (request.from === "archive") ids?.forEach(rowId);
   const progress = { done: 0, total: 0, waitingFor: null };
-  return archive.write((trx) =>
+  return archive.write(async (trx) =>
     addRecord(trx, {
+      version: await currentVersion(trx),
       request,
       actor,
       isForeground,
@@ -54,6 +62,17 @@ export function create(
       journal: { progress, plan: null, report: null, diedAgain: 0, problem: null, canaries: [], span: [0, 0] },
     }),
   );
+}
+
+/** Ties a replay from the archive to what its starter saw. Throws UNSAFE where a planned letter is newer already. */
+export async function requireVersion(record: JobRecord, trx: Writing, version: string): Promise<void> {
+  if (record.request.from !== "archive" || record.startedAt !== null) return;
+  const [newer] = await editsAfter(trx, version, { jobId: record.id });
+  if (newer) {
+    const problem = `Message ${newer.id} of "${record.request.queue}" was edited by ${newer.actor} after you read it.`;
+    throw new LazaretError("UNSAFE", `${problem} Nothing was sent. Look at that edit, and plan the replay again.`);
+  }
+  record.startedWithVersion = version;
 }
 
 export async function start(record: JobRecord, trx: Writing, pace: ReplayPace, actor: string): Promise<void> {
@@ -133,9 +152,12 @@ export function finalReport(record: JobRecord, rest: SkipReason, stopped: string
   const tally = new Tally(false, report ?? undefined);
   const canaries = canariesOf(record, record.journal);
   const { total = 0, selected = 0 } = plan?.report ?? {};
-  skipTheRest(tally, selected, canaries, rest);
+  // A live queue's ack and the job's count are separate steps. The archive does both in one transaction.
+  const mayHaveSentMore = record.wasInterrupted && record.request.from === "queue";
+  skipTheRest(tally, selected, canaries, mayHaveSentMore && rest === GONE ? PROBABLY_SENT : rest);
+  const warnings = [...(report?.warnings ?? []), ...(mayHaveSentMore && rest !== GONE ? [MAY_HAVE_SENT_MORE] : [])];
   const { queue } = record.request;
-  return reportOf(tally, canaries, { queue, dryRun: false, total, stopped, warnings: report?.warnings ?? [] });
+  return reportOf(tally, canaries, { queue, dryRun: false, total, stopped, warnings });
 }
 
 /** A plan changes no message, so the log has nothing on a job until it is started. */

@@ -8,6 +8,7 @@ import type { Progress } from "../operations/select.js";
 import type { QueueKnowledge } from "../queue/inspector.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { backoff, pause } from "../waiting.js";
+import { countDeathsAtEnd } from "./final-count.js";
 import { JobJournal } from "./journal.js";
 import { endLease } from "./lease.js";
 import { removeItems } from "./remove.js";
@@ -107,6 +108,9 @@ function step(journal: JobJournal, options: WorkerOptions, signal: AbortSignal):
     // An outage can have cut the last step off before it let its letters go.
     await journal.save((_, trx) => releaseLetters(trx, id));
     const stopped = await engine.run();
+    if (request.from === "queue" && stopped === null && journal.tally.counts.replayed > 0 && !signal.aborted) {
+      await countDeathsAtEnd(engine.session, journal, signal);
+    }
     return signal.aborted ? undefined : { state: stopped === null ? "done" : "stopped", problem: stopped };
   }
 

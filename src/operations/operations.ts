@@ -8,7 +8,7 @@ import {
   recordAction,
 } from "../archive/actions.js";
 import type { Archive } from "../archive/database.js";
-import { type Changed, undoDiscard } from "../archive/discard.js";
+import { type Changed, countRestored, undoDiscard } from "../archive/discard.js";
 import type { Edit } from "../archive/edit.js";
 import type { Place } from "../archive/letter.js";
 import type { LetterDetail } from "../archive/read.js";
@@ -232,8 +232,12 @@ export class Operations {
   }
 
   /** The action log, the newest first. */
-  actions(query: LogQuery): ReturnType<typeof listActions> {
-    return listActions(this.#archive, query, this.#caller.vhosts);
+  async actions(query: LogQuery): ReturnType<typeof listActions> {
+    const page = await listActions(this.#archive, query, this.#caller.vhosts);
+    for (const action of page.actions) {
+      if (action.kind === "discard") action.restored = await countRestored(this.#archive, action);
+    }
+    return page;
   }
 
   /** Which letters an action changed. An action that does not exist has none. */

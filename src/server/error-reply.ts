@@ -1,4 +1,4 @@
-import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from "fastify";
 import { type ErrorCode, LazaretError } from "../errors.js";
 import { InvalidFilter } from "../operations/filter/invalid-filter.js";
 import { Refusal } from "./refusal.js";
@@ -33,7 +33,7 @@ function refusalOf(error: FastifyError): Refusal {
   if (invalid) {
     const path = invalid.instancePath.split("/").filter(Boolean);
     const field = path.findLast((step) => !/^\d+$/.test(step)) ?? null;
-    return new Refusal("INVALID_INPUT", `${path.join(".") || "The request"}: ${invalid.message}.`, field);
+    return new Refusal("INVALID_INPUT", `${path.join(".") || "The request"}: ${sentenceOf(invalid)}.`, field);
   }
   if (error.statusCode === 413) return new Refusal("TOO_LARGE", "The request's body is too large. Send less at once.");
   if (error.statusCode !== undefined && error.statusCode < 500) {
@@ -43,4 +43,29 @@ function refusalOf(error: FastifyError): Refusal {
     );
   }
   return new Refusal("UNEXPECTED", "Something went wrong in the service. Its log has the details.");
+}
+
+const UNITS: Readonly<Record<string, string>> = { string: " characters", array: " entries" };
+const KINDS: Readonly<Record<string, string>> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+};
+
+/** Rewords the validator's stock messages. One that a schema gives itself is kept. */
+function sentenceOf({ keyword, message = "", params }: FastifySchemaValidationError): string {
+  if (!/^(Too big|Too small|Invalid)\b/.test(message)) return message;
+  const { origin, minimum, maximum, inclusive, expected, values } = params;
+  const unit = UNITS[String(origin)];
+  const bound = (words: string, limit: unknown): string =>
+    `It must ${unit ? "have" : "be"} ${words} ${Number(limit).toLocaleString("en")}${unit ?? ""}`;
+  if (keyword === "too_big") return bound(inclusive === false ? "less than" : "at most", maximum);
+  if (keyword === "too_small" && unit && minimum === 1) return "It must not be empty";
+  if (keyword === "too_small") return bound(inclusive === false ? "more than" : "at least", minimum);
+  if (keyword === "invalid_value" && Array.isArray(values)) return `It must be one of: ${values.join(", ")}`;
+  if (keyword === "invalid_key") return "The name is empty or too long";
+  if (keyword !== "invalid_type") return "It does not have the right form";
+  return message.endsWith("undefined") ? "It is missing" : `It must be ${KINDS[String(expected)] ?? "an object"}`;
 }

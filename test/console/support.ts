@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Options } from "amqplib";
 import axe from "axe-core";
@@ -7,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { parked } from "../server/letters.js";
 import { built } from "../support/child.js";
 import { launchChromium } from "../support/chromium.js";
-import { tempFolder } from "../support/folder.js";
+import { newDatabase } from "../support/postgres.js";
 import { until } from "../support/until.js";
 import { type Vhost, vhost } from "../support/vhost.js";
 
@@ -63,7 +62,7 @@ export async function serve(settings: Record<string, unknown>): Promise<Served> 
   const { configSchema } = await load<typeof import("../../src/server/config/config.js")>("server/config/config.js");
   const { startService } = await load<typeof import("../../src/server/service.js")>("server/service.js");
   const tokens = Object.entries(TOKENS).map(([role, token]) => ({ name: `the-${role}`, role, token }));
-  const defaults = { port: 0, db: join(tempFolder(), "archive.db"), tokens, logLevel: "silent", pollInterval: "300ms" };
+  const defaults = { port: 0, db: await newDatabase(), tokens, logLevel: "silent", pollInterval: "300ms" };
   const config = configSchema.parse({ ...defaults, ...settings });
   const service = await startService(config, { log: { write: () => {} } });
   let closed: Promise<void> | undefined;

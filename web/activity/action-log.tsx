@@ -4,7 +4,7 @@ import { usePages } from "../api/read";
 import { useIsOperator } from "../api/session";
 import { Undo } from "../replay/discard";
 import { href } from "../route";
-import { counted } from "../ui/figures";
+import { counted, figure } from "../ui/figures";
 import { Badge, Empty, Loaded, More } from "../ui/states";
 import { Ago } from "../ui/time";
 
@@ -13,9 +13,6 @@ type Action = ApiActionPage["actions"][number];
 export function ActionLog(): ReactNode {
   const pages = usePages<ApiActionPage>("actions");
   const actions = pages.data?.pages.flatMap((page) => page.actions) ?? [];
-  // The log starts with the newest, so an undo is loaded no later than its discard.
-  const restored = new Map<unknown, number>();
-  for (const { detail, count } of actions) restored.set(detail.undoes, count + (restored.get(detail.undoes) ?? 0));
   return (
     <Loaded query={pages}>
       {() =>
@@ -25,7 +22,7 @@ export function ActionLog(): ReactNode {
           <>
             <ul className="entries log">
               {actions.map((action) => (
-                <Entry key={action.id} action={action} isUndone={restored.get(action.id) === action.count} />
+                <Entry key={action.id} action={action} />
               ))}
             </ul>
             <More pages={pages} />
@@ -36,8 +33,9 @@ export function ActionLog(): ReactNode {
   );
 }
 
-function Entry({ action, isUndone }: { action: Action; isUndone: boolean }): ReactNode {
-  const { id, at, actor, kind, queue, count } = action;
+function Entry({ action }: { action: Action }): ReactNode {
+  const { id, at, actor, kind, queue, count, restored = 0 } = action;
+  const isUndone = restored > 0 && restored === count;
   const { job, ...detail } = action.detail;
   const [isOpen, setOpen] = useState(false);
   const canUndo = useIsOperator() && kind === "discard" && !isUndone;
@@ -62,6 +60,7 @@ function Entry({ action, isUndone }: { action: Action; isUndone: boolean }): Rea
           </details>
         )}
       </div>
+      {restored > 0 && !isUndone && <Badge>{figure(restored)} restored</Badge>}
       {canUndo && <Undo actionId={id} />}
       {isUndone && <Badge>undone</Badge>}
       <Ago at={at} />

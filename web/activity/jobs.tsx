@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { ApiJobPage } from "../../src/server/schemas/jobs";
 import { usePages } from "../api/read";
-import { JobBadge } from "../replay/job-state";
+import { diedAgainText, JobBadge } from "../replay/job-state";
 import { href } from "../route";
 import { figure } from "../ui/figures";
 import { Empty, Loaded, More } from "../ui/states";
@@ -47,7 +47,7 @@ export function Jobs(): ReactNode {
                       {figure(job.report?.replayed ?? 0)} of {figure(job.progress.total)}
                     </td>
                     <td className="number" data-label="Died again">
-                      {figure(job.diedAgain)}
+                      {diedAgainText(job)}
                     </td>
                     <td className="number">
                       <Ago at={job.startedAt} />

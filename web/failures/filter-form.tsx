@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import type { RequestError } from "../api/request";
+import { withControlNames } from "../ui/control-names";
 import { isShortcut } from "../ui/row-keys";
 import type { View } from "./view";
 
@@ -66,7 +67,7 @@ export function FilterForm({ view, error }: { view: View; error: RequestError | 
       <button type="submit">Apply</button>
       {error && (
         <pre id={errorId} className="complaint" role="alert">
-          {error.message}
+          {withControlNames(error.message)}
         </pre>
       )}
       <details>

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { ApiAccount } from "../../src/server/schemas/failure";
 import { Scroller } from "../ui/code";
+import { withControlNames } from "../ui/control-names";
 import { Panel } from "../ui/page";
 
 export function Facts({ facts }: Pick<ApiAccount, "facts">): ReactNode {
@@ -44,7 +45,7 @@ export function Advice({
       <div className="stack padded">
         {advice.map(({ text, command }) => (
           <p key={text}>
-            {text} {command && <code className="command">{command}</code>}
+            {withControlNames(text)} {command && <code className="command">{command}</code>}
           </p>
         ))}
         {children}

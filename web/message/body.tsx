@@ -17,7 +17,8 @@ const FORMS = [
 /** Colour takes an element for each token, which a longer body would make slow. */
 const COLOURED_CHARS = 50_000;
 
-export function Body({ body }: { body: ApiContent["body"] }): ReactNode {
+export function Body({ body, isOriginal }: { body: ApiContent["body"]; isOriginal?: boolean }): ReactNode {
+  const [title, what] = isOriginal ? ["Original body", "the original"] : ["Body", "the body"];
   const { kind, text, bytes, gzip, cut } = body;
   const forms = FORMS.filter(([form]) => form !== "json" || (kind === "json" && !cut));
   const [chosen, choose] = useState<string>(kind === "binary" ? "hex" : "json");
@@ -26,7 +27,7 @@ export function Body({ body }: { body: ApiContent["body"] }): ReactNode {
 
   if (kind === "withheld" || bytes === 0) {
     return (
-      <Panel title="Body">
+      <Panel title={title}>
         <Empty
           title={kind === "withheld" ? "This body cannot be masked, so only an operator sees it." : "It is empty."}
         />
@@ -39,19 +40,24 @@ export function Body({ body }: { body: ApiContent["body"] }): ReactNode {
         {size(bytes)}
         {gzip && ", gzip, shown unpacked"}
       </span>
-      {kind !== "binary" && !cut && <Copy what="the body" text={text} />}
-      <Choice label="Show the body as" options={forms} value={form} onChange={choose} />
+      {kind !== "binary" && !cut && <Copy what={what} text={text} />}
+      <Choice label={`Show ${what} as`} options={forms} value={form} onChange={choose} />
     </>
   );
   return (
-    <Panel title="Body" aside={aside}>
-      {cut && <Notice tone="warn">This is only the start. Export the message to get all of it.</Notice>}
+    <Panel title={title} aside={aside}>
+      {cut && (
+        <Notice tone="warn">
+          This is only the start. {isOriginal ? "Go back to the original and export it" : "Export the message"} to get
+          all of it.
+        </Notice>
+      )}
       {form === "hex" ? (
-        <Scroller label="Body" kind="code unwrapped">
+        <Scroller label={title} kind="code unwrapped">
           <pre>{content}</pre>
         </Scroller>
       ) : (
-        <Code label="Body">{content}</Code>
+        <Code label={title}>{content}</Code>
       )}
     </Panel>
   );

@@ -6,10 +6,11 @@ import { Notice, Problem } from "../ui/states";
 import { Diff, HeaderDiff } from "./diff";
 import { changedHeaders, type HeaderChange, HeaderFields } from "./header-fields";
 import { faultIn, indented } from "./json";
+import { asTyped, withLineEndings } from "./line-endings";
 
 interface EditDialogProps {
   message: ApiMessage;
-  onSaved(): void;
+  onSaved(saved: ApiMessage): void;
   onClose(): void;
 }
 
@@ -18,27 +19,39 @@ export function isEditable({ state, body }: ApiMessage): boolean {
   return state === "open" && !body.cut && (body.kind === "json" || body.kind === "text");
 }
 
-export function EditDialog({ message: { id, body, headers, original }, onSaved, onClose }: EditDialogProps): ReactNode {
-  const [text, setText] = useState(body.text);
+export function EditDialog({ message, onSaved, onClose }: EditDialogProps): ReactNode {
+  // The edit stays one of the version that was opened, whatever is read behind the dialog.
+  const [{ id, body, headers, original, version }, setBase] = useState(message);
+  const [text, setText] = useState(asTyped(body.text));
   const compared = useDeferredValue(text);
   const fault = (original?.body ?? body).kind === "json" ? faultIn(compared) : undefined;
   const [changes, setChanges] = useState<HeaderChange[]>([]);
   const named = changes.filter(([name]) => name !== "");
-  const edit = {
-    body: text === body.text ? undefined : { text },
-    headers: named.length > 0 ? Object.fromEntries(named) : undefined,
+  const before = asTyped(body.text);
+  const hasChanges = text !== before || named.length > 0;
+  const save = useChange(
+    () =>
+      send<ApiMessage>(`messages/${id}/edit`, {
+        version,
+        body: text === before ? undefined : { text: withLineEndings(text, body.text) },
+        headers: named.length > 0 ? Object.fromEntries(named) : undefined,
+      }),
+    onSaved,
+  );
+  const compareWithLatest = (): void => {
+    if (text === before) setText(asTyped(message.body.text));
+    setBase(message);
+    save.reset();
   };
-  const save = useChange(() => send<ApiMessage>(`messages/${id}/edit`, edit), onSaved);
-  // A text box turns every line break into "\n".
-  const lineBreak = body.text.includes("\r\n") && !/(?<!\r)\n/.test(body.text) ? "\r\n" : "\n";
   return (
     <Dialog
       wide
+      hasChanges={hasChanges}
       title="Edit the message"
       onClose={onClose}
       onSubmit={() => save.mutate()}
       actions={
-        <button type="submit" className="primary" disabled={!(edit.body || edit.headers) || save.isPending}>
+        <button type="submit" className="primary" disabled={!hasChanges || save.isPending}>
           Save and plan the replay
         </button>
       }
@@ -47,16 +60,11 @@ export function EditDialog({ message: { id, body, headers, original }, onSaved, 
       <div className="pair editor">
         <label className="field">
           Body
-          <textarea
-            rows={12}
-            spellCheck={false}
-            value={text}
-            onChange={(event) => setText(event.target.value.replaceAll("\n", lineBreak))}
-          />
+          <textarea rows={12} spellCheck={false} value={text} onChange={(event) => setText(event.target.value)} />
         </label>
         <div className="field">
           Changes
-          <Diff before={body.text} after={compared} />
+          <Diff before={before} after={compared} />
         </div>
       </div>
       <HeaderFields headers={headers} changes={changes} onChange={setChanges} />
@@ -70,6 +78,11 @@ export function EditDialog({ message: { id, body, headers, original }, onSaved, 
         <button type="button" onClick={() => setChanges([...changes, ["", ""]])}>
           Change a header
         </button>
+        {message.version !== version && (
+          <button type="button" onClick={compareWithLatest}>
+            Compare with the newer edit
+          </button>
+        )}
       </div>
       {fault && <Notice tone="warn">This is no longer valid JSON: see {fault}.</Notice>}
       <Problem error={save.error} />

@@ -6,9 +6,9 @@ import { Empty } from "../ui/states";
 /** A stack in a header would push all the others out of sight. */
 const FOLDED_CHARS = 160;
 
-export function Headers({ headers }: Pick<ApiContent, "headers">): ReactNode {
+export function Headers({ headers, title = "Headers" }: Pick<ApiContent, "headers"> & { title?: string }): ReactNode {
   return (
-    <Panel title="Headers">
+    <Panel title={title}>
       {headers.length === 0 ? (
         <Empty title="It has none." />
       ) : (

@@ -19,6 +19,7 @@ const EVENT_TONES: ReadonlyMap<string, Tone> = new Map([
   ["replayed", "good"],
   ["replaying", "busy"],
   ["edited", "busy"],
+  ["reverted", "busy"],
   ["died-again", "bad"],
 ]);
 

@@ -42,18 +42,30 @@ export function MessagePage(): ReactNode {
 
 function Message({ message }: { message: ApiMessage }): ReactNode {
   const { id, vhost, queue, state, group, messageId, failure, links, exchange, routingKey, properties } = message;
-  const [dialog, setDialog] = useState<"edit" | "replay">();
+  const [dialog, setDialog] = useState<"edit" | { savedVersion: string }>();
   const close = (): void => setDialog(undefined);
   const isOperator = useIsOperator();
   const from = state === "queued" ? "queue" : "archive";
-  const target: Target = { vhost, queue, from, selection: { ids: [id] }, what: "this message" };
+  const target: Target = {
+    vhost,
+    queue,
+    from,
+    selection: { ids: [id] },
+    what: "this message",
+    version: message.version,
+  };
   const [tone, standing] = STATES[state];
   const place = { vhost, queue, from: from === "archive" ? from : undefined };
+  // The list shows open messages unless it is told otherwise.
+  const groupLink = href("/failures", {
+    ...place,
+    group,
+    state: state === "open" || state === "queued" ? undefined : state,
+  });
 
   const trail = (
     <>
-      <a href={href("/failures", place)}>{queue}</a> /{" "}
-      <a href={href("/failures", { ...place, group })}>group {group}</a>
+      <a href={href("/failures", place)}>{queue}</a> / <a href={groupLink}>group {group}</a>
       <Neighbours id={id} />
     </>
   );
@@ -105,7 +117,7 @@ function Message({ message }: { message: ApiMessage }): ReactNode {
             // Its commands are for a queue in the broker, and this page has the buttons.
             <Advice account={{ ...message, advice: message.advice.filter(({ command }) => command === null) }}>
               <p>
-                <a href={href("/failures", { ...place, group })}>See all that failed in the same way</a>
+                <a href={groupLink}>See all that failed in the same way</a>
               </p>
             </Advice>
           )}
@@ -114,26 +126,45 @@ function Message({ message }: { message: ApiMessage }): ReactNode {
           </Panel>
         </div>
       </div>
-      {dialog === "edit" && <EditDialog message={message} onSaved={() => setDialog("replay")} onClose={close} />}
-      {dialog === "replay" && <ReplayDialog target={{ ...target, what: "the edited message" }} onClose={close} />}
+      {dialog === "edit" && (
+        <EditDialog message={message} onSaved={({ version }) => setDialog({ savedVersion: version })} onClose={close} />
+      )}
+      {typeof dialog === "object" && (
+        <ReplayDialog
+          target={{ ...target, what: "the edited message", version: dialog.savedVersion }}
+          onClose={close}
+        />
+      )}
     </Page>
   );
 }
 
-function Edited({ message: { id, state, original, body, headers } }: { message: ApiMessage }): ReactNode {
-  const revert = useChange(() => send<ApiMessage>(`messages/${id}/edit`, {}, "DELETE"));
+function Edited({ message: { id, state, original, body, headers, version } }: { message: ApiMessage }): ReactNode {
+  const revert = useChange(() => send<ApiMessage>(`messages/${id}/edit?version=${version}`, {}, "DELETE"));
+  const [showsOriginal, setShowsOriginal] = useState(false);
   const canRevert = useIsOperator() && state === "open";
   if (!original) return null;
-  const aside = canRevert && (
-    <button type="button" disabled={revert.isPending} onClick={() => revert.mutate()}>
-      Go back to the original
-    </button>
+  const aside = (
+    <>
+      <button type="button" aria-expanded={showsOriginal} onClick={() => setShowsOriginal(!showsOriginal)}>
+        {showsOriginal ? "Hide the original" : "Show the original"}
+      </button>
+      {canRevert && (
+        <button type="button" disabled={revert.isPending} onClick={() => revert.mutate()}>
+          Go back to the original
+        </button>
+      )}
+    </>
   );
   return (
-    <Panel title="Edited" aside={aside}>
-      <Problem error={revert.error} />
-      <Diff before={original.body.text} after={body.text} />
-      <HeaderDiff before={original.headers} after={headers} />
-    </Panel>
+    <>
+      <Panel title="Edited" aside={aside}>
+        <Problem error={revert.error} />
+        <Diff before={original.body.text} after={body.text} />
+        <HeaderDiff before={original.headers} after={headers} />
+      </Panel>
+      {showsOriginal && <Body body={original.body} isOriginal />}
+      {showsOriginal && <Headers headers={original.headers} title="Original headers" />}
+    </>
   );
 }

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { ApiJob } from "../../src/server/schemas/jobs";
+import { withControlNames } from "../ui/control-names";
 import { FailureName } from "../ui/failure-name";
 import { span } from "../ui/figures";
 import { Panel } from "../ui/page";
@@ -30,7 +31,7 @@ export function Canaries({ job }: { job: ApiJob }): ReactNode {
               <FailureName of={canary.group} />
               <small>
                 {canary.messageId ?? "One message"}
-                {canary.queue && ` to ${canary.queue}`}. {canary.detail}
+                {canary.queue && ` to ${canary.queue}`}. {withControlNames(canary.detail ?? "")}
               </small>
             </div>
           </li>

@@ -2,6 +2,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import type { ApiJob } from "../../src/server/schemas/jobs";
 import { LIVE_MS, useRead } from "../api/read";
+import { figure } from "../ui/figures";
 import { Badge, type Tone } from "../ui/states";
 
 const FOLLOW_MS = 400;
@@ -17,6 +18,22 @@ export function useJob(id: string): UseQueryResult<ApiJob> {
   );
 }
 
+/** How many left the queue uncounted when the replay's process died. */
+export function probablySent({ report }: ApiJob): number {
+  return report?.reasons.find(({ reason }) => reason === "probably-sent")?.count ?? 0;
+}
+
+/** Whether `diedAgain` is only what happened to be seen. */
+export function lacksDeathCount(job: ApiJob): boolean {
+  const hasSent = (job.report?.replayed ?? 0) + probablySent(job) > 0;
+  return hasSent && !job.deathsFollowed && job.deathsCountedAt === null;
+}
+
+export function diedAgainText(job: ApiJob): string {
+  if (!lacksDeathCount(job)) return figure(job.diedAgain);
+  return job.diedAgain > 0 ? `≥ ${figure(job.diedAgain)}` : "not counted";
+}
+
 /** "Done" alone would hide a canary that held everything back. */
 export function standingOf(job: ApiJob): [Tone, string] {
   const { state, report, diedAgain } = job;
@@ -25,7 +42,9 @@ export function standingOf(job: ApiJob): [Tone, string] {
   if (state !== "done") return ["busy", state];
   if (report?.canary === "died-again" || report?.canary === "not-consumed") return ["bad", "held back"];
   if (diedAgain > 0) return ["bad", "died again"];
-  return report && report.replayed < report.selected ? ["warn", "partly done"] : ["good", "done"];
+  if (probablySent(job) > 0) return ["warn", "interrupted"];
+  if (report && report.replayed < report.selected) return ["warn", "partly done"];
+  return lacksDeathCount(job) ? ["plain", "sent"] : ["good", "done"];
 }
 
 export function JobBadge({ job }: { job: ApiJob }): ReactNode {

@@ -8,10 +8,10 @@ import { FailureName } from "../ui/failure-name";
 import { counted, figure } from "../ui/figures";
 import { Page, Panel } from "../ui/page";
 import { Empty, Loaded, More, Notice, Problem } from "../ui/states";
-import { Ago } from "../ui/time";
+import { Ago, Clock } from "../ui/time";
 import { Canaries } from "./canaries";
 import { Conditions } from "./conditions";
-import { isFinished, JobBadge, standingOf, useJob } from "./job-state";
+import { diedAgainText, isFinished, JobBadge, probablySent, standingOf, useJob } from "./job-state";
 import { Report } from "./report";
 
 export function JobPage(): ReactNode {
@@ -46,11 +46,16 @@ function headlineOf(job: ApiJob): string {
   const replayed = counted(report?.replayed ?? 0, "message");
   if (state === "running") {
     if (progress.waitingFor !== null) return `Waiting for room in ${progress.waitingFor}`;
+    if (job.from === "queue" && progress.done === progress.total && canaries.every(({ verdict }) => verdict))
+      return "Looking for messages that died again";
     return canary && canaries.some(({ verdict }) => verdict === null) ? "Waiting for the canary" : "Replaying";
   }
   if (standing === "held back") return "A canary did not pass, so the rest of its group stays";
-  if (state === "done")
-    return `Replayed ${replayed}${job.diedAgain > 0 ? `, and ${figure(job.diedAgain)} died again` : ""}`;
+  if (state === "done") {
+    const died = job.diedAgain > 0 ? `, and ${diedAgainText(job)} died again` : "";
+    if (probablySent(job) === 0) return `Replayed ${replayed}${died}`;
+    return `Interrupted: replayed ${replayed} and probably ${figure(probablySent(job))} more${died}`;
+  }
   if (state === "planning" || state === "planned") return "Nothing has been sent yet";
   return `${state.charAt(0).toUpperCase()}${state.slice(1)} after ${replayed}`;
 }
@@ -60,40 +65,49 @@ function Progress({ job }: { job: ApiJob }): ReactNode {
   const [tone, standing] = standingOf(job);
   const isOperator = useIsOperator();
   const change = useChange((verb: string) => send<ApiJob>(`jobs/${id}/${verb}`));
-  const button = (verb: string, text: string, className?: string): ReactNode => (
-    <button type="button" className={className} disabled={change.isPending} onClick={() => change.mutate(verb)}>
+  const button = (verb: string, text: string, isPossible = true, className?: string): ReactNode => (
+    <button
+      type="button"
+      className={className}
+      disabled={!isPossible || change.isPending}
+      onClick={() => change.mutate(verb)}
+    >
       {text}
     </button>
   );
   const figures = {
-    Selected: progress.total,
-    Replayed: report?.replayed ?? 0,
-    Failed: report?.failed ?? 0,
-    "Not sent": report?.skipped ?? 0,
-    "Died again": job.diedAgain,
+    Selected: figure(progress.total),
+    Replayed: figure(report?.replayed ?? 0),
+    ...(probablySent(job) > 0 && { "Probably sent": figure(probablySent(job)) }),
+    Failed: figure(report?.failed ?? 0),
+    "Not sent": figure((report?.skipped ?? 0) - probablySent(job)),
+    "Died again": diedAgainText(job),
   };
   return (
     <section className={`panel first ${tone}`} aria-label="Progress">
       <p className="headline" role="status">
         {headlineOf(job)}
       </p>
-      <progress aria-label="Replayed" value={figures.Replayed} max={progress.total || 1} />
+      <progress aria-label="Replayed" value={report?.replayed ?? 0} max={progress.total || 1} />
       <dl className="figures">
         {Object.entries(figures).map(([label, count]) => (
           <div key={label}>
             <dt>{label}</dt>
-            <dd className={count === 0 ? "quiet" : undefined}>{figure(count)}</dd>
+            <dd className={count === "0" ? "quiet" : undefined}>{count}</dd>
           </div>
         ))}
       </dl>
       {problem && state !== "cancelled" && <Notice tone={isFinished(job) ? "bad" : "warn"}>{problem}</Notice>}
       {report && <Report report={report} isPlan={false} />}
+      <DeathCountLimits job={job} />
       {standing === "held back" && <p>Fix what the canary met, then replay again. Nothing was lost.</p>}
       <Problem error={change.error} />
       <div className="actions">
         {isOperator && (state === "running" || state === "paused") && (
           <>
-            {state === "running" ? button("pause", "Pause") : button("resume", "Resume", "primary")}
+            {/* Each keeps its own place, so that the second click of a double click cannot undo the first. */}
+            {button("pause", "Pause", state === "running")}
+            {button("resume", "Resume", state === "paused", state === "paused" ? "primary" : undefined)}
             {button("cancel", "Cancel the rest")}
           </>
         )}
@@ -102,6 +116,24 @@ function Progress({ job }: { job: ApiJob }): ReactNode {
         </a>
       </div>
     </section>
+  );
+}
+
+/** Where no archiver sees second deaths, says what the count leaves out. */
+function DeathCountLimits({ job }: { job: ApiJob }): ReactNode {
+  const { vhost, queue, deathsFollowed, deathsCountedAt, report } = job;
+  if (deathsFollowed || !isFinished(job) || !report?.replayed) return null;
+  return (
+    <Notice action={<a href={href("/failures", { vhost, queue, where: "replayCount > 0" })}>Look at the queue</a>}>
+      {deathsCountedAt ? (
+        <>
+          {queue} is not archived. It was searched for second deaths once, at <Clock at={deathsCountedAt} />, and later
+          ones are not counted.
+        </>
+      ) : (
+        `${queue} is not archived, and it was not searched to its end for second deaths.`
+      )}
+    </Notice>
   );
 }
 

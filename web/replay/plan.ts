@@ -14,8 +14,8 @@ interface Planned {
   again(): void;
 }
 
-/** Plans a replay, once for each request, and follows it until its selection is frozen. */
-export function usePlan(request: ApiJobRequest | null): Planned {
+/** Plans a replay, once for each request, and follows it until its selection is frozen, or while it may have started. */
+export function usePlan(request: ApiJobRequest | null, mayHaveStarted: boolean): Planned {
   const [round, setRound] = useState(0);
   const created = useQuery({
     queryKey: ["plan", useId(), round, request],
@@ -29,7 +29,7 @@ export function usePlan(request: ApiJobRequest | null): Planned {
     queryKey: ["planned", id],
     queryFn: id ? () => get<ApiJob>(`jobs/${id}`) : skipToken,
     gcTime: 0,
-    refetchInterval: ({ state }) => (state.data?.state === "planning" ? PLANNING_MS : false),
+    refetchInterval: ({ state }) => (state.data?.state === "planning" || mayHaveStarted ? PLANNING_MS : false),
   });
 
   const kept = useRef<string>(undefined);

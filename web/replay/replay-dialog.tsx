@@ -1,7 +1,8 @@
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import type { ApiJob, ApiJobRequest } from "../../src/server/schemas/jobs";
 import { send, useChange } from "../api/change";
-import { go } from "../route";
+import { isRefused } from "../api/request";
+import { go, href } from "../route";
 import { Dialog } from "../ui/dialog";
 import { counted, figure, span } from "../ui/figures";
 import { Loaded, Loading, Notice, Problem } from "../ui/states";
@@ -11,15 +12,20 @@ import { usePlan } from "./plan";
 import { Report } from "./report";
 import type { Target } from "./target";
 
+/** After these, the service may have carried the request out all the same. */
+const UNCERTAIN = ["NO_ANSWER", "UNREACHABLE", "UNEXPECTED"] as const;
+
 export function ReplayDialog({ target, onClose }: { target: Target; onClose(): void }): ReactNode {
-  const { what, ...selected } = target;
+  const { what, version, ...selected } = target;
   const [course, setCourse] = useState<Course | null>({});
   const [wantsCanary, setCanary] = useState(true);
   const [wait, setWait] = useState("");
   const [rate, setRate] = useState("");
+  const [maxDeaths, setMaxDeaths] = useState("");
+  const [mayHaveStarted, setMayHaveStarted] = useState(false);
 
   const request: ApiJobRequest | null = course && { ...selected, ...course };
-  const { query, keep, again } = usePlan(request);
+  const { query, keep, again } = usePlan(request, mayHaveStarted);
   const job = query.data;
   const plan = job?.state === "planned" ? job.plan : null;
   const hasTooManyGroups = plan?.canaries === null;
@@ -32,10 +38,19 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
         canary: wantsCanary,
         canaryWaitMs: wantsCanary && wait ? Math.round(Number(wait) * 1000) : undefined,
         rate: rate ? Number(rate) : undefined,
+        maxDeaths: maxDeaths ? Number(maxDeaths) : undefined,
+        version: version ?? job?.version,
+      }).catch((error: unknown) => {
+        if (UNCERTAIN.some((code) => isRefused(error, code))) setMayHaveStarted(true);
+        throw error;
       });
     },
     ({ id }) => go("/job", { id }),
   );
+  const startedId = job?.startedAt ? job.id : undefined;
+  useEffect(() => {
+    if (startedId) go("/job", { id: startedId });
+  }, [startedId]);
   const canStart = Boolean(plan?.sendable) && !(wantsCanary && hasTooManyGroups) && start.status !== "pending";
 
   return (
@@ -50,8 +65,19 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
       }
     >
       <p className="quiet">
-        The plan for {what}. Nothing is sent until you start it. <Conditions of={target.selection} />
+        The plan for {what}. {!mayHaveStarted && "Nothing is sent until you start it."}{" "}
+        <Conditions of={target.selection} />
       </p>
+      {mayHaveStarted && (
+        <Notice
+          tone="warn"
+          title="The replay may have started."
+          action={<a href={href("/job", { id: job?.id })}>Open its page</a>}
+        >
+          The service did not confirm it. Its page opens as soon as it is known to run. Pressing Replay again sends
+          nothing twice.
+        </Notice>
+      )}
       {request && <Loaded query={query}>{(planned) => <Plan job={planned} again={again} />}</Loaded>}
       <label className="check">
         <input type="checkbox" checked={wantsCanary} onChange={(event) => setCanary(event.target.checked)} />
@@ -70,7 +96,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
         <label className="field">
           Canary wait, in seconds
           <input
-            {...{ type: "number", min: 0, step: "any", value: wait, disabled: !wantsCanary }}
+            {...{ type: "number", min: 0, max: 7 * 86_400, step: "any", value: wait, disabled: !wantsCanary }}
             placeholder={waitMs > 0 ? String(Math.round(waitMs / 1000)) : ""}
             onChange={(event) => setWait(event.target.value)}
           />
@@ -83,7 +109,17 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
           />
         </label>
       </div>
-      <CourseFields onChange={setCourse} />
+      <label className="field">
+        Stop after this many die again
+        <input
+          type="number"
+          min={1}
+          value={maxDeaths}
+          placeholder={rate ? "10, and at least a fifth of those sent" : "No limit"}
+          onChange={(event) => setMaxDeaths(event.target.value)}
+        />
+      </label>
+      {!mayHaveStarted && <CourseFields onChange={setCourse} />}
       <Problem error={start.error} />
     </Dialog>
   );

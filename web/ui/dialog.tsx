@@ -1,8 +1,11 @@
-import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
+import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
+import { Notice } from "./states";
 
 interface DialogProps {
   title: string;
   wide?: boolean;
+  /** It holds typed text, so closing it asks first. */
+  hasChanges?: boolean;
   /** The buttons beside Cancel. */
   actions: ReactNode;
   onSubmit(): void;
@@ -11,7 +14,7 @@ interface DialogProps {
 }
 
 /** Modal for as long as it is rendered. The browser holds the focus inside, and gives it back afterwards. */
-export function Dialog({ title, wide, actions, onSubmit, onClose, children }: DialogProps): ReactNode {
+export function Dialog({ title, wide, hasChanges, actions, onSubmit, onClose, children }: DialogProps): ReactNode {
   const ref = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -19,8 +22,15 @@ export function Dialog({ title, wide, actions, onSubmit, onClose, children }: Di
     dialog?.showModal();
     return () => dialog?.close();
   }, []);
+  const [isAsking, setAsking] = useState(false);
+  const close = (): void => {
+    // A browser lets a page refuse only the first of two Escapes, so the dialog is opened again instead.
+    if (hasChanges && !ref.current?.open) ref.current?.showModal();
+    if (hasChanges) setAsking(true);
+    else onClose();
+  };
   return (
-    <dialog ref={ref} className={wide ? "wide" : undefined} aria-labelledby={id} onClose={onClose}>
+    <dialog ref={ref} className={wide ? "wide" : undefined} aria-labelledby={id} onClose={close}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -28,14 +38,37 @@ export function Dialog({ title, wide, actions, onSubmit, onClose, children }: Di
         }}
       >
         <h2 id={id}>{title}</h2>
-        <div className="stack">{children}</div>
+        <div className="stack">
+          {isAsking && hasChanges && <AskToDrop onKeep={() => setAsking(false)} onDrop={onClose} />}
+          {children}
+        </div>
         <div className="actions">
-          <button type="button" onClick={onClose}>
+          <button type="button" onClick={close}>
             Cancel
           </button>
           {actions}
         </div>
       </form>
     </dialog>
+  );
+}
+
+function AskToDrop({ onKeep, onDrop }: { onKeep(): void; onDrop(): void }): ReactNode {
+  const keep = useRef<HTMLButtonElement>(null);
+  useLayoutEffect(() => keep.current?.focus(), []);
+  const choices = (
+    <div className="actions">
+      <button ref={keep} type="button" onClick={onKeep}>
+        Keep editing
+      </button>
+      <button type="button" className="danger" onClick={onDrop}>
+        Drop the changes
+      </button>
+    </div>
+  );
+  return (
+    <Notice tone="warn" action={choices}>
+      Your changes are not saved.
+    </Notice>
   );
 }

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import type { Pages } from "../api/read";
 import { isRefused } from "../api/request";
 import { href } from "../route";
+import { withControlNames } from "./control-names";
 
 /** Red is a loss or a failure, amber waits for a person, green is well, and blue is under way. */
 export type Tone = "bad" | "warn" | "good" | "busy" | "plain";
@@ -22,7 +23,7 @@ export function Notice({ tone = "plain", title, action, children }: NoticeProps)
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : undefined}>
       <div>
         {title && <strong>{title} </strong>}
-        {children}
+        {typeof children === "string" ? withControlNames(children) : children}
       </div>
       {action}
     </div>

@@ -26,7 +26,11 @@ export type SkipCode =
   | "dry-run"
   | "interrupted"
   /** It was planned, and then no longer found. */
-  | "gone";
+  | "gone"
+  /** It was no longer found after the replay's process had died, which had probably just sent it. */
+  | "probably-sent"
+  /** Somebody edited it after the plan was made. */
+  | "edited";
 
 export interface SkipReason {
   reason: SkipCode;
@@ -82,7 +86,14 @@ export interface ReplayReport extends ReplayCounts {
   warnings: string[];
 }
 
-const NOT_TRIED: ReadonlySet<SkipCode> = new Set(["canary", "dry-run", "interrupted", "gone"]);
+const NOT_TRIED: ReadonlySet<SkipCode> = new Set([
+  "canary",
+  "dry-run",
+  "interrupted",
+  "gone",
+  "probably-sent",
+  "edited",
+]);
 /** Details can quote message content, so their number needs a bound. */
 const MAX_DETAILS = 100;
 

@@ -11,7 +11,7 @@ import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { LIMITS } from "../schemas/limits.js";
-import { type ApiMessage, edit, message } from "../schemas/messages.js";
+import { type ApiMessage, edit, editedFrom, message } from "../schemas/messages.js";
 import { archivedDetailOf } from "../views/message.js";
 
 export const editRoutes: Routes = (api, parts) => {
@@ -42,10 +42,11 @@ export const editRoutes: Routes = (api, parts) => {
     },
     (request) =>
       store(request, async ({ message: { properties, body: stored } }) => {
-        const { body, headers } = request.body;
+        const { body, headers, version } = request.body;
         const bytes = body && ("text" in body ? Buffer.from(body.text) : Buffer.from(body.base64, "base64"));
         const values = Object.entries(headers ?? {}).map(([name, value]) => [name, value ?? undefined]);
         return {
+          version,
           body: bytes && readableBody(stored).gzip ? await promisify(gzip)(bytes) : bytes,
           properties: headers && properties.with({ headers: properties.headers.with(Object.fromEntries(values)) }),
         };
@@ -60,9 +61,10 @@ export const editRoutes: Routes = (api, parts) => {
         operationId: "revertMessage",
         summary: "Go back to the original",
         params: byId,
+        querystring: editedFrom,
         response: { 200: message },
       },
     },
-    (request) => store(request, ({ original, message }) => original ?? message),
+    (request) => store(request, ({ original, message }) => ({ ...(original ?? message), ...request.query })),
   );
 };

@@ -26,14 +26,14 @@ import {
   jobPage,
   jobRequest,
   jobsQuery,
-  pace,
+  startRequest,
 } from "../schemas/jobs.js";
 import { LIMITS } from "../schemas/limits.js";
 import { jobOf } from "../views/job.js";
 
 export const jobRoutes: Routes = (api, parts) => {
   const shown = async (request: FastifyRequest, one: Job | Promise<Job>): Promise<ApiJob> =>
-    jobOf(await one, callerOf(parts, request).redactor);
+    viewOf(parts, await one, callerOf(parts, request).redactor);
 
   api.post(
     "/api/jobs",
@@ -60,7 +60,7 @@ export const jobRoutes: Routes = (api, parts) => {
         operationId: "startJob",
         summary: "Start a planned replay",
         params: byId,
-        body: pace.nullish(),
+        body: startRequest.nullish(),
         response: { 200: job },
       },
     },
@@ -142,6 +142,12 @@ export const jobRoutes: Routes = (api, parts) => {
   );
 };
 
+function viewOf(parts: Parts, one: Job, redactor: Redactor): Promise<ApiJob> {
+  const { vhost, queue } = one.request;
+  const isArchived = parts.vhosts.some(({ name, archive }) => name === vhost && archive.includes(queue));
+  return jobOf(one, redactor, isArchived);
+}
+
 function requestOf(parts: Parts, { selection, canary = true, ...body }: ApiJobRequest): ReplayRequest {
   const { queue } = body;
   const { ids } = selection;
@@ -189,7 +195,7 @@ export const jobEventRoutes: Routes = (api, parts) => {
         isStale = false;
         const current = await jobs.get(id);
         // Parsing drops what the schema does not name, as it does for any other reply.
-        yield `data: ${JSON.stringify(job.parse(await jobOf(current, redactor)))}\n\n`;
+        yield `data: ${JSON.stringify(job.parse(await viewOf(parts, current, redactor)))}\n\n`;
         if (isFinished(current.state)) return;
         await pause(SHORTEST_GAP_MS, signal);
         await news.until(() => isStale, LONGEST_GAP_MS[parts.archive.kind]);

@@ -6,6 +6,7 @@ export const text = z.string().nullable();
 export const count = z.number().int();
 export const id = z.string().min(1).max(64);
 export const byId = z.object({ id });
+export const version = z.string().regex(/^\d{1,15}$/, "Give the version as it was read");
 export const name = z.string().min(1).max(255);
 
 /** In the query or the body, since proxies rewrite an encoded "/" in a path. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, group, id, name, nextCursor, paging, place, selection, text, time } from "./fields.js";
+import { count, group, id, name, nextCursor, paging, place, selection, text, time, version } from "./fields.js";
 
 export const pace = z.strictObject({
   canary: z.boolean().optional().describe("Send one message of each failure group first. Default: true"),
@@ -10,6 +10,10 @@ export const pace = z.strictObject({
     .describe("Default: the target's retry budget, and a margin"),
   rate: z.number().positive().optional().describe("The most messages a second"),
   maxDeaths: count.min(1).optional().describe("Stop when so many have died again"),
+});
+
+export const startRequest = pace.extend({
+  version: version.optional().describe("The job's, or that of its one message. No message edited after it is sent"),
 });
 
 const to = z.union([z.enum(["failed", "original"]), z.strictObject({ queue: name })]);
@@ -74,7 +78,10 @@ export const job = z
     plan: z.object({ sendable: count, report: outcome, canaries: z.array(canary).nullable() }).nullable(),
     report: outcome.nullable(),
     canaries: z.array(canary.extend({ sentAt: time.nullable(), deadline: time.nullable() })),
-    diedAgain: count,
+    diedAgain: count.describe("How many are known to have died again. The next two say whether that is all"),
+    deathsFollowed: z.boolean().describe("The service archives the queue, so `diedAgain` keeps up to date"),
+    deathsCountedAt: time.nullable().describe("Otherwise, when the whole queue was searched. Null if it was not"),
+    version: z.string().describe("Give it to `start`, to send the messages only as they were planned"),
     problem: text,
   })
   .meta({ id: "Job" });

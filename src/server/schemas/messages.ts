@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { account } from "./failure.js";
-import { count, filter, group, id, name, nextCursor, paging, place, selection, text, time } from "./fields.js";
+import { count, filter, group, id, name, nextCursor, paging, place, selection, text, time, version } from "./fields.js";
 import { LIMITS } from "./limits.js";
 
 const STATES = ["open", "replaying", "replayed", "discarded"] as const;
@@ -110,6 +110,7 @@ export const message = row
     routingKey: z.string(),
     ...account.shape,
     ...content.shape,
+    version: z.string().describe("It changes with each edit"),
     original: content.nullable().describe("As it was archived, where it has been edited"),
     history: z.array(z.object({ at: time, kind: z.string(), actor: text, actionId: text, note: text })),
     links: z.object({
@@ -120,8 +121,13 @@ export const message = row
   .meta({ id: "Message" });
 export type ApiMessage = z.infer<typeof message>;
 
+export const editedFrom = z.strictObject({
+  version: version.optional().describe("The message's, as it was read. The change is refused after a later edit"),
+});
+
 export const edit = z
   .strictObject({
+    ...editedFrom.shape,
     body: z
       .union([z.strictObject({ text: z.string() }), z.strictObject({ base64: z.base64() })])
       .optional()

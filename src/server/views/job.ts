@@ -4,7 +4,8 @@ import type { CanaryReport, ReplayReport } from "../../operations/replay/report.
 import type { ApiJob } from "../schemas/jobs.js";
 import { iso } from "./time.js";
 
-export async function jobOf(job: Job, redactor: Redactor): Promise<ApiJob> {
+/** `isArchived`: whether the service drains the job's queue into the archive. */
+export async function jobOf(job: Job, redactor: Redactor, isArchived: boolean): Promise<ApiJob> {
   const { request, plan, report } = job;
   const { vhost, queue, from, to = "failed", canary = false, rate = null, selection } = request;
   const { where = null, search = null, since = null, limit = null, ids } = selection;
@@ -53,6 +54,9 @@ export async function jobOf(job: Job, redactor: Redactor): Promise<ApiJob> {
     report: report && outcomeOf(report),
     canaries: canaries.map((one) => ({ ...one, sentAt: iso(one.sentAt), deadline: iso(one.deadline) })),
     diedAgain: job.diedAgain,
+    deathsFollowed: isArchived && from === "archive",
+    deathsCountedAt: iso(job.deathsCountedAt ?? null),
+    version: job.version ?? "0",
     problem: redactor.quote(job.problem),
   };
 }

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Place } from "../../archive/letter.js";
 import type { LetterDetail } from "../../archive/read.js";
+import { versionOf } from "../../archive/versions.js";
 import type { Redactor } from "../../auth/caller.js";
 import type { MaskedMessage } from "../../auth/mask/mask.js";
 import { timeOrNull } from "../../message/deaths.js";
@@ -71,6 +72,7 @@ export function detailOf(letter: DeadLetter, place: Place, redactor: Redactor): 
     routingKey: seen.view.routingKey ?? seen.message.routingKey,
     original: original ? contentOf(redactor.examine(original, place.queue)) : null,
     history: history.map((event) => ({ ...event, at: iso(event.at), note: redactor.quote(event.note) })),
+    version: versionOf(history),
     links: { earlier: earlierId, later: laterIds },
   };
 }
