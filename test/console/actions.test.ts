@@ -1,5 +1,7 @@
 import type { Page } from "playwright-core";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { openArchive } from "../../src/archive/database.js";
+import { readRecord } from "../../src/jobs/job.js";
 import type { ApiJob } from "../../src/server/schemas/jobs.js";
 import { parked } from "../server/letters.js";
 import { caller } from "../server/service.js";
@@ -151,9 +153,9 @@ slowTest(
 );
 
 slowTest("a stopped replay names the console's control, and the log shows how far a discard is undone", async () => {
-  const v = await shop(letters(20));
+  const v = await shop(letters(200));
   await v.ch.consume("orders", (message) => message && v.ch.reject(message, false));
-  const served = await serveShop(v, 20);
+  const served = await serveShop(v, 200);
   const api = apiOf(served);
   const page = await signedIn(served);
   await api.post("discards", ALL);
@@ -170,40 +172,43 @@ slowTest("a stopped replay names the console's control, and the log shows how fa
   await button(page, "Replay all").click();
   await page.getByLabel("Messages a second").fill("4");
   await page.getByLabel("Stop after this many die again").fill("2");
-  await startPlainly(page, "20 messages");
+  await startPlainly(page, "200 messages");
   await sees(page, 'or raise "Stop after this many die again"');
 });
 
-slowTest(
-  "after kill -9, a watched replay says which messages were probably sent, and what it has not counted",
-  async () => {
-    const v = await shop(letters(150));
-    const db = await newDatabase();
-    const run = startCli(["serve", "--port", "0", "--db", db], { ...v, env: { LAZARET_TOKEN: TOKENS.operator } });
-    const [, url] = await until(() => /Listening on (http:\/\/[^/\s]+)/.exec(run.stdout));
-    const first = apiOf({ home: `${url}/` });
-    const { id } = await until(() => first.post("jobs", ALL).catch(() => undefined), "the DLQ to be discovered");
-    await first.post(`jobs/${id}/start`, { canary: false, rate: 30 });
-    await until(async () => {
-      const sent = await v.depth("orders");
-      const uncounted = sent - ((await first.get(`jobs/${id}`)).report?.replayed ?? Number.POSITIVE_INFINITY);
-      return uncounted >= 6 && uncounted <= 9;
-    }, "messages that are sent and not yet counted");
-    run.child.kill("SIGKILL");
-    await run.done;
+slowTest("after kill -9, a watched replay says which messages were probably sent", async () => {
+  const v = await shop(letters(150));
+  const db = await newDatabase();
+  const run = startCli(["serve", "--port", "0", "--db", db], { ...v, env: { LAZARET_TOKEN: TOKENS.operator } });
+  const [, url] = await until(() => /Listening on (http:\/\/[^/\s]+)/.exec(run.stdout));
+  const first = apiOf({ home: `${url}/` });
+  const { id } = await until(() => first.post("jobs", ALL).catch(() => undefined), "the DLQ to be discovered");
+  await first.post(`jobs/${id}/start`, { canary: false, rate: 30 });
+  const archive = await openArchive(db);
+  onTestFinished(() => archive.close());
+  await until(async () => {
+    // It is held still, so that it cannot count them between this check and the kill.
+    run.child.kill("SIGSTOP");
+    const { report } = (await readRecord(archive.db, Number(id))).journal;
+    if (report && (await v.depth("orders")) - report.replayed >= 6) return true;
+    run.child.kill("SIGCONT");
+    await first.get(`jobs/${id}`);
+    return false;
+  }, "messages that are sent and not yet counted");
+  run.child.kill("SIGKILL");
+  await run.done;
 
-    const served = await serve({ url: v.url, managementUrl: v.managementUrl, db, vhosts: [{ watch: [DLQ] }] });
-    const page = await signedIn(served);
-    await visit(page, "/job", { id });
-    await sees(page, /^Interrupted: replayed/);
-    await sees(page, /\d+ messages were probably sent/);
-    await picture(page, "interrupted");
-    const { report } = await served.get<ApiJob>(`jobs/${id}`);
-    expect(await figureOf(page, "Probably sent")).toBe(String(150 - Number(report?.replayed)));
-    expect(await figureOf(page, "Not sent")).toBe("0");
-    expect(new Set((await v.drain("orders")).map(({ properties }) => properties.messageId)).size).toBe(150);
-  },
-);
+  const served = await serve({ url: v.url, managementUrl: v.managementUrl, db, vhosts: [{ watch: [DLQ] }] });
+  const page = await signedIn(served);
+  await visit(page, "/job", { id });
+  await sees(page, /^Interrupted: replayed/);
+  await sees(page, /\d+ messages were probably sent/);
+  await picture(page, "interrupted");
+  const { report } = await served.get<ApiJob>(`jobs/${id}`);
+  expect(await figureOf(page, "Probably sent")).toBe(String(150 - Number(report?.replayed)));
+  expect(await figureOf(page, "Not sent")).toBe("0");
+  expect(new Set((await v.drain("orders")).map(({ properties }) => properties.messageId)).size).toBe(150);
+});
 
 slowTest("a watched replay that is cancelled does not claim that none died again", async () => {
   const v = await shop(letters(50));

@@ -75,7 +75,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
           action={<a href={href("/job", { id: job?.id })}>Open its page</a>}
         >
           The service did not confirm it. Its page opens as soon as it is known to run. Pressing Replay again sends
-          nothing twice.
+          nothing twice, and Cancel only closes this dialog.
         </Notice>
       )}
       {request && <Loaded query={query}>{(planned) => <Plan job={planned} again={again} />}</Loaded>}
