@@ -11,6 +11,8 @@ interface VhostState {
   firing: Map<string, Alert>;
   /** Since when the condition has been seen to be over. */
   clear: Map<string, number>;
+  /** The latest finding that was not a lesser one, while the subject is pending or firing. */
+  worst: Map<string, AlertFinding>;
 }
 
 interface RuleState {
@@ -67,12 +69,15 @@ export class Tracker {
     const findings = rule.find(input, settings).filter((finding) => covers(this.#config, name, finding));
     const changed: Alert[] = [];
     for (const place of [vhost, null]) {
-      const { pending, firing, clear } = this.#vhostStateOf(name, place);
+      const { pending, firing, clear, worst } = this.#vhostStateOf(name, place);
       const found = new Map(findings.filter((f) => f.vhost === place).map((finding) => [keyOf(finding), finding]));
       for (const key of pending.keys()) if (!found.has(key)) pending.delete(key);
+      for (const key of worst.keys()) if (!pending.has(key) && !firing.has(key)) worst.delete(key);
+      for (const [key, finding] of found) if (!finding.lesser) worst.set(key, finding);
       for (const [key, alert] of firing) {
         const finding = found.get(key);
-        if (finding) this.#refresh(alert, finding);
+        const text = finding ?? worst.get(key);
+        if (text) this.#refresh(alert, text);
         if (finding || !rule.canObserve(input, alert, settings)) clear.delete(key);
         else if (hasLasted(clear, key, at, this.#config.resolveAfter)) {
           firing.delete(key);
@@ -170,7 +175,7 @@ export class Tracker {
 
   #vhostStateOf(rule: RuleName, vhost: string | null): VhostState {
     const { byVhost } = this.#stateOf(rule);
-    const state = byVhost.get(vhost) ?? { pending: new Map(), firing: new Map(), clear: new Map() };
+    const state = byVhost.get(vhost) ?? { pending: new Map(), firing: new Map(), clear: new Map(), worst: new Map() };
     byVhost.set(vhost, state);
     return state;
   }

@@ -1,4 +1,4 @@
-import type { Place } from "../archive/letter.js";
+import type { Place, StoredLetter } from "../archive/letter.js";
 import { LazaretError } from "../errors.js";
 import { Examined } from "../message/examined.js";
 import type { Group } from "../message/group.js";
@@ -22,10 +22,20 @@ export interface Caller extends Identity {
   redactor?: Redactor;
 }
 
+/** A message, and the archived letter that it is a version of, if any. The values of every version are masked. */
+export interface MessageVersion extends WireMessage {
+  readonly stored?: Pick<StoredLetter, "message" | "original">;
+}
+
+/** A letter as it was archived, before any edit. */
+export function asArchived(stored: Pick<StoredLetter, "message" | "original">): MessageVersion {
+  return { ...(stored.original ?? stored.message), stored };
+}
+
 /** Hides masked values from a caller. All messages, and all text that came from them, pass through it. */
 export interface Redactor {
   readonly masks: boolean;
-  examine(message: WireMessage, queue: string | null): Examined & { message: MaskedMessage };
+  examine(message: MessageVersion, queue: string | null): Examined & { message: MaskedMessage };
   /** For a group that was worked out from unmasked messages. */
   group(group: Group, place: Place): Promise<Group>;
   /** For stored text that may quote a message which is no longer at hand, such as an operator's filter. */

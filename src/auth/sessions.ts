@@ -14,41 +14,11 @@ export interface ConsoleSession extends Identity {
   expiresAt: number;
 }
 
-/** The browsers that are signed in. */
-export interface SessionStore {
-  /** `id` is for the cookie. Past the limit, the same token's oldest session ends. */
-  open(who: Identity, now: number): Opened | Promise<Opened>;
-  find(id: string, now: number): ConsoleSession | undefined | Promise<ConsoleSession | undefined>;
-  close(id: string): void | Promise<void>;
-}
-
-type Opened = { id: string; session: ConsoleSession };
-
-/** Sessions in memory, so a restart revokes them with any removed token. */
-export class Sessions implements SessionStore {
-  readonly #byDigest = new Map<string, ConsoleSession>();
-
-  open({ name, role }: Identity, now: number): Opened {
-    const own = [...this.#byDigest].filter(([, session]) => session.name === name);
-    for (const [digest] of own.slice(0, 1 - MAX_PER_TOKEN)) this.#byDigest.delete(digest);
-    const id = newSecret();
-    const session = { name, role, csrfToken: newSecret(), expiresAt: now + SESSION_MS };
-    this.#byDigest.set(sha256Of(id), session);
-    return { id, session };
-  }
-
-  find(id: string, now: number): ConsoleSession | undefined {
-    const session = this.#byDigest.get(sha256Of(id));
-    return session && session.expiresAt > now ? session : undefined;
-  }
-
-  close(id: string): void {
-    this.#byDigest.delete(sha256Of(id));
-  }
-}
-
-/** Sessions in the archive, which every instance on it accepts for as long as it has the token that signed in. */
-export class SharedSessions implements SessionStore {
+/**
+ * The browsers that are signed in. Sessions are in the archive, so they outlast a restart, and every instance accepts
+ * one for as long as it has the token that signed in.
+ */
+export class Sessions {
   readonly #archive: Archive;
   readonly #keys: readonly TokenHash[];
 
@@ -57,7 +27,8 @@ export class SharedSessions implements SessionStore {
     this.#keys = keys;
   }
 
-  async open({ name, role }: Identity, now: number): Promise<Opened> {
+  /** `id` is for the cookie. Past the limit, the same token's oldest session ends. */
+  async open({ name, role }: Identity, now: number): Promise<{ id: string; session: ConsoleSession }> {
     const key = this.#keys.find((each) => each.name === name);
     if (!key) throw new LazaretError("FORBIDDEN", "The token is no longer valid.");
     const id = newSecret();
@@ -68,7 +39,6 @@ export class SharedSessions implements SessionStore {
   }
 
   async find(id: string, now: number): Promise<ConsoleSession | undefined> {
-    if (id === "") return undefined;
     const row = await readSession(this.#archive, sha256Of(id), now).catch(() => {
       // The archive's own error says where it is, and the caller is not known yet.
       throw new LazaretError(

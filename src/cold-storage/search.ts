@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { asArchived, type MessageVersion } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 import { basicAuth, type HttpResponse } from "../http.js";
 import type { Examined } from "../message/examined.js";
-import type { WireMessage } from "../message/message.js";
 import { documentId, documentOf, MAPPINGS } from "./search-document.js";
 import {
   type ColdStore,
@@ -28,7 +28,7 @@ interface SearchSettings {
 /** How a message is masked. Where `rules` change, every letter of the archive is indexed again. */
 interface Redaction {
   rules: unknown;
-  examine(message: WireMessage, queue: string): Examined;
+  examine(message: MessageVersion, queue: string): Examined;
 }
 
 /** Half of the 10 MiB to which some hosted clusters limit a request. */
@@ -82,7 +82,7 @@ export function searchStore(settings: SearchSettings, redaction: Redaction): Col
     async send(letters, signal) {
       await ensureIndex(signal);
       const { serialized, refused } = await serialize(letters, (letter) => {
-        const document = documentOf(letter, redaction.examine(letter.original ?? letter.message, letter.queue));
+        const document = documentOf(letter, redaction.examine(asArchived(letter), letter.queue));
         return `${JSON.stringify({ index: { _id: documentId(letter) } })}\n${JSON.stringify(document)}\n`;
       });
       return [...refused, ...(await inHalves(serialized, (some) => bulk(some, signal)))];

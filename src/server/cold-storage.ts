@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { ColdDestination } from "../archive/cold.js";
 import type { Archive } from "../archive/database.js";
 import type { Redactor } from "../auth/caller.js";
+import { MASKING_VERSION } from "../auth/mask/redactor.js";
 import { s3Store } from "../cold-storage/s3.js";
 import { searchStore } from "../cold-storage/search.js";
 import { Shipper, type ShipperStatus } from "../cold-storage/shipper.js";
@@ -21,7 +22,8 @@ export class ColdStorage {
   constructor(archive: Archive, { coldStorage: { s3, search }, masks }: Config, redactor: Redactor, log: Logger) {
     this.#archive = archive;
     if (s3) this.#add(s3Store(s3), s3.interval, log);
-    if (search) this.#add(searchStore(search, { rules: masks, examine: redactor.examine }), search.interval, log);
+    const rules = redactor.masks ? { ...masks, version: MASKING_VERSION } : masks;
+    if (search) this.#add(searchStore(search, { rules, examine: redactor.examine }), search.interval, log);
   }
 
   /** The stores that retention has to wait for. */

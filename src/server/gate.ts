@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { authorize, type Identity, type Role } from "../auth/caller.js";
-import type { ConsoleSession, SessionStore } from "../auth/sessions.js";
+import type { ConsoleSession, Sessions } from "../auth/sessions.js";
 import { Throttle } from "../auth/throttle.js";
 import { holderOf, STRONG_LENGTH, sha256Of, type TokenHash } from "../auth/tokens.js";
 import type { Config } from "./config/config.js";
@@ -21,11 +21,34 @@ declare module "fastify" {
 }
 
 export const SESSION_COOKIE = "lazaret_session";
+const MAX_COOKIES = 10;
+
+/** A browser shares its cookies among all the ports of a host, so the name has the port. */
+export function cookieNameOf({ port }: FastifyRequest): string {
+  return port ? `${SESSION_COOKIE}_${port}` : SESSION_COOKIE;
+}
+
+/**
+ * The session of a request's cookie. The cookie for this port comes first. Another can be valid too, since a proxy may
+ * spread one browser's requests over instances on several ports.
+ */
+export async function findSession(
+  sessions: Sessions,
+  request: FastifyRequest,
+): Promise<{ id: string; session: ConsoleSession } | undefined> {
+  const all = Object.keys(request.cookies).filter((name) => name.startsWith(SESSION_COOKIE));
+  for (const name of [...new Set([cookieNameOf(request), ...all])].slice(0, MAX_COOKIES)) {
+    const id = request.cookies[name];
+    const session = id && (await sessions.find(id, Date.now()));
+    if (session) return { id, session };
+  }
+  return undefined;
+}
 
 export interface GateOptions {
   config: Pick<Config, "host" | "allowedHosts" | "publicUrl">;
   keys: readonly TokenHash[];
-  sessions: SessionStore;
+  sessions: Sessions;
 }
 
 /** Checks every request's host, origin, token and role, before its body is read. */
@@ -50,8 +73,9 @@ export function addGate(app: FastifyInstance, { config, keys, sessions }: GateOp
     throw new Refusal("UNAUTHENTICATED", "The token is not valid. Ask whoever runs this service for one.");
   }
 
-  async function byCookie({ cookies, method, headers }: FastifyRequest): Promise<ConsoleSession> {
-    const session = await sessions.find(cookies[SESSION_COOKIE] ?? "", Date.now());
+  async function byCookie(request: FastifyRequest): Promise<ConsoleSession> {
+    const { method, headers } = request;
+    const session = (await findSession(sessions, request))?.session;
     if (!session) throw new Refusal("UNAUTHENTICATED", 'Sign in, or send a token as "Authorization: Bearer TOKEN".');
     const onlyReads = method === "GET" || method === "HEAD";
     if (onlyReads || sha256Of(String(headers["x-csrf-token"])) === sha256Of(session.csrfToken)) return session;

@@ -2,7 +2,7 @@ import type { FastifyRequest } from "fastify";
 import type { Alerts } from "../alerts/alerts.js";
 import type { Archive } from "../archive/database.js";
 import { type Caller, type Redactor, UNMASKED } from "../auth/caller.js";
-import type { SessionStore } from "../auth/sessions.js";
+import type { Sessions } from "../auth/sessions.js";
 import type { TokenHash } from "../auth/tokens.js";
 import { Jobs } from "../jobs/jobs.js";
 import type { JobRunner } from "../jobs/runner.js";
@@ -33,7 +33,7 @@ export interface Parts {
   jobs: JobRunner;
   looks: Looks;
   keys: readonly TokenHash[];
-  sessions: SessionStore;
+  sessions: Sessions;
   scans: ConcurrencyLimit;
   viewerRedactor: Redactor;
   /** Aborts when the service begins to stop. */

@@ -8,7 +8,7 @@ import type { TlsOptions } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
 import { viewerRedactor } from "../auth/mask/redactor.js";
-import { Sessions, SharedSessions } from "../auth/sessions.js";
+import { Sessions } from "../auth/sessions.js";
 import { followGeneratedKey, generatedKey, type TokenHash } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { JobRunner } from "../jobs/runner.js";
@@ -168,7 +168,7 @@ export function assemble(
     }),
     cold: new ColdStorage(archive, config, masking, log),
     looks: new Looks(closing),
-    sessions: archive.kind === "postgres" ? new SharedSessions(archive, keys) : new Sessions(),
+    sessions: new Sessions(archive, keys),
     scans: new ConcurrencyLimit(LIMITS.scans, "scans"),
     viewerRedactor: masking,
   };

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { isPostgres } from "../../src/archive/location.js";
-import { SESSION_MS, Sessions } from "../../src/auth/sessions.js";
 import { MAX_FAILURES, Throttle, WINDOW_MS } from "../../src/auth/throttle.js";
 import { query } from "../support/postgres.js";
 import { caller, service, TOKENS } from "./service.js";
@@ -105,7 +104,7 @@ test("wrong tokens are limited, and lock out only a token short enough to guess"
   expect(await status(viewer)).toBe(200);
 });
 
-test("a lock-out and a session both end", () => {
+test("a lock-out ends", () => {
   const throttle = new Throttle();
   for (let i = 0; i < MAX_FAILURES; i++) throttle.failed("a", 0);
   expect([throttle.waitOf("a", 1), throttle.waitOf("b", 1), throttle.waitOf("a", WINDOW_MS)]).toEqual([
@@ -113,9 +112,6 @@ test("a lock-out and a session both end", () => {
     0,
     0,
   ]);
-  const sessions = new Sessions();
-  const { id } = sessions.open({ name: "a", role: "viewer" }, 0);
-  expect([sessions.find(id, SESSION_MS - 1)?.name, sessions.find(id, SESSION_MS)]).toEqual(["a", undefined]);
 });
 
 test("a generated token is given once, stored as a hash, and can be replaced", async () => {

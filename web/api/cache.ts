@@ -29,5 +29,5 @@ export function refresh(): Promise<void> {
 
 /** So that nothing which one token was shown is shown to the next. */
 export function forget(): void {
-  cache.removeQueries({ queryKey: [READ] });
+  cache.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SESSION_KEY[0] });
 }

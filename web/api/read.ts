@@ -8,11 +8,11 @@ import {
 import type { ApiQueueList } from "../../src/server/schemas/queues";
 import type { Params } from "../route";
 import { READ } from "./cache";
-import { get } from "./request";
+import { get, isTemporary } from "./request";
 
 export const LIVE_MS = 3000;
 
-/** `everyMs` gives the time to the next reading, or false for none. */
+/** `everyMs` gives the time to the next reading, or false for none. A reading that met an outage is always repeated. */
 export function useRead<Reply>(
   path: string,
   params: Params = {},
@@ -21,7 +21,7 @@ export function useRead<Reply>(
   return useQuery({
     queryKey: [READ, path, params],
     queryFn: ({ signal }) => get<Reply>(path, params, signal),
-    refetchInterval: ({ state }) => everyMs(state.data),
+    refetchInterval: ({ state }) => (isTemporary(state.error) ? LIVE_MS : everyMs(state.data)),
   });
 }
 
@@ -40,7 +40,8 @@ export function usePages<Page extends { cursor: string | null }>(
     getNextPageParam: (page) => page.cursor,
     refetchOnWindowFocus: false,
     gcTime: 0,
-    refetchInterval: ({ state: { data } }) => {
+    refetchInterval: ({ state: { data, error } }) => {
+      if (isTemporary(error)) return LIVE_MS;
       const [first, second] = data?.pages ?? [];
       return first && !second && isLive(first) ? LIVE_MS : false;
     },

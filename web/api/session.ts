@@ -15,13 +15,27 @@ export function useIsOperator(): boolean {
   return useSession().role === "operator";
 }
 
-/** Null where nobody is signed in. */
-export function readSession(): Promise<ApiSession | null> {
-  return get<ApiSession>("session").catch((error: unknown) => {
+/** Differs between two sessions, and when a restart has changed what one may see. */
+export function identityOf(session: ApiSession | null | undefined): string {
+  return JSON.stringify([session?.csrfToken, session?.role, session?.masked]);
+}
+
+/** Null where nobody is signed in. If the session is no longer the same, all that was read before is forgotten. */
+export async function readSession(): Promise<ApiSession | null> {
+  const session = await get<ApiSession>("session").catch((error: unknown) => {
     if (isRefused(error, "UNAUTHENTICATED")) return null;
     throw error;
   });
+  if (identityOf(session) !== identityOf(cache.getQueryData(SESSION_KEY))) forget();
+  return session;
 }
+
+/** The tabs of one console share a cookie, so each tells the others when it signs in or out. */
+const otherTabs = new BroadcastChannel(`lazaret-session ${new URL(apiUrl("session"), location.href).pathname}`);
+otherTabs.onmessage = () => {
+  forget();
+  void cache.resetQueries({ queryKey: SESSION_KEY });
+};
 
 /** Trades the token for a cookie that scripts cannot read. The token is kept nowhere. */
 export async function signIn(token: string): Promise<void> {
@@ -38,6 +52,7 @@ export async function signOut(): Promise<void> {
 }
 
 async function become(session: ApiSession | null): Promise<void> {
+  otherTabs.postMessage("changed");
   await cache.cancelQueries();
   forget();
   cache.setQueryData(SESSION_KEY, session);

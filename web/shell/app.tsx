@@ -1,18 +1,26 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useLayoutEffect } from "react";
 import { SESSION_KEY } from "../api/cache";
-import { readSession, SessionContext, signIn } from "../api/session";
+import { LIVE_MS } from "../api/read";
+import { isTemporary } from "../api/request";
+import { identityOf, readSession, SessionContext, signIn } from "../api/session";
 import { replace, useRoute } from "../route";
-import { Loading } from "../ui/states";
+import { Loading, Notice } from "../ui/states";
 import { Toasts } from "../ui/toast";
 import { Shell } from "./shell";
 import { SignIn } from "./sign-in";
 
 export function App(): ReactNode {
   const { path, params } = useRoute();
-  const session = useQuery({ queryKey: SESSION_KEY, queryFn: readSession });
+  const session = useQuery({
+    queryKey: SESSION_KEY,
+    queryFn: readSession,
+    refetchInterval: ({ state }) => (state.data === null ? false : LIVE_MS),
+  });
   const { mutate, error, isPending } = useMutation({ mutationFn: signIn, gcTime: 0 });
 
+  // A query without data forgets its error while it tries again.
+  const isAway = session.error ? isTemporary(session.error) : session.errorUpdateCount > 0;
   const isLink = path === "/sign-in";
   const { token } = params;
   useLayoutEffect(() => {
@@ -23,11 +31,21 @@ export function App(): ReactNode {
 
   if (session.data && !isLink && !isPending) {
     return (
-      <SessionContext value={session.data}>
+      <SessionContext key={identityOf(session.data)} value={session.data}>
         <Toasts>
           <Shell />
         </Toasts>
       </SessionContext>
+    );
+  }
+  // Until the service has answered, it is not known whether a sign-in is needed.
+  if (session.data === undefined && isAway && !isLink) {
+    return (
+      <main className="sign-in">
+        <Notice tone="bad" title="The console cannot start.">
+          The Lazaret service or its archive does not answer. This page recovers by itself.
+        </Notice>
+      </main>
     );
   }
   if (isLink || session.isPending) return <Loading />;

@@ -8,7 +8,8 @@ export const brokerUnreachable: AlertRule<unknown> = {
     const down = [broker, management].find((health) => health?.ok === false);
     if (!down) return [];
     const summary = `The ${down === broker ? "broker" : "management API"} is unreachable for vhost "${vhost}"`;
-    return [{ vhost, queue: null, group: null, summary, advice: down.error }];
+    // A broker that starts answers over AMQP before its management API does.
+    return [{ vhost, queue: null, group: null, summary, advice: down.error, lesser: down !== broker }];
   },
   canObserve: () => true,
 };

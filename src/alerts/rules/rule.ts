@@ -14,6 +14,8 @@ export interface AlertFinding extends AlertSubject {
   failure?: TopFailure | null;
   /** Delays the alert by one poll, because the next poll should know the top failure. */
   early?: boolean;
+  /** A lesser form of the condition. An alert that also saw the full one ends with the text of that. */
+  lesser?: boolean;
   /** Replaces the rule's own advice. */
   advice?: string | null;
 }

@@ -4,23 +4,29 @@ import { DIALECTS } from "../../message/dialects/list.js";
 import { MASKED } from "../../message/group.js";
 import type { WireMessage } from "../../message/message.js";
 import { readableBody } from "../../message/readable-body.js";
-import { literal, Secrets } from "./secrets.js";
+import { Mentions } from "./mentions.js";
+import { Secrets } from "./secrets.js";
 import { Walk } from "./walk.js";
 
 /** Names, or the ends of dotted paths, in any letter case. */
 export interface MaskRules {
   fields: readonly string[];
   headers: readonly string[];
+  /** Hides every error's message and stack, and leaves its type. */
+  errorText?: boolean;
 }
 
 /** A message as one person may see it. */
 export interface MaskedMessage extends WireMessage {
   /** The body could not be searched for masked fields, so none of it is here. */
   readonly withheld?: boolean;
+  /** Set where the error's text was removed, since some frameworks record the type only in that text. */
+  readonly errorType?: string | null;
 }
 
 /** Headers that hold an error's text, also one that is left over from an earlier failure. */
-const ERROR_TEXT = /(error|exception|fault).*(message|stack|trace|detail)/;
+const ERROR_TEXT =
+  /(error|exception|fault).*(message|stack|trace|detail)|(x-last-error|reason_poisoned|traceback|backtrace|retry_info\.error|^body\.exception)$/;
 const ERROR_KNOWN_BY = 64;
 
 /**
@@ -29,41 +35,46 @@ const ERROR_KNOWN_BY = 64;
  */
 export class Mask {
   readonly #hidesFields: boolean;
+  readonly #hidesErrorText: boolean;
   /** Envelopes put headers in the body and bodies in headers, so both lists apply in both places. */
   readonly #endings: string[];
-  /** A masked name as a key in text that is not JSON, such as a printed object or XML, and all that follows it. */
-  readonly #mention: RegExp;
+  readonly #mentions: Mentions;
 
-  /** At least one of the lists must have an entry. */
-  constructor({ fields, headers }: MaskRules) {
+  constructor({ fields, headers, errorText = false }: MaskRules) {
     this.#hidesFields = fields.length > 0;
+    this.#hidesErrorText = errorText;
     this.#endings = [...fields, ...headers].map((rule) => `.${rule.toLowerCase()}`);
-    const names = this.#endings.map((ending) => literal(ending.slice(ending.lastIndexOf(".") + 1)));
-    this.#mention = new RegExp(`((?<![a-z\\d])(?:${names.join("|")})(?:\\\\{0,8}["'\\]])? {0,4}[:=>;]).+`, "is");
+    this.#mentions = new Mentions([...fields, ...headers]);
   }
 
-  apply(message: WireMessage, queue: string | null): MaskedMessage {
-    const hides = (path: string): boolean => this.#endings.some((ending) => `.${path}`.endsWith(ending));
+  /** `others` are the message's other versions. An edit changes a value, but not the error that quotes it. */
+  apply(message: WireMessage, queue: string | null, others: readonly WireMessage[] = []): MaskedMessage {
     const secrets = new Secrets();
-    const gather = new Walk({ hides, hidden: (value) => secrets.add(value), shown: (text) => text });
-    const layers = layersOf(message, queue);
-    const parsed = layers.map((layer) => {
-      if (!layer) return false;
-      gather.headers(layer.properties.headers);
-      return layer.body.length === 0 || gather.document(readableBody(layer.body).text ?? "") !== undefined;
-    });
-    const isUnreadEnvelope = layers.length > 1 && !parsed[0];
-    const withheld =
-      secrets.overflowed || gather.gaveUp || isUnreadEnvelope || (this.#hidesFields && parsed.includes(false));
+    const versions = [message, ...others];
+    const searched = versions.map((version) => this.#gather(version, queue, secrets));
+    const withheld = secrets.overflowed || !searched[0];
+    // The secrets of a body that could not be searched are unknown, and the error may quote any of them.
+    const hidesError = this.#hidesErrorText || withheld || searched.includes(false);
+    const errors = hidesError ? versions.flatMap((version) => errorTextsOf(version, queue)) : [];
 
-    // The secrets of a withheld body are unknown, and its error may quote any of them.
-    const errors = withheld ? errorTextsOf(message, queue) : [];
-    const scrub = secrets.scrubber();
-    const shown = (text: string): string =>
-      errors.some((error) => text.includes(error)) ? MASKED : scrub(text.replace(this.#mention, `$1 ${MASKED}`));
-    const walk = new Walk({ hides: (path) => hides(path) || (withheld && ERROR_TEXT.test(path)), hidden() {}, shown });
+    const { failure, deaths } = decodeMessage(viewOfWire(message, queue));
+    const { errorType, failedQueue, originalExchange, reason, failedAt } = failure;
+    const properties = message.properties.values();
+    // These quote nothing, so the address "orders@example.com" must not hide the queue "orders".
+    const names = new Set<unknown>([queue, errorType, failedQueue, originalExchange, reason, failedAt]);
+    for (const death of deaths) names.add(death.queue).add(death.exchange).add(death.reason);
+    names.add(message.exchange).add(properties.contentType);
+
+    const shownName = (name: string): string => secrets.withoutValues(this.#mentions.cut(name, ""));
+    const shown = (text: string, path = ""): string => {
+      if (names.has(text)) return shownName(text);
+      if (errors.some((error) => text.includes(error))) return MASKED;
+      return secrets.withoutParts(this.#mentions.cut(text, path));
+    };
+    const hides = (path: string): boolean => this.#hides(path) || (hidesError && ERROR_TEXT.test(path));
+    const walk = new Walk({ hides, hidden() {}, shown, shownName });
     const short = (text: string): string => (shown(text) === text ? text : MASKED);
-    const changed = Object.entries(message.properties.values()).flatMap(([name, value]) =>
+    const changed = Object.entries(properties).flatMap(([name, value]) =>
       typeof value === "string" && short(value) !== value ? [[name, MASKED]] : [],
     );
     const headers = walk.headers(message.properties.headers);
@@ -73,7 +84,30 @@ export class Mask {
       properties: message.properties.with({ ...Object.fromEntries(changed), headers }),
       body: withheld ? Buffer.from(MASKED) : walk.bytes(message.body),
       withheld,
+      errorType: this.#hidesErrorText ? errorType && shownName(errorType) : undefined,
     };
+  }
+
+  #hides(path: string): boolean {
+    return this.#endings.some((ending) => `.${path}`.endsWith(ending));
+  }
+
+  /** Adds a message's masked values to `secrets`. Returns false if it may have others, which could not be found. */
+  #gather(message: WireMessage, queue: string | null, secrets: Secrets): boolean {
+    const walk = new Walk({
+      hides: (path) => this.#hides(path),
+      hidden: (value) => secrets.add(value),
+      shown: (text) => text,
+      shownName: (name) => name,
+    });
+    const layers = layersOf(message, queue);
+    const parsed = layers.map((layer) => {
+      if (!layer) return false;
+      walk.headers(layer.properties.headers);
+      return layer.body.length === 0 || walk.document(readableBody(layer.body).text ?? "") !== undefined;
+    });
+    const isUnreadEnvelope = layers.length > 1 && !parsed[0];
+    return !(walk.gaveUp || isUnreadEnvelope || (this.#hidesFields && parsed.includes(false)));
   }
 }
 

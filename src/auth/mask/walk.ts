@@ -16,8 +16,9 @@ export interface Visitor {
   hides(path: string): boolean;
   /** Hears of each value under a hidden path. */
   hidden(value: string): void;
-  /** What to show for any other name or value. */
-  shown(text: string): string;
+  /** What to show for any other value. */
+  shown(text: string, path: string): string;
+  shownName(name: string): string;
 }
 
 /** Where a value is. `hidden` holds for all that is inside a hidden value. */
@@ -62,8 +63,8 @@ export class Walk {
     return { path: inner, depth: depth + 1, hidden: hidden || (name !== undefined && this.#visitor.hides(inner)) };
   }
 
-  #leaf(text: string, { hidden }: Place): string {
-    if (!hidden) return this.#visitor.shown(text);
+  #leaf(text: string, { path, hidden }: Place): string {
+    if (!hidden) return this.#visitor.shown(text, path);
     this.#visitor.hidden(text);
     return MASKED;
   }
@@ -71,7 +72,7 @@ export class Walk {
   #table(table: FieldTable, place: Place): FieldTable {
     return tableOf(
       table.fields.map(({ name, value }) => {
-        const shown = this.#visitor.shown(name);
+        const shown = this.#visitor.shownName(name);
         return [Buffer.byteLength(shown) > 255 ? MASKED : shown, this.#field(value, this.#inside(place, name))];
       }),
     );
@@ -143,7 +144,7 @@ export class Walk {
     let shown = "";
     let at = json.start;
     for (const { name, start, value } of json.members) {
-      const shownName = this.#visitor.shown(name);
+      const shownName = this.#visitor.shownName(name);
       shown += document.toString("utf8", at, start);
       shown += shownName === name ? document.toString("utf8", start, value.start) : `${JSON.stringify(shownName)}:`;
       shown += this.#json(document, value, this.#inside(place, json.isObject ? name : undefined));

@@ -140,7 +140,7 @@ export const configSchema = z.strictObject({
     .superRefine(unique("name", ({ name }) => name))
     .superRefine(unique("token", ({ sha256 }) => sha256))
     .default([]),
-  masks: z.strictObject({ fields: maskRules, headers: maskRules }).prefault({}),
+  masks: z.strictObject({ fields: maskRules, headers: maskRules, errorText: z.boolean().optional() }).prefault({}),
   metrics: z.strictObject({ requireToken: z.boolean().default(false) }).prefault({}),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   alerts: z.preprocess((section) => section ?? {}, alertsSchema).prefault({}),

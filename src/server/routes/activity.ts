@@ -40,9 +40,12 @@ export const activityRoutes: Routes = (api, parts) => {
     async (request) => {
       const { actions, cursor } = await operationsOf(parts, request).actions(request.query);
       const { masks } = callerOf(parts, request).redactor;
-      // The detail has the filter as its author typed it.
       return {
-        actions: actions.map((action) => ({ ...action, at: iso(action.at), detail: masks ? {} : action.detail })),
+        actions: actions.map((action) => ({
+          ...action,
+          at: iso(action.at),
+          detail: masks ? withoutFreeText(action.detail) : action.detail,
+        })),
         cursor,
       };
     },
@@ -67,6 +70,15 @@ export const activityRoutes: Routes = (api, parts) => {
     },
   );
 };
+
+/** The keys of a detail whose text is an id or a fixed word. Any other may hold a filter as its author typed it. */
+const FIXED_TEXT = ["job", "undoes", "from", "reader"];
+
+function withoutFreeText(detail: Record<string, unknown>): Record<string, unknown> {
+  const isSafe = ([key, value]: [string, unknown]): boolean =>
+    FIXED_TEXT.includes(key) || typeof value === "number" || typeof value === "boolean";
+  return Object.fromEntries(Object.entries(detail).filter(isSafe));
+}
 
 /** It was masked when it was raised. */
 function alertOf(alert: Alert): ApiAlert {

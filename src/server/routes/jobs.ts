@@ -161,8 +161,8 @@ function requestOf(parts: Parts, { selection, canary = true, ...body }: ApiJobRe
 async function groupsOf({ db }: Archive, ids: string[], redactor: Redactor): Promise<Map<string, Group>> {
   const groups = new Map<string, Group>();
   for (const id of ids) {
-    for (const { message, queue } of await readLetters(db, [id]))
-      groups.set(id, redactor.examine(message, queue).group);
+    for (const stored of await readLetters(db, [id]))
+      groups.set(id, redactor.examine({ ...stored.message, stored }, stored.queue).group);
     await setImmediate();
   }
   return groups;

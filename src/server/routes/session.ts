@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { SESSION_MS } from "../../auth/sessions.js";
-import { SESSION_COOKIE } from "../gate.js";
+import { cookieNameOf, findSession } from "../gate.js";
 import { callerOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
@@ -25,6 +25,11 @@ export const sessionRoutes: Routes = (api, parts) => {
   };
   // Without a path, a browser keeps the cookie for the folder that it sees this route in, behind any proxy.
   const cookie = { httpOnly: true, sameSite: "strict" } as const;
+  /** A browser has one session at a time, so no earlier one can come back when this one ends. */
+  const closeCurrent = async (request: FastifyRequest): Promise<void> => {
+    const current = await findSession(sessions, request);
+    if (current) await sessions.close(current.id);
+  };
 
   api.get(
     "/api/session",
@@ -43,10 +48,11 @@ export const sessionRoutes: Routes = (api, parts) => {
       if (request.caller.csrfToken !== undefined) {
         throw new Refusal("UNAUTHENTICATED", 'To sign in, send a token as "Authorization: Bearer TOKEN".');
       }
+      await closeCurrent(request);
       const opened = await sessions.open(request.caller, Date.now());
       request.caller = opened.session;
       const secure = (request.headers.origin ?? config.publicUrl ?? "").startsWith("https:");
-      reply.setCookie(SESSION_COOKIE, opened.id, { ...cookie, secure, maxAge: SESSION_MS / 1000 });
+      reply.setCookie(cookieNameOf(request), opened.id, { ...cookie, secure, maxAge: SESSION_MS / 1000 });
       return describe(request);
     },
   );
@@ -58,8 +64,8 @@ export const sessionRoutes: Routes = (api, parts) => {
       schema: { operationId: "signOut", summary: "End the cookie's session", response: { 200: z.object({}) } },
     },
     async (request, reply) => {
-      await sessions.close(request.cookies[SESSION_COOKIE] ?? "");
-      reply.header("set-cookie", api.serializeCookie(SESSION_COOKIE, "", { ...cookie, maxAge: 0 }));
+      await closeCurrent(request);
+      reply.header("set-cookie", api.serializeCookie(cookieNameOf(request), "", { ...cookie, maxAge: 0 }));
       return {};
     },
   );

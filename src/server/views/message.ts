@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Place } from "../../archive/letter.js";
 import type { LetterDetail } from "../../archive/read.js";
-import type { Redactor } from "../../auth/caller.js";
+import { asArchived, type Redactor } from "../../auth/caller.js";
 import type { MaskedMessage } from "../../auth/mask/mask.js";
 import { timeOrNull } from "../../message/deaths.js";
 import type { Decoded, MessageView } from "../../message/decoded.js";
@@ -62,14 +62,14 @@ export function archivedDetailOf(detail: LetterDetail, redactor: Redactor): ApiM
 
 export function detailOf(letter: DeadLetter, place: Place, redactor: Redactor): ApiMessage {
   const seen = redactor.examine(letter, place.queue);
-  const { original, history = [], earlierId = null, laterIds = [] } = letter.detail ?? {};
+  const { history = [], earlierId = null, laterIds = [] } = letter.detail ?? {};
   return {
     ...rowOf({ letter, examined: seen }, place),
     ...accountOf(seen.decoded, seen.view),
     ...contentOf(seen),
     exchange: seen.message.exchange,
     routingKey: seen.view.routingKey ?? seen.message.routingKey,
-    original: original ? contentOf(redactor.examine(original, place.queue)) : null,
+    original: letter.detail?.original ? contentOf(redactor.examine(asArchived(letter.detail), place.queue)) : null,
     history: history.map((event) => ({ ...event, at: iso(event.at), note: redactor.quote(event.note) })),
     links: { earlier: earlierId, later: laterIds },
   };
