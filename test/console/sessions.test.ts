@@ -32,7 +32,6 @@ test("a sign-in or sign-out in one tab clears the others", async () => {
   expect(await first.content()).not.toContain("ann@example.com");
   await sees(first, "no [masked]");
   expect(await button(first, /Edit|Discard/).count()).toBe(0);
-  await first.screenshot({ path: "/tmp/masks-1.png" });
   await button(second, "Sign out").click();
   await sees(first, "Sign in to Lazaret");
 });
@@ -64,7 +63,6 @@ slowTest("a page whose first read failed recovers after a restart, still signed 
   await page.route("**/api/**", (route) => route.abort());
   await page.reload();
   await sees(page, "The console cannot start.");
-  await page.screenshot({ path: "/tmp/masks-2.png" });
   await page.unroute("**/api/**");
   await link(page, "Overview").waitFor();
 });
@@ -75,7 +73,6 @@ slowTest("a service that hangs is reported, and the page recovers", async () => 
   let hangs = true;
   await page.route("**/api/**", (route) => (hangs ? undefined : route.continue()));
   await sees(page, "This page was last updated");
-  await page.screenshot({ path: "/tmp/masks-3.png" });
   hangs = false;
   await page.getByText("This page was last updated").waitFor({ state: "hidden" });
 });

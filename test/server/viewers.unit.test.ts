@@ -3,6 +3,7 @@ import { openArchive } from "../../src/archive/database.js";
 import { viewerRedactor } from "../../src/auth/mask/redactor.js";
 import { SESSION_MS, Sessions } from "../../src/auth/sessions.js";
 import { Examined } from "../../src/message/examined.js";
+import { SAMPLE_NAMES, sample } from "../dialects/samples.js";
 import { newDatabase } from "../support/postgres.js";
 import { parked, wire } from "./letters.js";
 import { service } from "./service.js";
@@ -27,7 +28,7 @@ test.each([
   ["broken JSON", '{"email":"wrongly@typed.org'],
 ])("an edit of %s does not uncover what the error quotes", async (_, body) => {
   const { operator, viewer } = await service({ masks, letters: [wire(body, parked("no wrongly@typed.org here"))] });
-  await operator.post("/api/messages/1/edit", { body: '{"email":"right@example.com"}' });
+  await operator.post("/api/messages/1/edit", { body: { text: '{"email":"right@example.com"}' } });
   expect(await allThatIsRead(operator)).toContain("wrongly");
   expect(await allThatIsRead(viewer)).not.toMatch(/wrongly|right@/);
   expect((await viewer.get("/api/messages", { queue, search: "wrongly" })).messages).toEqual([]);
@@ -46,7 +47,20 @@ test.each([
   const { viewer } = await service({ masks: { errorText: true }, letters: [wire({ total: 7 }, headers)] });
   expect(await allThatIsRead(viewer)).not.toContain("Rumpel");
   expect((await viewer.get("/api/groups", { queue })).groups).toMatchObject([{ errorType, pattern: null }]);
-  expect(await viewer.get("/api/messages/1")).toMatchObject({ errorType, body: { text: '{"total":7}' } });
+  expect(await viewer.get("/api/messages/1")).toMatchObject({ failure: { errorType }, body: { text: '{"total":7}' } });
+});
+
+test("masks.errorText removes the text of every framework's error, and keeps its type and queue", async () => {
+  const redactor = viewerRedactor({ fields: [], headers: [], errorText: true }, await emptyArchive());
+  for (const name of SAMPLE_NAMES) {
+    const { errorType, errorMessage, failedQueue } = new Examined(sample(name), queue).decoded.failure;
+    const { decoded, message } = redactor.examine(sample(name), queue);
+    expect.soft(decoded.failure, name).toMatchObject({ errorType, failedQueue });
+    if (!errorMessage) continue;
+    expect
+      .soft([message.body, message.properties.bytes, JSON.stringify(decoded)].join(), name)
+      .not.toContain(errorMessage);
+  }
 });
 
 test("a watched queue's group is kept if it was masked or has no error, and hidden otherwise", async () => {
