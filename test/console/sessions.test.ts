@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { parked } from "../server/letters.js";
 import { tempFolder } from "../support/folder.js";
 import { slowTest } from "../support/slow.js";
@@ -20,7 +20,7 @@ import {
 
 useChromium();
 
-test("a sign-in or sign-out in one tab clears the others", async () => {
+slowTest("a sign-in or sign-out in one tab clears the others", async () => {
   const dead = { body: '{"email":"ann@example.com"}', headers: parked("no ann@example.com") };
   const served = await serveShop(await shop([dead]), 1, { masks: { fields: ["email"] } });
   const first = await signedIn(served);

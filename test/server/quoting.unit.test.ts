@@ -83,3 +83,8 @@ test("a word of an address hides neither a queue's name nor a header's", () => {
   const { failure } = seen(wire({ email: "orders.error@shop.com" }, parked("a.com is down"))).decoded;
   expect(failure).toMatchObject({ failedQueue: "orders", originalExchange: "shop", errorMessage: "a.com is down" });
 });
+
+test("a text that is too long to search is hidden whole", () => {
+  const message = wire("x ".repeat(2 ** 21 + 1), { authorization: "Bearer s3cr3t" });
+  expect(new Mask({ fields: [], headers: ["authorization"] }).apply(message, null).body.toString()).toBe("[masked]");
+});

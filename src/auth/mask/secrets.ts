@@ -11,6 +11,8 @@ const RUN = 8;
 /** How much of a value is searched for in parts. */
 const PARTS_FROM = 4096;
 const MAX_PARTS = 200_000;
+/** A longer text is hidden whole, since the search takes memory for each of its letters. */
+const MAX_TEXT = 4 * 2 ** 20;
 /** What most tokens and addresses have in common, and so says nothing about one. */
 const COMMON = /^\s*(?:bearer|basic)\s+|(?<=@[\w.-]{1,255})\.[a-z]+\s*$/gi;
 
@@ -51,6 +53,7 @@ export class Secrets {
   /** Also replaces their words and longer parts, however those are escaped, spaced or accented. */
   withoutParts(text: string): string {
     if (this.#values.size === 0) return text;
+    if (text.length > MAX_TEXT) return MASKED;
     const ranges = [...text.matchAll(this.#anyValue())].map(({ index, 0: found }) => [index, index + found.length]);
     const spelling = spellingOf(text);
     const { letters, starts, ends } = spelling;
