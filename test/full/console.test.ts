@@ -98,7 +98,7 @@ test("the overview is all clear once the last alert has ended", async () => {
   await sees(page, "No alert is firing");
 });
 
-test("a slow list shows that it loads, a failed one can be tried again, and an ended session keeps the view", async () => {
+test("a slow list shows that it loads, a failed one recovers, and an ended session keeps the view", async () => {
   const page = await signedIn(await serveShop(await shop(letters(2)), 2));
   let fail = (): void => {};
   const failing = new Promise<void>((resolve) => {
@@ -113,7 +113,6 @@ test("a slow list shows that it loads, a failed one can be tried again, and an e
   fail();
   await expectState(page, "error", "Check that it runs");
   await page.unrouteAll();
-  await button(page, "Try again").click();
   await expectRows(page, ["order-1"]);
 
   await page.getByLabel("Theme").selectOption("dark");
