@@ -35,12 +35,31 @@ export function replace(path: string, params: Params = {}): void {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+// The address changes a moment before its event. All components move on together, at the event, so that a page which
+// renders in between does not take the next page's parameters for its own.
+let shownHash = location.hash;
+const listeners = new Set<() => void>();
+addEventListener("hashchange", () => {
+  shownHash = location.hash;
+  for (const listener of listeners) listener();
+});
+
+/** A `replace` that nobody asked for. It does nothing once the person is on the way to another address. */
+export function redirect(path: string, params: Params = {}): void {
+  if (location.hash === shownHash) replace(path, params);
+}
+
+/** The path in the address bar, which can be ahead of the page on show. */
+export function currentPath(): string {
+  return routeOf(location.hash).path;
+}
+
 function subscribe(changed: () => void): () => void {
-  addEventListener("hashchange", changed);
-  return () => removeEventListener("hashchange", changed);
+  listeners.add(changed);
+  return () => void listeners.delete(changed);
 }
 
 export function useRoute(): Route {
-  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  const hash = useSyncExternalStore(subscribe, () => shownHash);
   return useMemo(() => routeOf(hash), [hash]);
 }

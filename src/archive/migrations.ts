@@ -1,4 +1,4 @@
-import type { CreateIndexBuilder, CreateTableBuilder, Kysely, Migration } from "kysely";
+import { type CreateIndexBuilder, type CreateTableBuilder, type Kysely, type Migration, sql } from "kysely";
 import type { Column } from "./columns.js";
 import { COLUMNS, COMPOSITE_KEYS, type Tables } from "./schema.js";
 
@@ -47,6 +47,12 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
     },
   },
   "0004": { up: (db) => createTables(db, "read_attempts") },
+  "0005": {
+    up: (db) =>
+      index(db, "letters", "failure_time", ["vhost", "queue", "failed_at"])
+        .where(sql.ref("closed_at"), "is", null)
+        .execute(),
+  },
 };
 
 /** The table that names the migrations that have run. It also marks a database as ours. */

@@ -2,7 +2,6 @@ import { type RawBuilder, type Selectable, type SelectQueryBuilder, sql } from "
 import type { Group } from "../message/group.js";
 import type { Archive, Tables } from "./database.js";
 import { LETTER_STATES, type LetterState, type Place, type StateCounts } from "./letter.js";
-import { letterIds } from "./pages.js";
 
 export const HOUR_MS = 3_600_000;
 export const MINUTE_MS = 60_000;
@@ -18,7 +17,7 @@ export interface StoredGroup extends Group {
 
 export interface QueueSummary extends Place {
   counts: StateCounts;
-  /** The failure time of the open letter that was archived first. */
+  /** The earliest failure of a letter that is open or being replayed. */
   oldestAt: number | null;
   /** The group with the most open letters. */
   topGroup: StoredGroup | null;
@@ -49,8 +48,14 @@ export async function summarizeQueues(archive: Archive, only: Partial<Place> = {
   if (only.queue !== undefined) query = query.where("queue", "=", only.queue);
   const summaries: QueueSummary[] = [];
   for (const { vhost, queue, ...counts } of await query.execute()) {
-    const [first = 0] = await letterIds(archive, { vhost, queue }, 1);
-    const [oldest] = await db.selectFrom("letters").select("failed_at").where("id", "=", Number(first)).execute();
+    const oldest = await db
+      .selectFrom("letters")
+      .select("failed_at")
+      .where((eb) => eb.and({ vhost, queue }))
+      .where("closed_at", "is", null)
+      .orderBy("failed_at")
+      .limit(1)
+      .executeTakeFirst();
     const [topGroup = null] = await listGroups(archive, { vhost, queue, limit: 1 });
     summaries.push({ vhost, queue, counts, oldestAt: oldest?.failed_at ?? null, topGroup });
   }

@@ -6,6 +6,7 @@ interface DepthTrend {
   arrivals: number | null;
   /** Since when it has held messages and never shrunk. */
   heldSince: number | null;
+  /** What the last look found, until the queue shrinks: the messages that left may be those that it counted. */
   failure: TopFailure | null;
 }
 
@@ -30,13 +31,14 @@ export class DepthTracker {
     }
     const rises = before?.rises.filter((rise) => rise.at > at - this.windowMs) ?? [];
     if (before && depth > before.depth) rises.push({ at, by: depth - before.depth });
-    const heldSince = depth === 0 ? null : before && depth >= before.depth ? (before.heldSince ?? at) : at;
-    const failure = depth === 0 ? null : (before?.failure ?? null);
+    const kept = before && depth > 0 && depth >= before.depth ? before : undefined;
+    const heldSince = depth === 0 ? null : (kept?.heldSince ?? at);
+    const failure = kept?.failure ?? null;
     this.#queues.set(queue, { depth, rises, heldSince, failure });
     return { arrivals: before ? rises.reduce((sum, { by }) => sum + by, 0) : null, heldSince, failure };
   }
 
-  noteFailure(queue: string, failure: TopFailure): void {
+  noteFailure(queue: string, failure: TopFailure | null): void {
     const kept = this.#queues.get(queue);
     if (kept) kept.failure = failure;
   }

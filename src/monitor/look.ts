@@ -4,7 +4,7 @@ import { LAZARET, type Redactor } from "../auth/caller.js";
 import { Operations } from "../operations/operations.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { unlessAborted, within } from "../waiting.js";
-import type { TopFailure } from "./snapshot.js";
+import { type TopFailure, topFailureOf } from "./snapshot.js";
 
 const LOOK_AT_MOST = 100;
 const LOOK_TIMEOUT_MS = 10_000;
@@ -23,8 +23,11 @@ export async function lookAt(
   const operations = new Operations({ brokers: new Map([[vhost, broker]]), archive }, { ...LAZARET, redactor });
   const signal = AbortSignal.any([closing, AbortSignal.timeout(LOOK_TIMEOUT_MS)]);
   const looking = operations.look({ vhost, queue, from: "queue", selection: { limit: LOOK_AT_MOST } }, { signal });
-  const [largest] = (await unlessAborted(signal, looking).finally(() => within(ENDING_MS, looking))).groups;
-  if (!largest) return null;
-  const { firstAt: _, lastAt: __, ...top } = largest;
-  return top;
+  const { groups, scanned } = await unlessAborted(signal, looking).finally(() => within(ENDING_MS, looking));
+  return topFailureAmong(groups, scanned);
+}
+
+/** The first of `groups`, which a look found in the first `among` messages of a queue. */
+export function topFailureAmong([largest]: readonly TopFailure[], among: number): TopFailure | null {
+  return largest ? { ...topFailureOf(largest, largest.count), among } : null;
 }

@@ -70,13 +70,18 @@ export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot]
     return readDepths(this.#options.archive, vhost, queues, range, Date.now());
   }
 
-  /** Peeks at the head of a queue, and returns the largest group there. Snapshots show it until the queue is empty. */
+  /** Peeks at the head of a queue, and returns the largest group there. Snapshots show it until the queue shrinks. */
   async look(vhost: string, queue: string, redactor: Redactor): Promise<TopFailure | null> {
     const watched = this.#vhosts.get(vhost);
     if (!watched) return null;
     const failure = await lookAt(this.#options.archive, watched.reader.access, queue, redactor, this.#closing.signal);
     if (failure) watched.depths.noteFailure(queue, failure);
     return failure;
+  }
+
+  /** Has the next snapshots show what somebody else's look found. `failure` must be masked. */
+  noteFailure(vhost: string, queue: string, failure: TopFailure | null): void {
+    this.#vhosts.get(vhost)?.depths.noteFailure(queue, failure);
   }
 
   async close(): Promise<void> {

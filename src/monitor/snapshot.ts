@@ -16,6 +16,8 @@ export interface BrokerHealth {
 /** A failure group, and how many open dead letters are in it. */
 export interface TopFailure extends Group {
   count: number;
+  /** Where a look counted it: how many messages that read, from the head of the queue. */
+  among?: number;
 }
 
 /** A DLQ: found in the topology, named in the config, or with dead letters in the archive. */
@@ -38,7 +40,7 @@ export interface WatchedDlq {
   open: number | null;
   /** When the oldest open dead letter failed. For messages in the broker, it is known only to be at least this old. */
   oldestAt: number | null;
-  /** Unmasked if it comes from the archive. For a watched queue it comes from the last peek, and is masked. */
+  /** Unmasked if it comes from the archive. For a watched queue it comes from the last look, and is masked. */
   topFailure: TopFailure | null;
   /** Dead letters that arrived in the last `BrokerSnapshot.arrivalWindowMs`. */
   arrivals: number | null;

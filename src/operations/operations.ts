@@ -17,6 +17,7 @@ import { hasCode, LazaretError } from "../errors.js";
 import type { Sink } from "../queue/export-file.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { unknownIfHeld } from "../queue/unseen.js";
+import { type Count, type CountPosition, count } from "./count.js";
 import { type DiscardPlan, type DiscardReport, discard, discardPlanned, planDiscard } from "./discard.js";
 import { type ExportReport, exportMessages } from "./export.js";
 import { compileFilter, type Selection, type SelectionFilter } from "./filter/filter.js";
@@ -106,6 +107,18 @@ export class Operations {
   async page({ order, cursor, ...request }: ReadRequest, signal: AbortSignal): Promise<Page> {
     const filter = await this.#filter("viewer", request, { order, cursor });
     return page(request.from ?? (await this.#archiveStore(request)), filter, signal);
+  }
+
+  /** Counts the selected messages for about a second. Give the result's `next` as `position` to go on. */
+  async count(
+    request: Omit<ReadRequest, "order" | "cursor">,
+    signal: AbortSignal,
+    position?: CountPosition,
+  ): Promise<Count> {
+    // From the newest back, so that messages which keep arriving cannot keep it from ending.
+    const filter = await this.#filter("viewer", request, { order: "newest", cursor: position?.after });
+    if (position) filter.resume(position.tally);
+    return count(request.from ?? (await this.#archiveStore(request)), filter, signal);
   }
 
   async export(request: MessageRequest | ReadRequest, sink: Sink, controls: Controls = {}): Promise<ExportReport> {

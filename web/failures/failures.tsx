@@ -1,8 +1,8 @@
 import { type ReactNode, useEffect } from "react";
-import type { ApiQueue } from "../../src/server/schemas/queues";
+import type { ApiQueue, ApiQueueList } from "../../src/server/schemas/queues";
 import { useQueues } from "../api/read";
 import { useSession } from "../api/session";
-import { go, href, replace, useRoute } from "../route";
+import { go, href, redirect, useRoute } from "../route";
 import { figure } from "../ui/figures";
 import { Page } from "../ui/page";
 import { Empty, Loaded, Notice } from "../ui/states";
@@ -21,7 +21,7 @@ export function Failures(): ReactNode {
   // The address names the queue, or the page would jump to another when that became the fullest.
   const fullest = params.queue === undefined ? queues[0] : undefined;
   useEffect(() => {
-    if (fullest) replace("/failures", { vhost: fullest.vhost, queue: fullest.name });
+    if (fullest) redirect("/failures", { vhost: fullest.vhost, queue: fullest.name });
   }, [fullest]);
 
   const keyOf = ({ vhost, name }: ApiQueue): string => JSON.stringify({ vhost, queue: name });
@@ -46,20 +46,34 @@ export function Failures(): ReactNode {
   return (
     <Page title={params.queue ?? "Failures"} about={queue && aboutOf(queue)} actions={picker}>
       <Loaded query={query}>
-        {() =>
-          queue ? (
-            <Shelf key={keyOf(queue)} queue={queue} />
-          ) : (
-            <Empty title={params.queue ? "This is not a dead-letter queue that Lazaret follows." : "No queue to show."}>
-              <p>
-                The <a href={href("/")}>overview</a> lists those that it does. To add one, name it under{" "}
-                <code>watch</code> or <code>archive</code> in the config.
-              </p>
-            </Empty>
-          )
-        }
+        {(list) => (queue ? <Shelf key={keyOf(queue)} queue={queue} /> : <NoQueue list={list} />)}
       </Loaded>
     </Page>
+  );
+}
+
+function NoQueue({ list }: { list: ApiQueueList }): ReactNode {
+  const { vhost, queue } = useRoute().params;
+  const vhosts = list.vhosts.filter(({ name }) => name === (vhost ?? name));
+  const silent = vhosts.some(({ broker }) => !broker?.ok)
+    ? "the broker"
+    : vhosts.some(({ management }) => management?.ok === false)
+      ? "the management API"
+      : !list.archive.ok && "the archive";
+  if (silent) {
+    return (
+      <Empty title={`${queue ? "This queue cannot" : "No queue can"} be seen until ${silent} answers.`}>
+        <p>Lazaret keeps asking, and this page follows by itself.</p>
+      </Empty>
+    );
+  }
+  return (
+    <Empty title={queue ? "This is not a dead-letter queue that Lazaret follows." : "No queue to show."}>
+      <p>
+        The <a href={href("/")}>overview</a> lists those that it does. To add one, name it under <code>watch</code> or{" "}
+        <code>archive</code> in the config.
+      </p>
+    </Empty>
   );
 }
 
@@ -78,7 +92,7 @@ function aboutOf({ open, sources, archived, vhost, inBroker }: ApiQueue): string
 function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
   const view = viewOf(queue, useRoute().params);
   const { vhost, name, inArchive, archiver } = queue;
-  const look = useCurrentLook(queue);
+  const { look, replay } = useCurrentLook(queue);
   const switchTo = (from: string | undefined, text: string): ReactNode => (
     <a href={href("/failures", { vhost, queue: name, from })}>{text}</a>
   );
@@ -89,7 +103,7 @@ function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
           {archiver.problem}
         </Notice>
       )}
-      {view.from === "queue" && <Look queue={queue} look={look} />}
+      {view.from === "queue" && <Look queue={queue} look={look} replay={replay} />}
       {view.from === "queue" && Boolean(inArchive) && (
         <Notice action={switchTo("archive", "Show the archive")}>
           The archive also holds {figure(inArchive)} open from this queue.
@@ -101,7 +115,7 @@ function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
       {(view.from === "archive" || look) && (
         <>
           <Groups view={view} />
-          <Messages view={view} />
+          <Messages view={view} queue={queue} />
         </>
       )}
     </>

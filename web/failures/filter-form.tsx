@@ -1,12 +1,14 @@
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import type { RequestError } from "../api/request";
 import { isShortcut } from "../ui/row-keys";
+import { cleaned, withOriginalRoute } from "./conditions";
 import type { View } from "./view";
 
 const EXAMPLES = [
   'failure.errorType == "TimeoutError" && body.total > 100',
   'headers["x-tenant"] in ["acme", "globex"]',
   'failure.errorMessage.matches("(?i)deadlock|timeout")',
+  'failure.originalRoutingKey == "order.created"',
   "replayCount > 0",
 ];
 
@@ -50,7 +52,8 @@ export function FilterForm({ view, error }: { view: View; error: RequestError | 
       className="filters"
       onSubmit={(event) => {
         event.preventDefault();
-        location.assign(view.link(draft));
+        // The address gets the time's zone, so that a link means the same to a colleague elsewhere.
+        location.assign(view.link({ ...draft, since: cleaned("since", draft.since) }));
       }}
     >
       {field("search", "Search", "Any text (press /)")}
@@ -74,7 +77,9 @@ export function FilterForm({ view, error }: { view: View; error: RequestError | 
         <p>
           A filter is a CEL expression, as for <code>lazaret peek --where</code>. It can read <code>failure</code>,{" "}
           <code>body</code>, <code>headers</code>, <code>properties</code>, <code>deaths</code>, <code>dialect</code>,{" "}
-          <code>replayCount</code> and <code>routingKey</code>.
+          <code>replayCount</code> and <code>routingKey</code>. The key that a row shows is{" "}
+          <code>failure.originalRoutingKey</code>. Since takes a duration, or a time such as{" "}
+          <code>2026-01-31 08:00</code> in your own time zone.
         </p>
         <pre>{EXAMPLES.join("\n")}</pre>
         <p>
@@ -82,5 +87,18 @@ export function FilterForm({ view, error }: { view: View; error: RequestError | 
         </p>
       </details>
     </form>
+  );
+}
+
+/** Leads from `routingKey`, which is seldom what a row shows, to the field that is. */
+export function RouteHint({ view }: { view: View }): ReactNode {
+  const { where = "" } = view.filter;
+  const original = withOriginalRoute(where);
+  if (original === where) return null;
+  return (
+    <p className="scope">
+      <code>routingKey</code> and <code>exchange</code> say how a message reached this queue. A row shows the key with
+      which it was first published. For that, use <a href={view.link({ where: original })}>{original}</a>
+    </p>
   );
 }

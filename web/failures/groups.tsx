@@ -11,7 +11,7 @@ import { Ago } from "../ui/time";
 import type { View } from "./view";
 
 const FOLDED = 6;
-const STATES = [
+export const STATES = [
   ["open", "Open"],
   ["replaying", "Replaying"],
   ["replayed", "Replayed"],

@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useState } from "react";
 import type { ApiGroupList, ApiMessagePage } from "../../src/server/schemas/messages";
+import type { ApiQueue } from "../../src/server/schemas/queues";
 import { refresh } from "../api/cache";
 import { type Pages, usePages, useRead } from "../api/read";
 import { apiUrl, isRefused } from "../api/request";
@@ -8,20 +9,25 @@ import { Actions } from "../replay/actions";
 import { href } from "../route";
 import { counted, figure } from "../ui/figures";
 import { Panel } from "../ui/page";
-import { Empty, Loaded, Loading, Warnings } from "../ui/states";
-import { FilterForm } from "./filter-form";
+import { Empty, Loaded, Loading, Notice, Warnings } from "../ui/states";
+import { hasConditions } from "./count";
+import { FilterForm, RouteHint } from "./filter-form";
 import { listing, returnedFrom } from "./listing";
+import { Matches } from "./matches";
 import { MessageTable } from "./message-table";
+import { NoMatch } from "./no-match";
+import { useTicks } from "./ticks";
 import { targetOf, type View } from "./view";
 
 const PAGE = 50;
 /** The most that an export takes by id. */
 const EXPORTED_IDS = 200;
 
-export function Messages({ view }: { view: View }): ReactNode {
+export function Messages({ view, queue }: { view: View; queue: ApiQueue }): ReactNode {
   const { shelf, filter, order } = view;
-  const { group, ...conditions } = filter;
-  const isFiltered = Object.keys(conditions).length > 0;
+  const { group } = filter;
+  const isFiltered = hasConditions(filter);
+  const scope = JSON.stringify([shelf, filter]);
   // Rows do not move under the pointer: only an empty list is read again by itself.
   const pages = usePages<ApiMessagePage>(
     "messages",
@@ -31,10 +37,9 @@ export function Messages({ view }: { view: View }): ReactNode {
   const rows = pages.data?.pages.flatMap(({ messages }) => messages) ?? [];
   const complaint = isRefused(pages.error, "INVALID_INPUT") ? pages.error : null;
 
-  // What was ticked in another view is out of sight, and must not be acted on.
-  const scope = JSON.stringify([shelf, filter]);
-  const [ticked, setTicked] = useState({ scope, ids: new Set<string>() });
-  const ids = ticked.scope === scope ? rows.map(({ id }) => id).filter((id) => ticked.ids.has(id)) : [];
+  const [ticked, tick] = useTicks(view);
+  const ids = rows.map(({ id }) => id).filter((id) => ticked.has(id));
+  const unlisted = ticked.size - ids.length;
   const canAct = useIsOperator() && (shelf.state === "open" || shelf.state === "discarded");
 
   const { data } = useRead<ApiGroupList>("groups", shelf);
@@ -55,14 +60,14 @@ export function Messages({ view }: { view: View }): ReactNode {
       <button type="button" className="bare" onClick={refresh}>
         Refresh
       </button>
-      {rows.length > 0 && !complaint && (
+      {rows.length > 0 && !complaint && (ids.length > 0 || unlisted === 0) && (
         <>
           {ids.length <= EXPORTED_IDS && (
             <a className="button bare" href={apiUrl("export", { ...shelf, ...filter, ids: ids.join(",") })} download>
               Export {noun}
             </a>
           )}
-          <Actions target={target} state={shelf.state} noun={noun} />
+          <Actions target={target} state={shelf.state} noun={noun} onDone={() => tick()} />
         </>
       )}
     </>
@@ -79,20 +84,32 @@ export function Messages({ view }: { view: View }): ReactNode {
           <a href={view.link({ group: null, search: null, where: null, since: null })}>Show everything</a>
         </p>
       )}
+      <RouteHint view={view} />
+      {isFiltered && pages.data && !complaint && <Matches key={scope} view={view} />}
+      {unlisted > 0 && pages.data && !pages.isFetching && (
+        <Notice
+          tone="warn"
+          action={
+            <button type="button" onClick={() => tick()}>
+              Clear the selection
+            </button>
+          }
+        >
+          This list no longer shows {counted(unlisted, "message")} that you ticked
+          {view.from === "queue" && ", as when a newer look has replaced yours"}. No button acts on{" "}
+          {unlisted === 1 ? "it" : "them"}.
+        </Notice>
+      )}
       {!complaint && (
         <Loaded query={pages}>
           {({ pages: read }) => (
             <>
-              <Warnings texts={read.findLast(({ warnings }) => warnings.length > 0)?.warnings ?? []} />
-              {rows.length > 0 && (
-                <MessageTable
-                  rows={rows}
-                  ticked={new Set(ids)}
-                  onTick={canAct ? (ids) => setTicked({ scope, ids }) : undefined}
-                />
-              )}
-              {rows.length === 0 && !pages.hasNextPage && <Nothing view={view} isFiltered={isFiltered} />}
-              <Onward key={scope + order} pages={pages} found={rows.length} />
+              {!isFiltered && <Warnings texts={read.flatMap(({ warnings }) => warnings)} />}
+              {rows.length > 0 && <MessageTable rows={rows} ticked={new Set(ids)} onTick={canAct ? tick : undefined} />}
+              {rows.length === 0 &&
+                !pages.hasNextPage &&
+                (isFiltered ? <NoMatch view={view} queue={queue} /> : <Nothing view={view} />)}
+              <Onward key={scope + order} pages={pages} found={rows.length} ticked={ticked} />
             </>
           )}
         </Loaded>
@@ -101,8 +118,7 @@ export function Messages({ view }: { view: View }): ReactNode {
   );
 }
 
-function Nothing({ view, isFiltered }: { view: View; isFiltered: boolean }): ReactNode {
-  if (isFiltered) return <Empty title="No message matches.">Loosen the search or the filter.</Empty>;
+function Nothing({ view }: { view: View }): ReactNode {
   return (
     <Empty title={view.filter.group ? `No ${view.shelf.state} messages in this group.` : "Nothing here."}>
       <a href={href("/")}>Back to the overview</a>
@@ -111,8 +127,17 @@ function Nothing({ view, isFiltered }: { view: View; isFiltered: boolean }): Rea
 }
 
 /** The service reads only so much for one request. A search goes on from there until it has a page, or is stopped. */
-function Onward({ pages, found }: { pages: Pages<ApiMessagePage>; found: number }): ReactNode {
-  const [wanted, setWanted] = useState(() => Math.max(PAGE, listing.ids.indexOf(returnedFrom() ?? "") + 1));
+function Onward({
+  pages,
+  found,
+  ticked,
+}: {
+  pages: Pages<ApiMessagePage>;
+  found: number;
+  ticked: ReadonlySet<string>;
+}): ReactNode {
+  const isNeeded = (id: string): boolean => id === returnedFrom() || ticked.has(id);
+  const [wanted, setWanted] = useState(() => Math.max(PAGE, listing.ids.findLastIndex(isNeeded) + 1));
   const { hasNextPage, isFetching, isError, fetchNextPage, data } = pages;
   const isSearching = hasNextPage && !isError && found < wanted;
   const scanned = data?.pages.reduce((sum, page) => sum + page.scanned, 0) ?? 0;

@@ -2,6 +2,7 @@ import type { ApiSelection } from "../../src/server/schemas/fields";
 import type { ApiQueue } from "../../src/server/schemas/queues";
 import type { Target } from "../replay/target";
 import { href, type Params, type Route } from "../route";
+import { cleaned } from "./conditions";
 
 /** What the failures page shows, as its address says. */
 export interface View {
@@ -16,11 +17,11 @@ export interface View {
 export function viewOf({ vhost, name, archived, look }: ApiQueue, params: Route["params"]): View {
   const from = archived || params.from === "archive" ? "archive" : "queue";
   const state = (from === "archive" && params.state) || "open";
-  const given = (["group", "search", "where", "since"] as const).filter((key) => params[key]);
+  const conditions = ["group", "search", "where", "since"].map((name) => [name, cleaned(name, params[name])]);
   return {
     from,
     shelf: { vhost, queue: name, state, look: from === "queue" ? look?.id : undefined },
-    filter: Object.fromEntries(given.map((key) => [key, params[key]])),
+    filter: Object.fromEntries(conditions.filter(([, value]) => value)),
     order: params.order || "newest",
     link: (changes) => href("/failures", { ...params, ...changes }),
   };

@@ -12,6 +12,7 @@ import { counted, figure, span } from "../ui/figures";
 import { Page, Panel } from "../ui/page";
 import { Empty, Loaded, Notice, Warnings } from "../ui/states";
 import { byUrgency, growthOf } from "./attention";
+import { isOldestExact, topFailureScope } from "./bounds";
 import { sinceFirstCount } from "./history";
 import { QueueTable } from "./queue-table";
 import { Trend } from "./trend";
@@ -101,6 +102,7 @@ function Queues({ list, firing, children }: QueuesProps): ReactNode {
 
 function First({ queue }: { queue: ApiQueue }): ReactNode {
   const { vhost, name, open, topFailure, oldestAgeMs } = queue;
+  const scope = topFailureScope(queue);
   return (
     <section className="panel first warn">
       <h2>Needs attention first</h2>
@@ -113,7 +115,9 @@ function First({ queue }: { queue: ApiQueue }): ReactNode {
         </p>
       )}
       <p className="quiet">
-        {oldestAgeMs !== null && `The oldest has waited ${span(oldestAgeMs)}. `}
+        {topFailure && scope && `Counted ${scope}. `}
+        {oldestAgeMs !== null &&
+          `The oldest has waited ${isOldestExact(queue) ? "" : "at least "}${span(oldestAgeMs)}. `}
         {growthOf(queue) > 0 && "The count is rising."}
       </p>
       <a className="button primary" href={href("/failures", { vhost, queue: name, group: topFailure?.id })}>

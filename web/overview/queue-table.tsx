@@ -7,6 +7,7 @@ import { figure, span } from "../ui/figures";
 import { Sparkline } from "../ui/sparks";
 import { Badge } from "../ui/states";
 import { growthOf } from "./attention";
+import { isOldestExact, topFailureScope } from "./bounds";
 
 const FOLDED = 20;
 
@@ -45,6 +46,7 @@ export function QueueTable({ queues }: { queues: ApiQueue[] }): ReactNode {
 function Row({ queue }: { queue: ApiQueue }): ReactNode {
   const { vhost, name, open, oldestAgeMs, topFailure, history, archived } = queue;
   const { vhosts } = useSession();
+  const scope = topFailureScope(queue);
   const place = { vhost, queue: name };
   return (
     <tr>
@@ -62,12 +64,13 @@ function Row({ queue }: { queue: ApiQueue }): ReactNode {
       </td>
       <td className="chart">{history && <Sparkline values={history.open} />}</td>
       <td className="number" data-label="Oldest">
-        {oldestAgeMs !== null && `${archived ? "" : "≥ "}${span(oldestAgeMs)}`}
+        {oldestAgeMs !== null && `${isOldestExact(queue) ? "" : "≥ "}${span(oldestAgeMs)}`}
       </td>
       <td className="fill">
         {topFailure ? (
           <a className="plain" href={href("/failures", { ...place, group: topFailure.id })}>
             <FailureName of={topFailure} />
+            {scope && <small>{scope}</small>}
           </a>
         ) : (
           <span className="quiet">

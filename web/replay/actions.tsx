@@ -9,15 +9,27 @@ import { DiscardDialog } from "./discard";
 import { ReplayDialog } from "./replay-dialog";
 import type { Target } from "./target";
 
-/** What an operator can do to messages in this state. `noun` ends each button's text. */
-export function Actions({ target, state, noun }: { target: Target; state: string; noun: string }): ReactNode {
+interface ActionsProps {
+  target: Target;
+  state: string;
+  /** Ends each button's text. */
+  noun: string;
+  /** Called after a discard or a restore. A replay leaves the page. */
+  onDone?(): void;
+}
+
+/** What an operator can do to messages in this state. */
+export function Actions({ target, state, noun, onDone }: ActionsProps): ReactNode {
   // A dialog keeps the target that it was opened for, whatever arrives behind it.
-  const [asked, setAsked] = useState<{ Ask: typeof ReplayDialog; target: Target }>();
+  const [asked, setAsked] = useState<{ Ask: typeof DiscardDialog; target: Target }>();
   const toast = useToast();
   const { vhost, queue, selection } = target;
   const restore = useChange(
     () => send<ApiChanged>("restores", { vhost, queue, selection }),
-    ({ count }) => toast(`Restored ${counted(count, "message")}.`),
+    ({ count }) => {
+      onDone?.();
+      toast(`Restored ${counted(count, "message")}.`);
+    },
   );
   if (!useIsOperator()) return null;
   return (
@@ -38,7 +50,7 @@ export function Actions({ target, state, noun }: { target: Target; state: string
           Replay {noun}
         </button>
       )}
-      {asked && <asked.Ask target={asked.target} onClose={() => setAsked(undefined)} />}
+      {asked && <asked.Ask target={asked.target} onClose={() => setAsked(undefined)} onDone={onDone} />}
     </>
   );
 }

@@ -1,20 +1,53 @@
 import type { ReactNode } from "react";
 import type { ApiChanged } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
+import { hasConditions, useCount } from "../failures/count";
 import { Dialog } from "../ui/dialog";
 import { counted } from "../ui/figures";
-import { Problem } from "../ui/states";
+import { Loading, Problem, Warnings } from "../ui/states";
 import { useToast } from "../ui/toast";
 import { Conditions } from "./conditions";
 import type { Target } from "./target";
 
-export function DiscardDialog({ target, onClose }: { target: Target; onClose(): void }): ReactNode {
+interface DiscardProps {
+  target: Target;
+  onClose(): void;
+  onDone?(): void;
+}
+
+export function DiscardDialog(props: DiscardProps): ReactNode {
+  return hasConditions(props.target.selection) ? <CountedDiscard {...props} /> : <Discard {...props} />;
+}
+
+/** Nobody can tell how much a filter selects, so this cannot be confirmed until it has been counted. */
+function CountedDiscard({ target, ...props }: DiscardProps): ReactNode {
+  const { vhost, queue } = target;
+  const { group, search, where, since } = target.selection;
+  const { count, isWhole, error } = useCount({ vhost, queue, state: "open", group, search, where, since });
+  const { selected = 0, warnings = [] } = count ?? {};
+  const what = `${counted(selected, "message")}${group ? ` of group ${group}` : ""} that ${selected === 1 ? "matches" : "match"}`;
+  return (
+    <Discard {...props} target={isWhole ? { ...target, what } : target} isReady={isWhole && selected > 0}>
+      {isWhole ? <Warnings texts={warnings} /> : !error && <Loading>Counting them</Loading>}
+      <Problem error={error} />
+    </Discard>
+  );
+}
+
+function Discard({
+  target,
+  onClose,
+  onDone,
+  isReady = true,
+  children,
+}: DiscardProps & { isReady?: boolean; children?: ReactNode }): ReactNode {
   const { vhost, queue, selection, what } = target;
   const toast = useToast();
   const discard = useChange(
     () => send<ApiChanged>("discards", { vhost, queue, selection }),
     ({ actionId, count }) => {
       onClose();
+      onDone?.();
       toast(
         <>
           Discarded {counted(count, "message")}.{actionId && <Undo key={actionId} actionId={actionId} />}
@@ -26,9 +59,9 @@ export function DiscardDialog({ target, onClose }: { target: Target; onClose(): 
     <Dialog
       title={`Discard from ${queue}`}
       onClose={onClose}
-      onSubmit={() => discard.mutate()}
+      onSubmit={() => isReady && discard.mutate()}
       actions={
-        <button type="submit" className="danger" disabled={discard.isPending}>
+        <button type="submit" className="danger" disabled={discard.isPending || !isReady}>
           {discard.isPending ? "Discarding…" : "Discard"}
         </button>
       }
@@ -37,6 +70,7 @@ export function DiscardDialog({ target, onClose }: { target: Target; onClose(): 
         This discards <b>{what}</b>
         {!selection.ids && ", with any that have arrived since"}. <Conditions of={selection} />
       </p>
+      {children}
       <p className="quiet">They stay in the archive, and you can undo this until retention removes them.</p>
       <Problem error={discard.error} />
     </Dialog>

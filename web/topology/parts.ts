@@ -30,12 +30,17 @@ export function withoutDefaultExchange(routes: Routes): Routes {
   };
 }
 
+/** Whether a queue's name holds what was typed, in any letter case. */
+export function isSought(name: string, sought: string): boolean {
+  return name.toLowerCase().includes(sought.trim().toLowerCase());
+}
+
 /** The routes that lead straight into the queues whose names hold `sought`, and all that lead on from them. */
 export function around(routes: Routes, sought: string): Routes {
   const { nodes, edges } = routes;
   const exchanges = new Set(nodes.filter(({ kind }) => kind === "exchange").map(({ id }) => id));
   const found = new Set(
-    nodes.filter(({ kind, name }) => kind === "queue" && name.includes(sought)).map(({ id }) => id),
+    nodes.filter(({ kind, name }) => kind === "queue" && isSought(name, sought)).map(({ id }) => id),
   );
   const exitsOf = exitsIn(routes);
   const hops = edges

@@ -9,7 +9,7 @@ import { counted, figure } from "../ui/figures";
 import { Page, Panel } from "../ui/page";
 import { Badge, Empty, Loaded, Notice, type Tone } from "../ui/states";
 import { Ago } from "../ui/time";
-import { around, partsOf, type Routes, withoutDefaultExchange } from "./parts";
+import { around, isSought, partsOf, type Routes, withoutDefaultExchange } from "./parts";
 import { RouteGraph } from "./routes";
 
 const AUDIT_MS = 10_000;
@@ -109,11 +109,21 @@ function Graphs({ graph, sought }: { graph: Routes; sought: string }): ReactNode
   );
 }
 
-function Findings({ audit: { vhost, findings, notes }, sought }: { audit: ApiAudit; sought: string }): ReactNode {
-  const found = findings.filter(({ queue }) => queue.includes(sought));
+function Findings({
+  audit: { vhost, findings, notes, graph },
+  sought,
+}: {
+  audit: ApiAudit;
+  sought: string;
+}): ReactNode {
+  const found = findings.filter(({ queue }) => isSought(queue, sought));
+  const isUnknown = sought !== "" && !graph.nodes.some(({ kind, name }) => kind === "queue" && isSought(name, sought));
+  const nothing = isUnknown
+    ? "No queue has such a name, so no finding is shown."
+    : `The audit found no way to lose a message ${sought ? "in the queues with such a name" : "here"}.`;
   return (
     <Panel title="Findings">
-      {found.length === 0 && <Empty title="The audit found no way to lose a message here." />}
+      {found.length === 0 && <Empty title={nothing} />}
       <Batched items={found}>
         {(shown) => (
           <ul className="entries findings">

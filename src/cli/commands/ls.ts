@@ -52,6 +52,7 @@ function describe(queues: ListedDlq[], vhosts: string[]): string {
     table([...(several ? ["Vhost"] : []), "DLQ", "Type", "Depth", "Fed by"], rows),
     `${unknown > 0 ? "At least " : ""}${messages(total)} in ${figure(queues.length)} ${queues.length === 1 ? "DLQ" : "DLQs"}.` +
       (unknown > 0 ? ` The broker has no count yet for ${figure(unknown)}.` : ""),
+    `The broker's counts can be ten seconds old. "lazaret peek QUEUE" counts what is there now.`,
   ].join("\n");
 }
 

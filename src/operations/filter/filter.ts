@@ -35,6 +35,15 @@ export interface FilterContext extends Omit<Range, "ids" | "groups"> {
   redactor?: Redactor;
 }
 
+/** What a filter has found so far. Another filter of the same selection can go on from it. */
+export interface FilterTally {
+  counts: Record<"seen" | "inGroup" | "timeless" | "tested" | "undecided" | "selected", number>;
+  /** Why the expression did not apply to the first message that it left undecided. */
+  whyUndecided: string;
+  /** The positions, among the fields that the expression reads, of those that no message has had. */
+  unseen: number[];
+}
+
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i;
 
 /** A filter for one reading. Throws INVALID_INPUT for a typo that shows without a message. */
@@ -53,9 +62,12 @@ export class SelectionFilter implements Filter {
   readonly #where: Where | undefined;
   readonly #search: string | undefined;
   readonly #since: number | undefined;
+  readonly #fields: string[][];
   readonly #counts = { seen: 0, inGroup: 0, timeless: 0, tested: 0, undecided: 0, selected: 0 };
   #fingerprints: FingerprintSet | undefined;
   #whyUndecided = "";
+  /** Whether the counts cover the range from its start. */
+  #isFromStart: boolean;
 
   constructor({ search, group, since, limit, ids }: Selection, context: FilterContext, where: Where | undefined) {
     const { queue, redactor = UNMASKED, ...range } = context;
@@ -72,6 +84,8 @@ export class SelectionFilter implements Filter {
     this.range = { ...range, ids, groups: group?.length ? group.map((id) => id.toLowerCase()) : undefined };
     this.#examine = (letter) => redactor.examine(letter, queue);
     this.#where = where;
+    this.#fields = [...(where?.unseen ?? [])];
+    this.#isFromStart = range.cursor === undefined;
     this.#search = search?.toLowerCase();
     this.#since = since === undefined ? undefined : parseSince(since, Date.now());
   }
@@ -79,6 +93,19 @@ export class SelectionFilter implements Filter {
   /** How many messages could not be judged, and so were not selected. */
   get undecided(): number {
     return this.#counts.undecided + this.#counts.timeless;
+  }
+
+  get tally(): FilterTally {
+    const unseen = this.#fields.flatMap((field, index) => (this.#where?.unseen.includes(field) ? index : []));
+    return { counts: { ...this.#counts }, whyUndecided: this.#whyUndecided, unseen };
+  }
+
+  /** Takes over the tally of the messages before the range's cursor, so that warnings and typos are about them all. */
+  resume({ counts, whyUndecided, unseen }: FilterTally): void {
+    Object.assign(this.#counts, counts);
+    this.#whyUndecided = whyUndecided;
+    this.#where?.unseen.splice(0, this.#fields.length, ...this.#fields.filter((_, index) => unseen.includes(index)));
+    this.#isFromStart = true;
   }
 
   match(letter: DeadLetter): Examined | undefined {
@@ -104,7 +131,7 @@ export class SelectionFilter implements Filter {
 
   conclude(isWhole: boolean): string[] {
     const { selected, undecided, timeless } = this.#counts;
-    if (isWhole && selected === 0 && this.range.cursor === undefined) this.#refuseTypo();
+    if (isWhole && selected === 0 && this.#isFromStart) this.#refuseTypo();
     const warnings: string[] = [];
     if (undecided > 0) {
       warnings.push(`Not selected, as the filter does not apply to them: ${undecided} (${this.#whyUndecided}).`);

@@ -1,8 +1,11 @@
-import { checkIsDlq, operationsOf, vhostOf } from "../parts.js";
+import { topFailureAmong } from "../../monitor/look.js";
+import { lookStore } from "../looks.js";
+import { callerOf, checkIsDlq, operationsOf, vhostOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { byId } from "../schemas/fields.js";
 import { look, lookRequest } from "../schemas/looks.js";
+import { groupListOf, lookedGroups } from "../views/groups.js";
 
 export const lookRoutes: Routes = (api, parts) => {
   api.post(
@@ -28,9 +31,12 @@ export const lookRoutes: Routes = (api, parts) => {
         );
       }
       log.info({ actor: caller.name, vhost: vhost.name, queue }, "Looking at a queue");
-      return reply
-        .code(201)
-        .send(await parts.looks.take(operationsOf(parts, request), { vhost: vhost.name, queue }, limit));
+      const taken = await parts.looks.take(operationsOf(parts, request), { vhost: vhost.name, queue }, limit);
+      // Viewers and alerts get this failure too, whoever has looked.
+      const masked = { ...callerOf(parts, request), redactor: parts.viewerRedactor };
+      const { groups } = groupListOf(await lookedGroups(lookStore(taken), queue, masked), Date.now(), 1);
+      parts.monitor.noteFailure(vhost.name, queue, topFailureAmong(groups, taken.seen));
+      return reply.code(201).send(taken);
     },
   );
 

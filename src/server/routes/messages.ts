@@ -1,9 +1,18 @@
 import { HOUR_MS, startOf } from "../../archive/overview.js";
+import { cursorOf, positionOf } from "../count-cursor.js";
 import { isLookedId } from "../looks.js";
 import { callerOf, operationsOf, readRequestOf } from "../parts.js";
 import { type Routes, VIEWER, whileWanted } from "../route.js";
 import { byId } from "../schemas/fields.js";
-import { groupList, groupsQuery, message, messagePage, messagesQuery } from "../schemas/messages.js";
+import {
+  countQuery,
+  groupList,
+  groupsQuery,
+  message,
+  messageCount,
+  messagePage,
+  messagesQuery,
+} from "../schemas/messages.js";
 import { archivedGroups, groupListOf, lookedGroups } from "../views/groups.js";
 import { archivedDetailOf, detailOf, rowsOf } from "../views/message.js";
 
@@ -49,6 +58,31 @@ export const messageRoutes: Routes = (api, parts) => {
         const messages = { ...readRequestOf(parts, query, query), order: query.order, cursor: query.cursor };
         const page = await operationsOf(parts, request).page(messages, whileWanted(reply, parts));
         return { ...page, messages: await rowsOf(page.messages, messages) };
+      }),
+  );
+
+  api.get(
+    "/api/count",
+    {
+      config: VIEWER,
+      schema: {
+        operationId: "countMessages",
+        summary: "Count the dead letters that a search finds, for about a second at a time",
+        querystring: countQuery,
+        response: { 200: messageCount },
+      },
+    },
+    (request, reply) =>
+      parts.scans.hold(request.caller.name, async () => {
+        const { query } = request;
+        const position = query.cursor === undefined ? undefined : positionOf(query.cursor);
+        const messages = readRequestOf(parts, query, query);
+        const { next, ...count } = await operationsOf(parts, request).count(
+          messages,
+          whileWanted(reply, parts),
+          position,
+        );
+        return { ...count, cursor: next && cursorOf(next) };
       }),
   );
 

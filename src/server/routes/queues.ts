@@ -3,7 +3,7 @@ import { summarizeQueues } from "../../archive/overview.js";
 import type { DepthRange } from "../../archive/samples.js";
 import type { Redactor } from "../../auth/caller.js";
 import { hasCode } from "../../errors.js";
-import type { BrokerHealth, BrokerSnapshot } from "../../monitor/snapshot.js";
+import type { BrokerHealth, BrokerSnapshot, TopFailure } from "../../monitor/snapshot.js";
 import { callerOf, type Parts, vhostOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiQueue, type ApiQueueList, queueList, queuesQuery } from "../schemas/queues.js";
@@ -76,8 +76,10 @@ async function queuesOf(
     const inArchive = stored ? stored.counts.open + stored.counts.replaying : dlq.inArchive;
     const known = (inBroker ?? 0) + (inArchive ?? 0);
     const open = known > 0 || (inBroker !== null && inArchive !== null) ? known : dlq.open && null;
-    const oldestAt = open === 0 ? null : (dlq.oldestAt ?? stored?.oldestAt ?? null);
-    const top = stored?.topGroup
+    const polledOldest = stored && inBroker === 0 ? null : dlq.oldestAt;
+    const times = [polledOldest, stored?.oldestAt ?? null].filter((time) => time !== null);
+    const oldestAt = open === 0 || times.length === 0 ? null : Math.min(...times);
+    const top: TopFailure | null = stored?.topGroup
       ? { ...stored.topGroup, count: stored.topGroup.counts.open }
       : open === 0
         ? null
@@ -90,7 +92,7 @@ async function queuesOf(
       open,
       oldestAt: iso(oldestAt),
       oldestAgeMs: oldestAt === null ? null : Math.max(0, Date.now() - oldestAt),
-      topFailure: top && seen ? { ...seen, count: top.count } : null,
+      topFailure: top && seen ? { ...seen, count: top.count, among: top.among } : null,
       history: depths
         ? { from: iso(depths.times[0] ?? 0), stepMs: depths.stepMs, open: depths.open.get(name) ?? [] }
         : null,

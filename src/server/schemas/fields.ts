@@ -50,4 +50,11 @@ export const selection = z
 export type ApiSelection = z.infer<typeof selection>;
 
 export const group = z.object({ id: z.string(), failedQueue: text, errorType: text, pattern: text, reason: text });
-export const topFailure = group.extend({ count }).meta({ id: "TopFailure" });
+export const topFailure = group
+  .extend({
+    count,
+    among: count
+      .optional()
+      .describe("Where a look counted it: how many messages that read, from the head of the queue"),
+  })
+  .meta({ id: "TopFailure" });

@@ -77,6 +77,21 @@ export const messagePage = z.object({
 });
 export type ApiMessagePage = z.infer<typeof messagePage>;
 
+export const countQuery = z.strictObject({
+  ...store,
+  ...filter,
+  cursor: z.string().min(1).max(4000).optional().describe("From the reply before, with the same other parameters"),
+});
+
+export const messageCount = z.object({
+  selected: count.describe("Like the other figures and the warnings, it covers all the replies so far"),
+  scanned: count,
+  undecided: count.describe("Not selected, because the filter does not apply to them"),
+  warnings: z.array(z.string()),
+  cursor: text.describe("Null once every message has been read, and only then is the count whole"),
+});
+export type ApiMessageCount = z.infer<typeof messageCount>;
+
 const header = z
   .object({
     name: z.string().describe("In an array, the index"),

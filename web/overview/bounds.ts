@@ -1,0 +1,13 @@
+import type { ApiQueue } from "../../src/server/schemas/queues";
+import { figure } from "../ui/figures";
+
+/** A message in the broker can have failed long before the service first counted it. */
+export function isOldestExact({ inBroker }: ApiQueue): boolean {
+  return inBroker === 0;
+}
+
+/** Among which messages the top failure was counted, unless that is all of them. */
+export function topFailureScope({ topFailure, inBroker }: ApiQueue): string | undefined {
+  if (topFailure?.among !== undefined) return `in the first ${figure(topFailure.among)}, at the last look`;
+  return inBroker === 0 ? undefined : "among those in the archive";
+}
