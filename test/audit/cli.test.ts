@@ -84,6 +84,7 @@ slowTest("a user who may only look sees depths, held dead letters and auto-ack",
   expect(json.json.queues[0]).toMatchObject({ vhost: v.name, name: "orders.dlq", depth: 2, sources: ["orders"] });
   expect(json.stdout).not.toMatch(/retry|suspect/);
   expect(text.stdout).toMatch(/orders\.dlq +│ quorum +│ +2 │ orders/);
+  expect(text.stdout).toContain("counts can be ten seconds old");
 });
 
 test("a file is audited without a broker, in each format, and its secrets stay in it", async () => {

@@ -26,7 +26,6 @@ async function apply(page: Page, label: string, text: string): Promise<void> {
   await page.getByRole("textbox", { name: label, exact: true }).fill(text);
   await button(page, "Apply").click();
 }
-const shot = (page: Page, name: string) => page.screenshot({ path: `/tmp/fig-${name}.png` }); // SHOT
 
 test("a search finds what is there, counts it, and says what it left out", async () => {
   const headers = parked("late", { "lazaret-failed-at": "2026-01-31T00:30:00Z" });
@@ -45,7 +44,6 @@ test("a search finds what is there, counts it, and says what it left out", async
   await visit(page, "/failures", { queue: DLQ, where: 'routingKey == "order.created"' });
   await sees(page, "Only open messages were searched");
   await link(page, "discarded").waitFor();
-  await shot(page, "1"); // SHOT
   await link(page, 'failure.originalRoutingKey == "order.created"').click();
   await sees(page, "6 matches in 6 open messages");
 
@@ -53,7 +51,6 @@ test("a search finds what is there, counts it, and says what it left out", async
   await sees(page, "does not apply to them: 1");
   await button(page, "Discard all that match").click();
   await sees(page, "This discards 3 messages that match");
-  await shot(page, "2"); // SHOT
   await button(page, "Discard").click();
   await sees(page, "Discarded 3 messages");
 
@@ -61,7 +58,6 @@ test("a search finds what is there, counts it, and says what it left out", async
   await sees(page, "no such exchange");
   await page.getByLabel("Find a queue").fill("absent");
   await sees(page, "No queue has such a name, so no finding is shown");
-  await shot(page, "3"); // SHOT
 });
 
 slowTest("a selection never turns into all, and leaving as a poll arrives leaves", async () => {
@@ -78,7 +74,6 @@ slowTest("a selection never turns into all, and leaving as a poll arrives leaves
   await button(colleague, "Look again").click();
   await sees(page, "no longer shows 1 message that you ticked");
   expect(await button(page, /^Replay/).count()).toBe(0);
-  await shot(page, "4"); // SHOT
   await button(page, "Clear the selection").click();
   await button(page, "Replay all").waitFor();
 
@@ -100,7 +95,6 @@ slowTest("a watched queue's figures say what they are, and a paused replay can b
   await link(page, "Overview").click();
   await sees(page, "930 × TypeError");
   await sees(page, "Counted in the first 1,000, at the last look");
-  await shot(page, "5"); // SHOT
 
   await link(page, DLQ).click();
   await button(page, "Replay all").click();
@@ -109,7 +103,6 @@ slowTest("a watched queue's figures say what they are, and a paused replay can b
   await until(() => v.depth("orders"));
   await visit(page, "/failures", { queue: DLQ });
   await sees(page, "It holds messages that a look would miss");
-  await shot(page, "6"); // SHOT
   await link(page, /^Go to replay/).click();
   await button(page, "Pause").click();
   await sees(page, /^Paused after/);

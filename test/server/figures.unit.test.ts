@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { cursorOf, positionOf } from "../../src/server/count-cursor.js";
+import { slowTest } from "../support/slow.js";
 import { parked, wire } from "./letters.js";
 import { service } from "./service.js";
 
@@ -38,3 +39,19 @@ test("a count's warnings and typos are about all its steps", async () => {
   await expect(after([0])).rejects.toThrow(/400.*None of the 102 messages has body.coupon/);
   await expect(viewer.get("/api/count", { queue, cursor: "7" })).rejects.toThrow(/400.*not of a count/);
 });
+
+slowTest(
+  "of 20,000 messages, the 19,980 that lack a key are counted, and a typo is named",
+  { timeout: 120_000 },
+  async () => {
+    const letters = Array.from({ length: 20_000 }, (_, n) => wire(n % 1000 === 0 ? { coupon: "A" } : { n }));
+    const { viewer } = await service({ letters });
+    const count = async (where: string) => {
+      let last = await viewer.get("/api/count", { queue, where });
+      while (last.cursor) last = await viewer.get("/api/count", { queue, where, cursor: last.cursor });
+      return last;
+    };
+    expect(await count('body.coupon == "A"')).toMatchObject({ selected: 20, scanned: 20_000, undecided: 19_980 });
+    await expect(count('body.cupon == "A"')).rejects.toThrow("None of the 20000 messages has body.cupon");
+  },
+);

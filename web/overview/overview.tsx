@@ -12,8 +12,8 @@ import { counted, figure, span } from "../ui/figures";
 import { Page, Panel } from "../ui/page";
 import { Empty, Loaded, Notice, Warnings } from "../ui/states";
 import { byUrgency, growthOf } from "./attention";
-import { isOldestExact, topFailureScope } from "./bounds";
 import { sinceFirstCount } from "./history";
+import { isOldestExact, topFailureLink, topFailureScope } from "./queue-figures";
 import { QueueTable } from "./queue-table";
 import { Trend } from "./trend";
 
@@ -101,7 +101,7 @@ function Queues({ list, firing, children }: QueuesProps): ReactNode {
 }
 
 function First({ queue }: { queue: ApiQueue }): ReactNode {
-  const { vhost, name, open, topFailure, oldestAgeMs } = queue;
+  const { name, open, topFailure, oldestAgeMs } = queue;
   const scope = topFailureScope(queue);
   return (
     <section className="panel first warn">
@@ -120,7 +120,7 @@ function First({ queue }: { queue: ApiQueue }): ReactNode {
           `The oldest has waited ${isOldestExact(queue) ? "" : "at least "}${span(oldestAgeMs)}. `}
         {growthOf(queue) > 0 && "The count is rising."}
       </p>
-      <a className="button primary" href={href("/failures", { vhost, queue: name, group: topFailure?.id })}>
+      <a className="button primary" href={topFailureLink(queue)}>
         {topFailure ? "Open this failure" : "Open this queue"}
       </a>
     </section>

@@ -7,7 +7,7 @@ import { figure, span } from "../ui/figures";
 import { Sparkline } from "../ui/sparks";
 import { Badge } from "../ui/states";
 import { growthOf } from "./attention";
-import { isOldestExact, topFailureScope } from "./bounds";
+import { isOldestExact, topFailureLink, topFailureScope } from "./queue-figures";
 
 const FOLDED = 20;
 
@@ -68,7 +68,7 @@ function Row({ queue }: { queue: ApiQueue }): ReactNode {
       </td>
       <td className="fill">
         {topFailure ? (
-          <a className="plain" href={href("/failures", { ...place, group: topFailure.id })}>
+          <a className="plain" href={topFailureLink(queue)}>
             <FailureName of={topFailure} />
             {scope && <small>{scope}</small>}
           </a>
