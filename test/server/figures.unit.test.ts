@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { describeFailure } from "../../src/alerts/channels/channel.js";
+import { topFailureAmong } from "../../src/monitor/look.js";
 import { cursorOf, positionOf } from "../../src/server/count-cursor.js";
 import { slowTest } from "../support/slow.js";
 import { parked, wire } from "./letters.js";
@@ -14,6 +16,11 @@ test("the oldest is the earliest open failure, in whatever order they were archi
   await expect.poll(oldest, { timeout: 20_000 }).toBe(times[1]);
   await operator.post("/api/discards", { queue, selection: { where: "body.n == 1" } });
   await expect.poll(oldest, { timeout: 20_000 }).toBe(times[0]);
+});
+
+test("an alert says among how many messages a look found its top failure", () => {
+  const group = { id: "08b53c0a", failedQueue: null, errorType: "CardError", pattern: null, reason: null, count: 70 };
+  expect(describeFailure(topFailureAmong([group], 100))).toBe("CardError, among the first 100");
 });
 
 test("a count that takes several steps sums them", async () => {

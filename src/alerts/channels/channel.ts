@@ -43,9 +43,10 @@ function linkTo({ rule, vhost, queue, group }: Alert, publicUrl: string): string
 }
 
 /** Such as `TypeError: order # has no total (in "orders")`. */
-export function describeFailure({ errorType, pattern, reason, failedQueue }: TopFailure): string {
+export function describeFailure({ errorType, pattern, reason, failedQueue, among }: TopFailure): string {
   const what = [errorType, pattern].filter((part) => part).join(": ") || (reason ?? "no failure is recorded");
-  return failedQueue === null ? what : `${what} (in "${failedQueue}")`;
+  const failure = failedQueue === null ? what : `${what} (in "${failedQueue}")`;
+  return among === undefined ? failure : `${failure}, among the first ${among.toLocaleString("en-US")}`;
 }
 
 /** Untrusted text as one line of at most `most` characters, with nothing in it that reorders text. */
