@@ -13,6 +13,7 @@ import { Page, Panel } from "../ui/page";
 import { Empty, Loaded, Notice, Warnings } from "../ui/states";
 import { byUrgency, growthOf } from "./attention";
 import { sinceFirstCount } from "./history";
+import { isOldestExact, topFailureLink, topFailureScope } from "./queue-figures";
 import { QueueTable } from "./queue-table";
 import { Trend } from "./trend";
 
@@ -100,7 +101,8 @@ function Queues({ list, firing, children }: QueuesProps): ReactNode {
 }
 
 function First({ queue }: { queue: ApiQueue }): ReactNode {
-  const { vhost, name, open, topFailure, oldestAgeMs } = queue;
+  const { name, open, topFailure, oldestAgeMs } = queue;
+  const scope = topFailureScope(queue);
   return (
     <section className="panel first warn">
       <h2>Needs attention first</h2>
@@ -113,10 +115,12 @@ function First({ queue }: { queue: ApiQueue }): ReactNode {
         </p>
       )}
       <p className="quiet">
-        {oldestAgeMs !== null && `The oldest has waited ${span(oldestAgeMs)}. `}
+        {topFailure && scope && `Counted ${scope}. `}
+        {oldestAgeMs !== null &&
+          `The oldest has waited ${isOldestExact(queue) ? "" : "at least "}${span(oldestAgeMs)}. `}
         {growthOf(queue) > 0 && "The count is rising."}
       </p>
-      <a className="button primary" href={href("/failures", { vhost, queue: name, group: topFailure?.id })}>
+      <a className="button primary" href={topFailureLink(queue)}>
         {topFailure ? "Open this failure" : "Open this queue"}
       </a>
     </section>
