@@ -5,8 +5,8 @@ import { carries, SearchTimer, type SecondDeaths } from "./second-deaths.js";
 const DEFAULT_DEATHS = { count: 10, share: 0.2 };
 /** A batch is at most this much of a second's worth, so the rate is even. */
 const BATCH_SECONDS = 0.1;
-/** If all that is read ahead is selected, it is still sent well within the broker's consumer timeout. */
-const READ_AHEAD_SECONDS = 120;
+/** If all that is read ahead is selected, it is still sent within the shortest consumer timeout that RabbitMQ supports. */
+const READ_AHEAD_SECONDS = 30;
 const LARGEST_BATCH = 100;
 
 /** Holds a replay to its rate, and stops it when too many of its messages die again. */
