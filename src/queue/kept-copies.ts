@@ -10,7 +10,7 @@ import { ExportFile, ExportWriter, exportFileName, type Origin } from "./export-
  * Why copies are kept.
  * - `replay`: they go to a queue that may drop them.
  * - `return`: they go back to their own queue near its delivery limit, since no tail copy could be made.
- * - `read`: their queue's delivery limit is unknown. The copies are removed once the messages are seen back in it.
+ * - `read`: their queue is nearly full, or its delivery limit is unknown. The copies are removed once the messages are seen back in it.
  */
 export type KeepReason = "replay" | "return" | "read";
 

@@ -3,6 +3,7 @@ import type { PublishError } from "../errors.js";
 import { HEADER } from "../message/headers.js";
 import {
   copyThreshold,
+  duplicatesCanEvict,
   HOW_TO_MAKE_ROOM,
   hasRoomForCopies,
   needsTailCopies,
@@ -32,8 +33,8 @@ export class SafeReturn {
   readonly #total: number;
   readonly #tail: TailCopier;
   readonly #uncopied: KeptCopies;
-  readonly #underUnknownLimit: KeptCopies;
-  /** How many of the held messages are in `#underUnknownLimit`. */
+  readonly #whileRead: KeptCopies;
+  /** How many of the held messages are in `#whileRead`. */
   #inDoubt = 0;
   readonly #seen = { count: 0, bytes: 0 };
 
@@ -44,7 +45,7 @@ export class SafeReturn {
     this.#total = total;
     this.#tail = tail;
     this.#uncopied = new KeptCopies(session, queue, "return");
-    this.#underUnknownLimit = new KeptCopies(session, queue, "read");
+    this.#whileRead = new KeptCopies(session, queue, "read");
   }
 
   /** Afterwards each message is either copied and acked, or may be returned. `alsoCopy` picks more to copy. */
@@ -53,12 +54,16 @@ export class SafeReturn {
     const isAtRisk = (delivery: Delivery): boolean => returnsOf(delivery) >= threshold;
     const wanted = deliveries.filter((delivery) => isAtRisk(delivery) || alsoCopy(delivery));
     const toCopy = this.copiesFit(deliveries) ? wanted : wanted.filter((delivery) => this.#isLast(delivery));
+    // A cut between a copy and its ack leaves a duplicate, and a full queue then drops one of the held messages.
+    const mayEvict = needsTailCopies(this.#knowledge) && duplicatesCanEvict(this.#knowledge, this.#total);
+    const isKept = mayEvict && (await this.#whileRead.add(deliveries));
     const failed = await this.#tail.copy(toCopy);
     this.copied += toCopy.length - failed.size;
     const held = deliveries.filter((delivery) => delivery.held);
     const uncopied = held.filter(isAtRisk);
     if (uncopied.length > 0) await this.#onUncopied(held, new Map(uncopied.map((each) => [each, failed.get(each)])));
-    else await this.#keepIfLimitUnknown(held);
+    else if (!mayEvict) await this.#keepIfLimitUnknown(held);
+    if (isKept) this.#inDoubt += held.length;
   }
 
   /** Runs `returnAll`, and removes the kept copies of messages that are then seen to be back. Never fails. */
@@ -72,13 +77,13 @@ export class SafeReturn {
           );
     const before = await depth();
     await returnAll();
-    const areBack = (await depth()) >= before + this.#inDoubt;
-    if (!areBack) {
-      this.#underUnknownLimit.warn(
-        `The messages that were read were not all seen back in "${this.#queue}", whose delivery limit is unknown.`,
+    const areBack = (await depth()) >= before + this.#inDoubt && !this.#session.isLost;
+    if (!areBack && this.#inDoubt > 0) {
+      this.#whileRead.warn(
+        `The messages that were read were not all seen back in "${this.#queue}", which may have dropped some.`,
       );
     }
-    await this.#underUnknownLimit.close({ remove: areBack });
+    await this.#whileRead.close({ remove: areBack });
     await this.#uncopied.close();
     this.#tail.close();
   }
@@ -105,7 +110,7 @@ export class SafeReturn {
     const isCounted = (delivery: Delivery): boolean =>
       returnsOf(delivery) > 0 || delivery.properties.headers.has("x-acquired-count");
     const exposed = held.filter((delivery) => !delivery.redelivered || isCounted(delivery));
-    if (await this.#underUnknownLimit.add(exposed)) this.#inDoubt += exposed.length;
+    if (await this.#whileRead.add(exposed)) this.#inDoubt += exposed.length;
   }
 
   /** A message has no error where its copy was not tried, for lack of room. */

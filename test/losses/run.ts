@@ -1,4 +1,4 @@
-import { readdir, readFile } from "node:fs/promises";
+import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { openArchive } from "../../src/archive/database.js";
 import { hasCode } from "../../src/errors.js";
@@ -89,7 +89,10 @@ export async function lostIn(scenario: Scenario) {
   const rows = await archive?.db.selectFrom("letters").select("message_id").execute();
   for (const { message_id } of rows ?? []) book.seen(message_id);
   await archive?.close();
-  if (!management && (dlq.by === "policy" || target.by === "policy")) (await keptIds(v)).forEach(book.seen);
+  // A cut between a tail copy and its ack leaves a duplicate, for which a full queue drops a message. No setting avoids that.
+  const mayEvict = scenario.fault === "cut" && dlq.limit && dlq.overflow === "drop-head" && dlq.fill !== "roomy";
+  const isPolicyUnseen = !management && (dlq.by === "policy" || target.by === "policy");
+  if (mayEvict || isPolicyUnseen) (await keptIds(v)).forEach(book.seen);
   const lost = () => {
     for (const { seen } of [...rest, consumer ?? { seen: [] }]) seen.splice(0).forEach(book.seen);
     return book.lost();
@@ -189,6 +192,8 @@ export async function keptIds(v: Vhost) {
   const kept = join(process.env.XDG_STATE_HOME, "lazaret", "kept");
   const found: string[] = [];
   for (const name of await readdir(kept).catch(() => [])) {
+    // Other tests of the run keep files of hundreds of megabytes.
+    if (((await stat(join(kept, name)).catch(() => undefined))?.size ?? 0) > 20e6) continue;
     found.push(...idsIn(await readFile(join(kept, name), "utf8").catch(() => ""), v));
   }
   return found;
