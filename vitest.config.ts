@@ -8,6 +8,10 @@ delete process.env.AMQP_URL;
 delete process.env.LAZARET_MANAGEMENT_URL;
 delete process.env.LAZARET_DB;
 
+// Nor may its requests to loopback go to this machine's proxy. Downloads of test servers still can.
+const noProxy = [process.env.no_proxy || process.env.NO_PROXY || [], "localhost", "127.0.0.1", "[::1]"].flat();
+process.env.no_proxy = process.env.NO_PROXY = noProxy[0] === "*" ? "*" : noProxy.join(",");
+
 // Nor may it touch the user's kept files.
 const state = mkdtempSync(join(tmpdir(), "lazaret-state-"));
 process.env.XDG_STATE_HOME = state;

@@ -2,6 +2,7 @@ import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest
 import { request as tlsRequest } from "node:https";
 import type { SecureContextOptions } from "node:tls";
 import { formatDuration } from "./duration.js";
+import { isProxyUrl, proxyDispatcher, proxyFor, proxyProblem } from "./http-proxy.js";
 
 export interface HttpRequest {
   /** Default: GET. */
@@ -14,6 +15,8 @@ export interface HttpRequest {
   tls?: SecureContextOptions;
   /** Opens a connection for this request alone. By default, idle connections are reused. */
   newConnection?: boolean;
+  /** Follows HTTPS_PROXY and NO_PROXY, for an https URL. By default, the connection is direct. */
+  useProxy?: boolean;
   /** The time allowed from connecting to the last byte of the response. */
   timeoutMs: number;
   /** Reading stops once the body is longer than this. Default: no limit. */
@@ -46,6 +49,8 @@ export async function httpRequest(url: string, options: HttpRequest): Promise<Ht
   try {
     const target = new URL(url);
     const path = options.path ?? target.pathname + target.search;
+    const proxy = options.useProxy ? proxyFor(target) : undefined;
+    if (proxy) return await requestWithProxy(proxy, target.origin, path, options);
     const agent = options.newConnection ? false : undefined;
     const open = target.protocol === "https:" ? tlsRequest : plainRequest;
     const request = open(target, { ...tls, method, path, headers, agent, signal });
@@ -66,9 +71,48 @@ export async function httpRequest(url: string, options: HttpRequest): Promise<Ht
     return { status: response.statusCode ?? 0, headers: response.headers, text };
   } catch (cause) {
     signal?.throwIfAborted();
+    if (cause instanceof HttpFailure) throw cause;
     throw timeout ?? new HttpFailure((cause as NodeJS.ErrnoException).code ?? "no connection", { cause });
   } finally {
     for (const timer of timers) clearTimeout(timer);
+  }
+}
+
+/** `httpRequest` while a proxy is set, which Node's own client cannot use. */
+async function requestWithProxy(
+  proxy: string,
+  origin: string,
+  path: string,
+  options: HttpRequest,
+): Promise<HttpResponse> {
+  const { method = "GET", headers, body, tls, timeoutMs, maxBytes = Number.POSITIVE_INFINITY, signal } = options;
+  if (!isProxyUrl(proxy)) {
+    throw new HttpFailure(
+      "HTTPS_PROXY is not of the form http://user:password@host:port, with the password percent-encoded",
+    );
+  }
+  const dispatcher = await proxyDispatcher(proxy, tls);
+  // Unlike a request's own signal, this also ends a request that still waits for its tunnel.
+  const stop = (): void => void dispatcher.destroy().catch(() => {});
+  let timeout: HttpFailure | undefined;
+  const timer = setTimeout(() => {
+    timeout = new HttpFailure(`no answer in ${formatDuration(timeoutMs)} (HTTPS_PROXY is set)`);
+    stop();
+  }, timeoutMs);
+  signal?.addEventListener("abort", stop);
+  try {
+    signal?.throwIfAborted();
+    const response = await dispatcher.request({ origin, path, method, headers, body });
+    const text = await readBody(response.body, maxBytes).catch((error) =>
+      options.bodyOptional ? "" : Promise.reject(error),
+    );
+    return { status: response.statusCode, headers: response.headers, text };
+  } catch (cause) {
+    throw timeout ?? new HttpFailure(proxyProblem(cause as NodeJS.ErrnoException), { cause });
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", stop);
+    stop();
   }
 }
 
@@ -81,7 +125,7 @@ export function basicAuth(username: string, password: string): { authorization: 
   return { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` };
 }
 
-async function readBody(response: IncomingMessage, maxBytes: number): Promise<string> {
+async function readBody(response: AsyncIterable<Buffer>, maxBytes: number): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of response) {

@@ -25,6 +25,7 @@ export async function send(channel: ChannelConfig, notice: Notice, signal?: Abor
       method: "POST",
       headers: { "content-type": "application/json", "user-agent": "lazaret", ...headers },
       body,
+      useProxy: true,
       timeoutMs: TIMEOUT_MS,
       // The status decides the outcome. The first chunk of the body is read only for Slack's reason.
       maxBytes: 0,

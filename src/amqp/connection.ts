@@ -39,6 +39,8 @@ interface ConnectionEvents {
 export class Connection extends EventEmitter<ConnectionEvents> {
   readonly address: Address;
   readonly limits: SendLimits;
+  /** Such as "RabbitMQ". */
+  readonly brokerProduct: string;
   /** Such as "4.2.5". */
   readonly brokerVersion: string;
   /** The broker's reason, while an alarm blocks this connection. */
@@ -55,6 +57,7 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     this.#model = model;
     this.#frames = new Frames(model);
     this.limits = { propertyBytes: this.#frames.propertyBytes, user };
+    this.brokerProduct = model.connection.serverProperties.product;
     this.brokerVersion = model.connection.serverProperties.version;
     // amqplib gives the same error again with "close".
     model.on("error", () => {});

@@ -42,7 +42,9 @@ const ADVICE: ReadonlyMap<string, string> = new Map([
   ["BadDigest", "The upload was damaged on its way."],
   ["ExpiredToken", "Restart the service with a new session token."],
 ]);
-const USUAL_ADVICE = "Check the region, the bucket, the key and its right to s3:PutObject.";
+const USUAL_ADVICE =
+  "Check the region, the bucket, the key and its right to s3:PutObject. " +
+  "A bucket that is encrypted with KMS also needs kms:GenerateDataKey.";
 
 /** A bucket of S3, or of a store that speaks its API. It only ever calls PutObject. */
 export function s3Store(settings: S3Settings): ColdStore {

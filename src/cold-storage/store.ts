@@ -96,7 +96,8 @@ export async function requestStore(
   const timeoutMs = TIMEOUT_MS + 1000 * Math.floor((request.body?.length ?? 0) / BYTES_PER_MS / 1000);
   // Some firewalls refuse a request that has no user agent.
   const headers = { "user-agent": "node", ...request.headers };
-  return httpRequest(url, { ...request, headers, timeoutMs, maxBytes: MAX_ANSWER_BYTES }).catch((error: unknown) => {
+  const options = { ...request, headers, timeoutMs, maxBytes: MAX_ANSWER_BYTES, useProxy: true };
+  return httpRequest(url, options).catch((error: unknown) => {
     if (!(error instanceof HttpFailure)) throw error;
     throw new LazaretError("UNREACHABLE", `Cannot reach ${name}: ${error.message}. Check its address and the network.`);
   });

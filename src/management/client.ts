@@ -74,6 +74,9 @@ export class ManagementClient {
     const answer = await this.#get("overview", "the overview").catch((error: unknown) => {
       throw hasCode(error, "NOT_FOUND") ? notTheApi(this.#endpoint, error) : error;
     });
+    if (isRecord(answer) && "lavinmq_version" in answer) {
+      throw new LazaretError("UNREACHABLE", `The broker at ${this.url} is LavinMQ. Lazaret supports only RabbitMQ.`);
+    }
     if (!isRecord(answer) || typeof answer.rabbitmq_version !== "string") throw notTheApi(this.#endpoint);
     this.#version = answer.rabbitmq_version;
     return {
@@ -230,9 +233,15 @@ export class ManagementClient {
 function notTheApi(endpoint: ManagementEndpoint, cause?: unknown): LazaretError {
   return new LazaretError(
     "UNREACHABLE",
-    `What answers at ${endpoint.url} is not RabbitMQ's management API. Check the URL's port and path prefix.`,
+    `What answers at ${endpoint.url} is not RabbitMQ's management API. Check the URL's port and path prefix.${guessNote(endpoint)}`,
     { cause },
   );
+}
+
+function guessNote({ guessed }: ManagementEndpoint): string {
+  return guessed
+    ? ` This address was guessed from the broker's URL: give the right one with the option "managementUrl".`
+    : "";
 }
 
 /** Sends a GET, or a PUT of `put` as JSON, trying each node in turn. Rejects only if no node answers. */
@@ -292,7 +301,7 @@ async function sendTo(
     if (!(error instanceof HttpFailure)) throw error;
     // The URL holds no secret, so Node's own message can be shown. It is empty when every address of a host refuses.
     const reason = messageOf(error.cause ?? "").trim() || error.message;
-    const advice = "Check the management URL, and that the rabbitmq_management plugin is enabled.";
+    const advice = `Check the management URL, and that the rabbitmq_management plugin is enabled.${guessNote(from)}`;
     throw new LazaretError("UNREACHABLE", `Cannot reach the management API at ${url}: ${reason}. ${advice}`, {
       cause: error.cause ?? error,
     });

@@ -8,7 +8,7 @@ export interface ManagementEndpoint {
   username: string;
   password: string;
   vhost: string;
-  /** The address was derived from the AMQP URL, so it is not an error if nothing answers there. */
+  /** The address was derived from the AMQP URL, so a command that can do without it only warns if nothing answers. */
   guessed: boolean;
   /** Every node of a cluster, in the order in which to try them. A request moves the one that answered to the front. */
   nodes?: ManagementEndpoint[];
@@ -51,9 +51,11 @@ export function managementEndpoint(amqpUrl: string, managementUrl?: string): Man
   };
 }
 
-/** Follows the AMQP URL's scheme, so that a password given for TLS is never sent in the clear. */
+/** A password that was given for TLS is never sent in the clear. */
 function guess({ protocol, hostname, port }: URL): string | undefined {
   if (!["", "5672", "5671"].includes(port)) return undefined;
+  // CloudAMQP serves the API on port 443 of every instance.
+  if (/\.cloudamqp\.com\.?$/i.test(hostname)) return `https://${hostname}`;
   return protocol === "amqps:" ? `https://${hostname}:15671` : `http://${hostname}:15672`;
 }
 

@@ -57,6 +57,8 @@ export class BrokerReader {
     const current = snapshot.status === "fulfilled" ? snapshot.value : undefined;
     const model = current ?? last?.model;
     const expected = model !== undefined || access.management?.guessed === false;
+    // A wrong guess of the management URL raises no alert, so this note is all that explains it.
+    if (!expected && snapshot.status === "rejected") notes.push(messageOf(snapshot.reason));
     this.#last = {
       vhost,
       broker: healthAfter(last?.broker, errorOf(amqp), now),

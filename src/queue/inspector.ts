@@ -38,6 +38,7 @@ interface Connected {
 /** A quorum queue updates the counts that the management API reads every five seconds. */
 const STATISTICS_LAG_MS = 6000;
 const STATISTICS_POLL_MS = 250;
+const UNSUPPORTED = "The broker is LavinMQ. Lazaret supports only RabbitMQ, so its checks of a queue may be wrong.";
 
 /** Finds out how queues are set up, once each: from the management API when it answers, and else over AMQP. */
 export class Inspector {
@@ -110,7 +111,8 @@ export class Inspector {
   }
 
   async #inspect(name: string): Promise<QueueKnowledge> {
-    const { brokerVersion } = this.#session.reader;
+    const { brokerVersion, brokerProduct } = this.#session.reader;
+    if (brokerProduct === "LavinMQ") this.#session.warnings.add(UNSUPPORTED);
     const info = await this.#askManagement((management) => management.queue(name));
     if (info) {
       const { messagesReady: count, messageBytesReady: bytes } = info;
@@ -130,7 +132,7 @@ export class Inspector {
     } catch (error) {
       if (hasCode(error, "NOT_FOUND")) return undefined;
       if (!hasCode(error, "UNREACHABLE", "ACCESS_REFUSED")) throw error;
-      if (!management?.guessed) this.#session.warnings.add(error.message);
+      this.#session.warnings.add(error.message);
       this.#management = undefined;
       return undefined;
     }

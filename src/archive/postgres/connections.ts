@@ -3,6 +3,7 @@ import { LazaretError, messageOf } from "../../errors.js";
 import { within } from "../../waiting.js";
 import { storableText } from "../columns.js";
 import { nameOf } from "../location.js";
+import { adviceFor } from "./advice.js";
 
 export interface Deadlines {
   connectMs: number;
@@ -110,8 +111,10 @@ export class Connections {
   /** It keeps no cause, since the details of a database's error can quote a message. */
   #unreachable(error: unknown): LazaretError {
     const problem = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-    const advice = "Check that PostgreSQL runs and has room, and that the URL's login may use this database.";
-    return new LazaretError("UNREACHABLE", `The archive "${this.#name}" cannot be used: ${problem}. ${advice}`);
+    return new LazaretError(
+      "UNREACHABLE",
+      `The archive "${this.#name}" cannot be used: ${problem}. ${adviceFor(problem)}`,
+    );
   }
 }
 
