@@ -29,6 +29,15 @@ export function timeOrNull(value: unknown): string | null {
   return time instanceof Date && !Number.isNaN(time.getTime()) ? time.toISOString() : null;
 }
 
+const EARLIEST = Date.UTC(2000, 0);
+const YEAR_MS = 365 * 86_400_000;
+
+/** Whether an ISO time can be that of a failure. Seconds that were taken for milliseconds, or the reverse, cannot. */
+export function isPlausibleTime(time: string): boolean {
+  const ms = Date.parse(time);
+  return ms >= EARLIEST && ms <= Date.now() + YEAR_MS;
+}
+
 /** The entries of `x-death`, in its order: the latest death first. */
 export function readDeaths(headers: HeaderValues): Death[] {
   const entries = headers["x-death"];

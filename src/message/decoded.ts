@@ -1,4 +1,4 @@
-import { type Death, type HeaderValues, readDeaths, textOrNull } from "./deaths.js";
+import { type Death, type HeaderValues, isPlausibleTime, readDeaths, textOrNull } from "./deaths.js";
 import type { Dialect, FrameworkRecord } from "./dialects/dialect.js";
 import { attempt, Unreadable } from "./dialects/formats/unreadable.js";
 import { nameOrNull } from "./dialects/formats/values.js";
@@ -31,7 +31,17 @@ export function viewOfWire(message: WireMessage, queue: string | null): MessageV
 export function decodeMessage(view: MessageView): Decoded {
   const { failure, dialect, notes, headers } = lastFailureOf(view);
   const replayCount = readCount(headers[HEADER.replayCount]);
-  return { deaths: readDeaths(view.headers), failure, dialect, replayCount, notes };
+  const deaths = readDeaths(view.headers);
+  const wrongTime = failureTimes({ deaths, failure }).find((time) => !isPlausibleTime(time));
+  const doubts = wrongTime
+    ? [`The time ${wrongTime} is implausible: a clock was wrong, or a shovel or client mixed seconds and milliseconds.`]
+    : [];
+  return { deaths, failure, dialect, replayCount, notes: [...notes, ...doubts] };
+}
+
+/** Every time at which the message is recorded to have failed, as ISO. */
+export function failureTimes({ deaths, failure }: Pick<Decoded, "deaths" | "failure">): string[] {
+  return [failure.failedAt, ...deaths.map(({ time }) => time)].filter((time) => time !== null);
 }
 
 /** A message's most recent failure. Records that are left over from earlier failures are ignored. */

@@ -1,4 +1,4 @@
-import { type Decoded, decodeMessage, type MessageView, viewOfWire } from "./decoded.js";
+import { type Decoded, decodeMessage, failureTimes, type MessageView, viewOfWire } from "./decoded.js";
 import { type Group, groupOf } from "./group.js";
 import type { WireMessage } from "./message.js";
 import { jsonOf, type ReadableBody, readableBody } from "./readable-body.js";
@@ -47,8 +47,7 @@ export class Examined {
 
   /** The latest time at which it is recorded to have failed, or else the time of its publishing, as ISO. */
   get time(): string | null {
-    const { failure, deaths } = this.decoded;
-    const times = [failure.failedAt, ...deaths.map(({ time }) => time)].filter((time) => time !== null);
+    const times = failureTimes(this.decoded);
     const { timestamp } = this.view.properties;
     return times.sort().at(-1) ?? (timestamp instanceof Date ? timestamp.toISOString() : null);
   }

@@ -42,3 +42,10 @@ test.each([
   expect({ code, error: json.error.code }).toEqual({ code: 2, error: "INVALID_INPUT" });
   expect(stderr).toContain(message);
 });
+
+test("shows what it read, and exits with 2, where a failure's marks were not understood", async () => {
+  const input = `${sample("go-v.txt")}\n<MT-Fault-Message>no</MT-Fault-Message>`;
+  const { code, json } = await cli(["decode", "--json"], { input });
+  expect(code).toBe(2);
+  expect(json).toMatchObject({ messages: [{ deaths }], warning: expect.stringContaining("MT-Fault-Message") });
+});

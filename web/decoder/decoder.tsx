@@ -18,7 +18,7 @@ const EXAMPLE = `{"x-death": [
 export function Decoder(): ReactNode {
   const [text, setText] = useState("");
   const decode = useMutation({ mutationFn: (text: string) => send<ApiDecoded>("decode", { text }) });
-  const { messages = [], found = 0 } = decode.data ?? {};
+  const { messages = [], found = 0, warning } = decode.data ?? {};
   const showExample = (): void => {
     setText(EXAMPLE);
     decode.mutate(EXAMPLE);
@@ -52,6 +52,7 @@ export function Decoder(): ReactNode {
           </button>
         </div>
       </form>
+      {warning && <Notice tone="warn">{warning}</Notice>}
       {found > messages.length && (
         <Notice tone="warn">
           These are the first {messages.length} of {figure(found)}. <code>lazaret decode</code> explains them all.

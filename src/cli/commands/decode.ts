@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { addAbortSignal, type Readable } from "node:stream";
 import { LazaretError, messageOf } from "../../errors.js";
 import { explain } from "../../message/explain.js";
-import { checkSize, decodePasted, MAX_PASTE_BYTES, nothingToExplain, readPaste } from "../../message/pastes/paste.js";
+import { checkSize, decodePasted, examinePaste, MAX_PASTE_BYTES } from "../../message/pastes/paste.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { formatExplanation } from "../explanation.js";
@@ -13,8 +13,8 @@ export const command: CliCommand = {
     command
       .description(
         "Explain why a message failed, where it has been and what to try. It connects to nothing. " +
-          "Give whole messages, their headers or just x-death: copied from the management UI, as JSON or NDJSON, " +
-          "or as Go, Python, Java, Node, Ruby or PHP printed them. Log text around them is skipped.",
+          "Give whole messages, their headers or just x-death: copied from the management UI or rabbitmqadmin, as JSON or NDJSON, " +
+          "or as Go, Python, Java, Node, Ruby, PHP or Elixir printed them. Log text around them is skipped.",
       )
       .argument("[file]", 'the pasted text; without it, or with "-", standard input');
   },
@@ -28,10 +28,8 @@ export const command: CliCommand = {
 
   async run([file = "-"], _, { json, signal }) {
     if (file === "-" && process.stdin.isTTY) note("Paste the message or its headers, then press Enter and Ctrl-D.");
-    const text = await read(file, signal);
-    const pasted = readPaste(text);
-    if (pasted.length === 0) throw nothingToExplain(text);
-    if (json) printJson({ messages: pasted.map(decodePasted) });
+    const { messages: pasted, warning } = examinePaste(await read(file, signal));
+    if (json) printJson({ messages: pasted.map(decodePasted), ...(warning !== null && { warning }) });
     else {
       const texts = pasted.map((message, index) => {
         const heading = pasted.length > 1 ? `Message ${index + 1} of ${pasted.length}\n` : "";
@@ -39,7 +37,9 @@ export const command: CliCommand = {
       });
       print(texts.join("\n\n"));
     }
-    return EXIT.done;
+    if (warning === null) return EXIT.done;
+    note(warning);
+    return EXIT.badInput;
   },
 };
 

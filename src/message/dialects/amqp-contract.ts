@@ -8,6 +8,7 @@ export const amqpContract: Dialect = {
   name: "amqp-contract",
   // Many programs have an x-retry-count of their own, which is not ours to remove.
   recognises: ({ headers }) => "x-retry-count" in headers && "x-first-failure-timestamp" in headers,
+  part: { names: /^x-first-failure-timestamp$/, implied: { "x-retry-count": null } },
 
   read({ headers }) {
     const errorMessage = proseOrNull(headers["x-last-error"]);

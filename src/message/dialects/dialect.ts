@@ -34,6 +34,15 @@ export interface Dialect {
   /** Asked of every message: it may look at headers, properties and the body's first bytes, and parses nothing. */
   recognises(view: MessageView): boolean;
   read(view: MessageView): FrameworkRecord;
+  /**
+   * For a paste, which may show only some of the headers. Where `atLeast` of its names match `names` (default: one), it
+   * is read as if it also had the `implied` headers. A message on a broker is whole, and is never completed.
+   */
+  readonly part?: {
+    readonly names: RegExp;
+    readonly atLeast?: number;
+    readonly implied: Readonly<Record<string, string | null>>;
+  };
   /** Each `what` below is shown in the replay's plan, and completes the sentence "The replay will …". */
   readonly envelope?: {
     readonly what: string;

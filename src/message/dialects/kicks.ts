@@ -24,6 +24,7 @@ export const kicks: Dialect = {
     const { failedQueue, originalExchange, originalRoutingKey, reason } = readFailure(innerHeaders);
     const isRecorded = reason === "rejected";
     const frames = info.get("backtrace")?.members.map(({ value }) => value.text);
+    const namedQueue = queueBefore("-error", view);
     return {
       ending: "republish",
       isLatest: true,
@@ -34,13 +35,16 @@ export const kicks: Dialect = {
         errorStack: frames?.join("\n") ?? null,
         ...(isRecorded
           ? { failedQueue: nameOrNull(failedQueue), originalExchange, originalRoutingKey }
-          : { failedQueue: queueBefore("-error", view) }),
+          : { failedQueue: namedQueue }),
         attempts: readCount(info.get("num_attempts")?.source) || null,
         failedAt: timeOrNull(text("failed_at")),
       },
-      notes: [
-        `The failing queue is derived from ${isRecorded ? "the x-death in retry_info" : "the error queue's name"}.`,
-      ],
+      notes:
+        isRecorded || namedQueue !== null
+          ? [
+              `The failing queue is derived from ${isRecorded ? "the x-death in retry_info" : "the error queue's name"}.`,
+            ]
+          : [],
     };
   },
 

@@ -11,6 +11,7 @@ export const massTransit: Dialect = {
   errorQueue: /._(error|skipped)$/,
   recognises: ({ headers, properties }) =>
     "MT-Reason" in headers || COUNTER in headers || properties.contentType === "application/vnd.masstransit+json",
+  part: { names: /^MT-Fault-/, implied: { "MT-Reason": "fault" } },
 
   read(view) {
     const { headers, exchange, routingKey } = view;

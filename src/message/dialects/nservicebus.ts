@@ -10,6 +10,7 @@ export const nServiceBus: Dialect = {
   name: "nservicebus",
   errorQueue: /^error$/,
   recognises: ({ headers }) => "NServiceBus.FailedQ" in headers || "NServiceBus.MessageId" in headers,
+  part: { names: /^NServiceBus\.(ExceptionInfo\.|TimeOfFailure$)/, implied: { "NServiceBus.FailedQ": null } },
 
   read({ headers }) {
     if (!("NServiceBus.FailedQ" in headers)) return { ending: "reject", failure: {} };

@@ -12,13 +12,14 @@ export const rebus: Dialect = {
   name: "rebus",
   errorQueue: /^error$/,
   recognises: ({ headers }) => "rbs2-msg-id" in headers || "rbs2-error-details" in headers,
+  part: { names: /^rbs2-source-queue$/, implied: { "rbs2-error-details": "" } },
 
   read({ headers, exchange }) {
     const details = proseOrNull(headers["rbs2-error-details"]);
     if (details === null) return { ending: "reject", failure: {} };
     let start = 0;
     for (const entry of details.matchAll(ENTRY)) start = entry.index + entry[0].length;
-    const errorStack = details.slice(start);
+    const errorStack = details.slice(start) || null;
     return {
       ending: "republish",
       isLatest: exchange === "RebusDirect",
@@ -28,7 +29,7 @@ export const rebus: Dialect = {
         failedQueue: nameOrNull(headers["rbs2-source-queue"]),
         attempts: readCount(/^(\d{1,9}) unhandled/.exec(details)?.[1]) || null,
       },
-      notes: ["The error's type and message are derived from the last entry of rbs2-error-details."],
+      notes: errorStack ? ["The error's type and message are derived from the last entry of rbs2-error-details."] : [],
     };
   },
 

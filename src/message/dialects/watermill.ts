@@ -13,11 +13,13 @@ const HEADERS = [
 export const watermill: Dialect = {
   name: "watermill",
   recognises: ({ headers }) => "reason_poisoned" in headers || "_watermill_message_uuid" in headers,
+  part: { names: /^(topic|handler|subscriber)_poisoned$/, implied: { reason_poisoned: null } },
 
   read({ headers }) {
     if (!("reason_poisoned" in headers)) return { ending: "reject", failure: {} };
-    const topic = JSON.stringify(nameOrNull(headers.topic_poisoned) ?? "");
-    const where = `It failed on the topic ${topic}, which is a queue or an exchange, as Watermill is configured.`;
+    const name = nameOrNull(headers.topic_poisoned);
+    const topic = name === null ? "an unknown topic" : `the topic ${JSON.stringify(name)}`;
+    const where = `It failed on ${topic}, which is a queue or an exchange, as Watermill is configured.`;
     return {
       ending: "republish",
       failure: { errorMessage: proseOrNull(headers.reason_poisoned) },

@@ -21,6 +21,11 @@ export const wolverine: Dialect = {
   recognises: ({ headers, queue, exchange }) =>
     ("exception-type" in headers && "failed-at" in headers && "exception-message" in headers) ||
     ("attempts" in headers && (queue === QUEUE || exchange === QUEUE)),
+  part: {
+    names: /^(exception-(type|message|stack)|failed-at|original-destination)$/,
+    atLeast: 2,
+    implied: { "exception-type": null, "exception-message": null, "failed-at": null },
+  },
 
   read({ headers }) {
     if (!("exception-type" in headers)) return { ending: "reject", failure: {} };

@@ -12,7 +12,14 @@ export function cleanPaste(text: string): string {
     .replace(/^ {0,8}(?:```|~~~)[\w-]{0,20} *$/gm, "");
   // Where a word processor has curled the quotes, no straight one is left.
   const straight = /["']/.test(plain) ? plain : plain.replace(/[“”]/g, '"').replace(/[‘’]/g, "'");
-  return withoutPrefixes(straight.split("\n")).join("\n");
+  return withoutIndent(withoutPrefixes(straight.split("\n"))).join("\n");
+}
+
+/** Removes the indentation that all lines share, which would otherwise become part of a text of several lines. */
+function withoutIndent(lines: string[]): string[] {
+  const indents = lines.map((line) => line.search(/\S/)).filter((indent) => indent >= 0);
+  const shared = indents.reduce((least, indent) => Math.min(least, indent), indents[0] ?? 0);
+  return lines.map((line) => line.slice(shared));
 }
 
 /**

@@ -2,6 +2,9 @@ import { isUtf8 } from "node:buffer";
 
 const OPENER_OF: Readonly<Record<string, string>> = { ")": "(", "]": "[", "}": "{" };
 
+/** A comment that a person added. Ruby's `#<Object>` is none. */
+export const COMMENT = /(?:\/\/|# )[^\n]{0,500}|\/\*[^*]{0,500}\*\//y;
+
 /** A position in a text. It only moves forward, which is what keeps reading linear. */
 export class Cursor {
   readonly text: string;
@@ -32,6 +35,11 @@ export class Cursor {
 
   skipSpace(): void {
     this.take(/\s*/y);
+  }
+
+  skipSpaceAndComments(): void {
+    do this.skipSpace();
+    while (this.take(COMMENT));
   }
 
   /** Where the bracket at `opener` closes, or 0 if it never does. It knows no quotes: it is for text that has none. */

@@ -1,6 +1,6 @@
-import { CUT_OFF, Missing, REST, type Table, type Value } from "./value.js";
+import { MARK } from "./marks.js";
+import { CUT_OFF, DEATH_KEYS, Missing, PROSE_KEY, REST, type Table, type Value } from "./value.js";
 
-const DEATH_KEYS = new Set(["count", "exchange", "queue", "reason", "routing-keys", "time", "original-expiration"]);
 const PROPERTY = /^(content_(type|encoding)|delivery_mode|reply_to|(correlation|message|user|app|cluster)_id)$/;
 
 /** Names that a property and a header can both have. After `headers:`, nothing shows which is meant. */
@@ -8,6 +8,10 @@ const PROPERTY_OR_HEADER = /^(priority|expiration|timestamp|type)$/;
 
 /** A line of a stack trace, which looks like a key once tabs have become spaces. */
 const EXCEPTION = /^(?:[a-z]\w*\.|System\.)[\w.]*(?:Exception|Error)$/;
+
+/** A failure's header as `Name = value`, `Name => value` or `Name : value`. */
+const ASSIGNED_MARK = new RegExp(String.raw`^[ \t]{0,99}(?:${MARK})[\w.]{0,99}(?:[ \t]{0,99}=|[ \t]{1,99}:)`, "m");
+const ASSIGNMENT = /^[ \t]{0,99}([A-Za-z_][\w.\\-]{0,254})(?:[ \t]{0,99}=>?|[ \t]{1,99}:)[ \t]*(?:"(.*)"$)?/gm;
 
 const MAYBE_CUT = new Missing("the text is cut off there, so the last value shown may be incomplete too.");
 
@@ -22,7 +26,8 @@ export function looksFlat(text: string): boolean {
 export function readFlat(text: string): Table[] {
   return text.split(/^[ \t]{0,99}Message \d{1,9}[ \t]*$/m).flatMap((page) => {
     const payload = /^[ \t]{0,99}Payload\s+(\d{1,12}) ?bytes\s+Encoding: (\w+)[ \t]*\n?/m.exec(page);
-    const head = page.slice(0, payload?.index);
+    const lines = page.slice(0, payload?.index);
+    const head = ASSIGNED_MARK.test(lines) ? lines.replace(ASSIGNMENT, "$1:\t$2") : lines;
     const hasTabs = /\S:\t/.test(head);
     const messages = [new FlatMessage(hasTabs)];
     for (const line of head.split("\n")) {
@@ -53,6 +58,8 @@ class FlatMessage {
   readonly #deaths: Table[] = [];
   #inDeaths = false;
   #afterBlank = false;
+  #inProse = false;
+  #inPayload = false;
   /** Some copies put each cell on a line of its own. An entry's field that cannot be empty shows it. */
   #valuesBelow = false;
   /** Takes a line that has no key. */
@@ -64,10 +71,14 @@ class FlatMessage {
 
   /** Whether the line begins another message. */
   isRepeatedBy(line: string): boolean {
+    if (this.#inPayload) return /^\s*(headers:|x-death:|Exchange\s)/.test(line);
     return this.#deaths.length > 0 && /^\s*(headers|x-death):/.test(line) && this.#headers.has("x-death");
   }
 
   add(line: string): void {
+    // An error's text may have a line such as "Payload too large".
+    this.#inPayload ||= (this.#inProse ? /^\s*Payload\s*([[{]|$)/ : /^\s*Payload(\s|$)/).test(line);
+    if (this.#inPayload) return;
     // Some browsers copy a nested table onto the line of its key.
     const text = line.trim().replace(/^(?:Properties(?:\s+|$))?(?:headers:\s*)?(?:- )?/, "");
     const [, deaths, rest = ""] = /^(x-death:\s*)?(.*)$/s.exec(text) ?? [];
@@ -99,6 +110,7 @@ class FlatMessage {
 
   #set(key: string, value: string): void {
     this.#continue = undefined;
+    this.#inProse = PROSE_KEY.test(key) && !PROPERTY.test(key);
     // Entries may be pasted without the line that names them.
     this.#inDeaths = DEATH_KEYS.has(key) && (this.#inDeaths || (this.#headers.size === 0 && key === "count"));
     if (this.#inDeaths) {
@@ -110,7 +122,7 @@ class FlatMessage {
     this.#headers.set(key, value);
     this.#expectBelow(this.#headers, key);
     // Other headers have one line, and what follows them is the text around the paste.
-    if (!/stack|trace|message|details|error/i.test(key)) return;
+    if (!this.#inProse) return;
     this.#continue = (line) => {
       const before = this.#headers.get(key);
       this.#headers.set(

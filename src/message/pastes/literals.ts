@@ -3,7 +3,7 @@ import { bytesOf, CUT_OFF, OPAQUE, SHORTENED, type Table, type Value, wholeNumbe
 
 /** Text without quotes, in a form that would have quoted a string. An integer past 2^53 is a bigint. */
 export function literalOf(text: string): Value {
-  if (/^(null|NULL|nil|None|undefined|<nil>)$/.test(text)) return null;
+  if (/^(null|NULL|nil|None|:?undefined|<nil>)$/.test(text)) return null;
   if (/^([tT]rue|[fF]alse)$/.test(text)) return text.toLowerCase() === "true";
   const digits = /^(-?\d{1,40}|0x[\da-f]{1,16})[Ln]?$/.exec(text)?.[1];
   if (digits) return Number.isSafeInteger(Number(digits)) ? Number(digits) : BigInt(digits);

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { decodeMessage, type MessageView } from "../decoded.js";
+import { DIALECTS } from "../dialects/list.js";
 import type { FieldValue } from "../field-value.js";
 import { isDeathHeader, isOwnHeader } from "../headers.js";
 import { PROPERTY_NAMES, type PropertyValues } from "../properties.js";
@@ -24,6 +25,8 @@ const AMQP_NAMES = [
 
 /** The message that `value` is: a whole one, its properties, its headers, its `x-death` or one entry of that. */
 export function messageOf(value: Table | Value[]): PastedMessage | null {
+  const header = headerHolding(Array.isArray(value) ? value[0] : value);
+  if (header) return fromHeaders(new Map([[header, value]]));
   if (Array.isArray(value)) return value.some(isDeathEntry) ? fromHeaders(new Map([["x-death", value]])) : null;
   const fields = fieldsOf(value);
   const headers = fields.get("headers") ?? fields.get("applicationheaders");
@@ -37,6 +40,32 @@ export function messageOf(value: Table | Value[]): PastedMessage | null {
   if (isDeathEntry(value)) return fromHeaders(new Map([["x-death", [value]]]));
   const message = fromHeaders(value);
   return value.has("x-death") || showsFailure(message.view) ? message : null;
+}
+
+/** The framework's header whose value this table is, where it was pasted without the header's name. */
+function headerHolding(value: Value | undefined): string | null {
+  if (!(value instanceof Map)) return null;
+  if (value.has("num_attempts") && value.has("failed_at")) return "retry_info";
+  return value.has("originalQueue") && (value.has("recovery") || value.has("originalRoutingKey")) ? "rascal" : null;
+}
+
+/** Adds the headers by which a framework is known, where the paste shows only others of its headers. */
+function completed(headers: Fields): Fields {
+  const names = Object.keys(headers);
+  const implied = DIALECTS.flatMap(({ part }) =>
+    part && names.filter((name) => part.names.test(name)).length >= (part.atLeast ?? 1)
+      ? Object.entries(part.implied)
+      : [],
+  );
+  return { ...Object.fromEntries(implied), ...headers };
+}
+
+/** The headers that hold JSON text, which a person or a logger may have printed as a value. */
+const JSON_HEADER = /^(retry_info$|X-Message-Stamp-)/;
+
+function jsonText(field: FieldValue): FieldValue {
+  if (field === null || typeof field !== "object" || Buffer.isBuffer(field)) return field;
+  return JSON.stringify(field, (_, value) => (typeof value === "bigint" ? String(value) : value));
 }
 
 /** Whether the headers are only a client's object around the real ones. */
@@ -67,7 +96,7 @@ function fromHeaders(headers: Value | undefined, fields: Table = new Map()): Pas
   if (headers instanceof Missing) notes.lacks("the headers", headers);
   if (fields.has(REST)) notes.lacks("the rest of the message", CUT_OFF);
   const view: MessageView = {
-    headers: headers instanceof Map ? headersOf(headers, notes) : {},
+    headers: headers instanceof Map ? completed(headersOf(headers, notes)) : {},
     properties: propertiesOf(fields),
     body: bodyOf(fields, notes),
     exchange: textOf(fields.get("exchange") ?? fields.get("receivedexchange")),
@@ -132,6 +161,7 @@ function headersOf(table: Table, notes: Notes): Fields {
     [...table].flatMap(([key, value]) => {
       if (key === "x-death") return [];
       const field = fieldOf(value, key === REST ? "any later headers" : key, notes);
+      if (JSON_HEADER.test(key)) return [[key, jsonText(field)]];
       const isText = isOwnHeader(key) || /^x-(first|last)-death-/.test(key);
       return key === REST ? [] : [[key, isText ? name(value) : field]];
     }),

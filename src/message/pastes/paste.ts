@@ -2,7 +2,9 @@ import { LazaretError } from "../../errors.js";
 import { type Decoded, decodeMessage } from "../decoded.js";
 import { cleanPaste } from "./clean.js";
 import { looksFlat, readFlat } from "./flat.js";
+import { isExplained, unreadMarks } from "./marks.js";
 import { messageOf, type PastedMessage } from "./message.js";
+import { readRabbitmqadmin } from "./rabbitmqadmin.js";
 import { readValues } from "./reader.js";
 import type { Value } from "./value.js";
 
@@ -26,23 +28,61 @@ export function readPaste(text: string): PastedMessage[] {
   return inText(text, 0);
 }
 
+/** The messages in a paste. `warning` says that it also holds marks of a failure that were not understood. */
+export interface Paste {
+  messages: PastedMessage[];
+  warning: string | null;
+}
+
+const MAX_NAMED_MARKS = 6;
+
+/**
+ * Reads a paste for a person. Throws INVALID_INPUT as `readPaste` does, if the text holds no message, and if it holds
+ * marks of a failure but none could be read.
+ */
+export function examinePaste(text: string): Paste {
+  const messages = readPaste(text);
+  const marks = unreadMarks(text, messages);
+  if (marks.length === 0) {
+    if (messages.length === 0) throw nothingToExplain(text);
+    return { messages, warning: null };
+  }
+  const names = marks.slice(0, MAX_NAMED_MARKS).join(", ");
+  const problem = `The input has marks of a failure (${names}) that were not understood.`;
+  const advice = elisionAdvice(text) ?? "Paste the whole message as JSON, or copy it from the management UI.";
+  if (!messages.some(isExplained)) throw new LazaretError("INVALID_INPUT", `${problem} ${advice}`);
+  const doubt = `${problem} They may be this message's.`;
+  return {
+    messages: messages.map((one) => (isExplained(one) ? one : { ...one, notes: [...one.notes, doubt] })),
+    warning: `${problem} What is shown is incomplete. ${advice}`,
+  };
+}
+
 /** Decodes a pasted message, with the paste's own notes first. */
 export function decodePasted({ view, notes }: PastedMessage): Decoded {
   const decoded = decodeMessage(view);
   return { ...decoded, notes: [...notes, ...decoded.notes] };
 }
 
-/** The error for a text in which `readPaste` found nothing. */
-export function nothingToExplain(text: string): LazaretError {
-  const advice = /\[(Object|Array)\]/.test(text)
+function elisionAdvice(text: string): string | null {
+  return /\[(Object|Array)\]/.test(text)
     ? "Node's printer elided its values: print the message with console.dir(x, {depth: null})."
-    : "Paste a whole message, its headers or its x-death: from the management UI, as JSON, or as a program printed it.";
+    : null;
+}
+
+/** The error for a text in which `readPaste` found nothing. */
+function nothingToExplain(text: string): LazaretError {
+  const advice =
+    elisionAdvice(text) ??
+    "Paste a whole message, its headers or its x-death: from the management UI, as JSON, or as a program printed it.";
   const problem = text.trim() === "" ? "The input is empty." : "Found no message and no failure headers in the input.";
   return new LazaretError("INVALID_INPUT", `${problem} ${advice}`);
 }
 
 function inText(pasted: string, quoting: number): PastedMessage[] {
   const text = cleanPaste(pasted);
+  const listed = readRabbitmqadmin(text).flatMap((table) => messageOf(table) ?? []);
+  if (listed.length > 0) return listed;
   const flat = (): PastedMessage[] => readFlat(text).flatMap((table) => messageOf(table) ?? []);
   const nested = (): PastedMessage[] => [...readValues(text)].flatMap((value) => inValue(value, quoting));
   const [likely, other] = looksFlat(text) ? [flat, nested] : [nested, flat];

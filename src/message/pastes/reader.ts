@@ -1,20 +1,24 @@
 import { LazaretError } from "../../errors.js";
 import { MAX_NESTING } from "../field-value.js";
-import { Cursor, takeDumped, takeQuoted, unescapeBytes, unescapeText } from "./cursor.js";
+import { COMMENT, Cursor, takeDumped, takeQuoted, unescapeBytes, unescapeText } from "./cursor.js";
+import { fromList, fromTuple, isWireType } from "./erlang.js";
 import { callOf, literalOf, wordOf } from "./literals.js";
 import { GO_MAP, JAVA, OPENERS, QUOTED, type Syntax, VAR_DUMP, VAR_EXPORT } from "./syntax.js";
-import { CUT_OFF, Missing, REST, SHORTENED, type Table, TOO_DEEP, type Value } from "./value.js";
+import { bytesOf, CUT_OFF, DEATH_KEYS, Missing, REST, SHORTENED, type Table, TOO_DEEP, type Value } from "./value.js";
 
 const CLOSERS: Readonly<Record<string, string>> = { "(": ")", "[": "]", "{": "}" };
 
 /** The start of a value that is itself inside a string, of a log line or of a CSV file. */
 const ESCAPED = /(?:\[(?:\\n| ){0,99})?\{(?:\\n| ){0,99}\\+(["'n])|\[?\{""(?=\w)/y;
 
+const GAP = String.raw`\s*(?:(?:${COMMENT.source})(?:(?<=\*\/)|\n)\s*){0,3}`;
+
 /** Where a value may begin, amid other text. A lone bracket, as in "[INFO]", is not enough. */
 const START = new RegExp(
   [
     ESCAPED.source,
-    /\{\s*(?:[bu]?["']|:"|:?[\w.$\\-]{1,255} ?[:=])|\[\s*\{|\[\]interface \{\}\{|\[?\bmap\[/.source,
+    String.raw`\{${GAP}(?:[bu]?["']|:"|<<"|:?[\w.$\\-]{1,255} ?[:=])|\[${GAP}(?:%?\{|table: )`,
+    /\[\]interface \{\}\{|\[?\bmap\[/.source,
     /MessageProperties \[|<basic>\(|\b(?:Array|Object)\s*\(\s*\[|\barray ?\(|\bobject\(/.source,
   ].join("|"),
   "g",
@@ -69,7 +73,17 @@ class Reader {
 
   #quotedValue(syntax: Syntax, depth: number): Value {
     const cursor = this.#cursor;
-    cursor.skipSpace();
+    cursor.skipSpaceAndComments();
+    if (cursor.take(/<<(?=")/y)) {
+      const text = this.#string(syntax);
+      return cursor.take(/(?:\/utf8)?>>/y) ? text : this.#stop();
+    }
+    const binary = cursor.take(/<<([\d,\s]{0,65536})>>/y);
+    if (binary) return bytesOf(binary[1]?.match(/\d+/g) ?? []);
+    const sigil = cursor.take(/~[UN]\[([^\]\n]{1,40})\]/y);
+    if (sigil) return sigil[1] ?? null;
+    // Elixir's mark on a map or a struct.
+    cursor.take(/%[\w.]{0,200}(?=\{)/y);
     if (cursor.peek(/[bu]?["'`]/y)) return this.#string(syntax);
     if (cursor.peek(ESCAPED)) return this.#stop();
     if (cursor.take(/\[(?:Object|Array|Circular[ *\d]{0,9})\]/y)) return TOO_DEEP;
@@ -107,6 +121,8 @@ class Reader {
       if (this.#stopped || ended() || cursor.next === "" || cursor.peek(syntax.key)) return value;
     }
     const text = this.#text(syntax, key, closer, start);
+    // The broker writes no null into a death, so there the word is a name.
+    if (syntax === JAVA && text === "null" && key !== null && !DEATH_KEYS.has(key)) return null;
     return typeof text === "string" ? wordOf(text) : text;
   }
 
@@ -147,7 +163,8 @@ class Reader {
   #container(syntax: Syntax, depth: number): Value {
     const opener = this.#cursor.text[this.#cursor.at - 1];
     const { items, named } = this.#entries(syntax, depth);
-    if (named.size === 0) return opener === "{" && items.length === 0 ? named : items;
+    if (named.size === 0 && opener !== "{") return fromList(items);
+    if (named.size === 0) return items.length === 0 ? named : fromTuple(items);
     // PHP prints a list as a table of its indexes.
     return [...named.keys()].every((key, index) => key === String(index) || (key === REST && index > 0))
       ? [...named.values()]
@@ -169,7 +186,8 @@ class Reader {
       !/(map|Properties )$/.test(cursor.text.slice(Math.max(0, opener - 11), opener));
     const items: Value[] = [];
     const named: Table = new Map();
-    for (cursor.skipSpace(); !this.#stopped && cursor.next !== closer; cursor.skipSpace()) {
+    const skip = (): void => (syntax.quoted ? cursor.skipSpaceAndComments() : cursor.skipSpace());
+    for (skip(); !this.#stopped && cursor.next !== closer; skip()) {
       const start = cursor.at;
       this.#closes = syntax.quoted || cursor.closerOf(opener) > 0;
       const names = isList ? undefined : cursor.take(syntax.key)?.slice(1);
@@ -188,6 +206,8 @@ class Reader {
         value = isWhole ? value : CUT_OFF;
         this.#stop();
       }
+      // Elixir prints the items of an array as `[table: a, table: b]`.
+      if (syntax === QUOTED && closer === "]" && named.size === 0 && isWireType(key) && key !== "timestamp") key = null;
       if (key !== null) named.set(key, value);
       else if (value instanceof Missing && named.size > 0) named.set(REST, value);
       else items.push(value);
@@ -202,6 +222,10 @@ class Reader {
   #skipSeparator(syntax: Syntax, closer: string, start: number): boolean {
     const cursor = this.#cursor;
     if (!syntax.commas) return cursor.at > start;
-    return cursor.take(/\s*,/y) !== null || cursor.peek(/\s*(\S)/y)?.[1] === closer;
+    const end = cursor.at;
+    if (syntax.quoted) cursor.skipSpaceAndComments();
+    if (cursor.take(/\s*,/y) !== null || cursor.peek(/\s*(\S)/y)?.[1] === closer) return true;
+    cursor.at = end;
+    return false;
   }
 }

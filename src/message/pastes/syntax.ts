@@ -1,4 +1,6 @@
 import type { Cursor } from "./cursor.js";
+import { MARK } from "./marks.js";
+import { DEATH_KEYS, PROSE_KEY } from "./value.js";
 
 /** The syntax that one family of printers uses between a pair of brackets. */
 export interface Syntax {
@@ -17,7 +19,8 @@ export const QUOTED: Syntax = {
   quoted: true,
   commas: true,
   key: /:?([A-Za-z_$@][\w$-]{0,254}) ?(?:=>|:(?!:)|=)|:"([^"\n]{1,255})" ?=>|(\d{1,9}) ?(?:=>|: )/y,
-  endsText: ({ next }) => ",\n)]}".includes(next),
+  endsText: (cursor) =>
+    ",\n)]}".includes(cursor.next) || ("/#".includes(cursor.next) && cursor.peek(/(?<=\s)(?:\/[/*]|# )/y) !== null),
 };
 
 /** PHP's var_export, whose strings span lines and escape only quotes and backslashes. */
@@ -50,12 +53,21 @@ const GO_KEY = /([A-Za-z_][\w.\\-]{0,254}):/y;
 /** A key after a space. In "dial tcp: refused" and "see http://host" there is none. */
 const NEXT_GO_KEY = /\s([A-Za-z_][\w.\\-]{0,254}):(?!\/\/)(?=\S|\s\s|\s[A-Za-z_][\w.\\-]{0,254}:)/y;
 
-/** Go's %v of a map, whose keys are sorted. */
+const KNOWN_KEY = new RegExp(`^(?:x-|lazaret-|MT-|NServiceBus\\.|rbs2-|${MARK})`);
+
+/** Whether `next` is the key after `key`, and not part of its value. Go sorts the keys only from version 1.12 on. */
+function isNextGoKey(next: string | undefined, key: string): boolean {
+  if (next === undefined) return false;
+  if (next > key || KNOWN_KEY.test(next)) return true;
+  return DEATH_KEYS.has(key) ? DEATH_KEYS.has(next) : !PROSE_KEY.test(key) || /type$/i.test(key);
+}
+
+/** Go's %v of a map. */
 export const GO_MAP: Syntax = {
   quoted: false,
   commas: false,
   key: GO_KEY,
-  endsText: (cursor, key) => (key === null ? /\s/.test(cursor.next) : (cursor.peek(NEXT_GO_KEY)?.[1] ?? "") > key),
+  endsText: (cursor, key) => (key === null ? /\s/.test(cursor.next) : isNextGoKey(cursor.peek(NEXT_GO_KEY)?.[1], key)),
 };
 
 /** Go's %+v of a struct. */

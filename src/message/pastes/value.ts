@@ -24,6 +24,20 @@ export type Value = string | number | bigint | boolean | null | Buffer | Missing
 
 export type Table = Map<string, Value>;
 
+/** The fields of an entry of `x-death`. */
+export const DEATH_KEYS = new Set([
+  "count",
+  "exchange",
+  "queue",
+  "reason",
+  "routing-keys",
+  "time",
+  "original-expiration",
+]);
+
+/** The names of headers that may hold sentences, or several lines. */
+export const PROSE_KEY = /stack|trace|message|details|error|reason_poisoned|retry_info/i;
+
 /** The bytes that a list of numbers spells, or null if it is any other value. */
 export function bytesOf(value: Value | undefined): Buffer | null {
   if (Buffer.isBuffer(value)) return value;

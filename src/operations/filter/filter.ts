@@ -1,7 +1,8 @@
 import { type Redactor, UNMASKED } from "../../auth/caller.js";
 import { parseDuration } from "../../duration.js";
 import { messageOf } from "../../errors.js";
-import { isTable } from "../../message/deaths.js";
+import { isPlausibleTime, isTable } from "../../message/deaths.js";
+import { failureTimes } from "../../message/decoded.js";
 import type { Examined } from "../../message/examined.js";
 import { MAX_NESTING } from "../../message/field-value.js";
 import { FingerprintSet } from "../../queue/fingerprint.js";
@@ -136,7 +137,7 @@ export class SelectionFilter implements Filter {
     if (undecided > 0) {
       warnings.push(`Not selected, as the filter does not apply to them: ${undecided} (${this.#whyUndecided}).`);
     }
-    if (timeless > 0) warnings.push(`Not selected, as they record no time: ${timeless}.`);
+    if (timeless > 0) warnings.push(`Not selected, as they record no time, or one that cannot be true: ${timeless}.`);
     return warnings;
   }
 
@@ -166,10 +167,14 @@ export class SelectionFilter implements Filter {
   }
 
   #isRecent(examined: Examined): boolean {
-    if (this.#since === undefined) return true;
-    const { time } = examined;
-    if (time === null) this.#counts.timeless++;
-    return time !== null && Date.parse(time) >= this.#since;
+    const since = this.#since;
+    if (since === undefined) return true;
+    const { time, decoded } = examined;
+    const times = time === null ? [] : [time, ...failureTimes(decoded)];
+    if (times.some((one) => isPlausibleTime(one) && Date.parse(one) >= since)) return true;
+    // A time that cannot be true may stand for a recent one.
+    if (time === null || !times.every(isPlausibleTime)) this.#counts.timeless++;
+    return false;
   }
 }
 

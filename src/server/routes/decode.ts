@@ -1,4 +1,5 @@
-import { decodePasted, nothingToExplain, readPaste } from "../../message/pastes/paste.js";
+import { hasCode, messageOf } from "../../errors.js";
+import { decodePasted, examinePaste, type Paste } from "../../message/pastes/paste.js";
 import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { decoded, paste } from "../schemas/decode.js";
@@ -18,10 +19,17 @@ export const decodeRoutes: Routes = (api) => {
       },
     },
     ({ body: { text } }) => {
-      const pasted = readPaste(text);
-      if (pasted.length === 0) throw new Refusal("INVALID_INPUT", nothingToExplain(text).message, "text");
+      const { messages: pasted, warning } = examineField(text);
       const messages = pasted.slice(0, LIMITS.pastedMessages).map((one) => accountOf(decodePasted(one), one.view));
-      return { messages, found: pasted.length };
+      return { messages, found: pasted.length, ...(warning !== null && { warning }) };
     },
   );
 };
+
+function examineField(text: string): Paste {
+  try {
+    return examinePaste(text);
+  } catch (error) {
+    throw hasCode(error, "INVALID_INPUT") ? new Refusal("INVALID_INPUT", messageOf(error), "text") : error;
+  }
+}

@@ -10,5 +10,6 @@ export const paste = z.strictObject({
 export const decoded = z.object({
   messages: z.array(account),
   found: count.describe(`Only the first ${LIMITS.pastedMessages} are explained`),
+  warning: z.string().optional().describe("Given if the text also has marks of a failure that were not understood"),
 });
 export type ApiDecoded = z.infer<typeof decoded>;

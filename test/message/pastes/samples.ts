@@ -5,9 +5,9 @@ const FOLDER = new URL("../../samples/pastes/", import.meta.url);
 
 export const sample = (name) => readFileSync(new URL(name, FOLDER), "utf8");
 
-export const samplesIn = (folder) =>
+export const samplesIn = (folder, ending = ".txt") =>
   readdirSync(new URL(folder, FOLDER))
-    .filter((name) => name.endsWith(".txt"))
+    .filter((name) => name.endsWith(ending))
     .map((name) => folder + name);
 
 export const decode = (text) => readPaste(text).map(decodePasted);
