@@ -1,5 +1,6 @@
 import type { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
+import type { Location } from "../topology/model/snapshot.js";
 import { fixOf } from "./fix.js";
 import type { Remedy } from "./remedy.js";
 import type { Problem, Rule, Severity } from "./rule.js";
@@ -9,11 +10,15 @@ export interface Finding {
   rule: string;
   severity: Severity;
   vhost: string;
+  /** Empty for a finding about an exchange or a policy. */
   queue: string;
   /** What would happen. It holds names, which are untrusted text. */
   message: string;
   /** See `fixOf`. */
   fix: string;
+  /** In an audit of files: where the queue, exchange, binding or policy is declared. */
+  file?: string;
+  line?: number;
 }
 
 export interface AuditReport {
@@ -26,7 +31,7 @@ export interface AuditReport {
 
 interface Found extends Problem {
   rule: Rule;
-  queue: ModelQueue;
+  queue: { name: string; location?: Location | undefined };
 }
 
 const SEVERITIES: Severity[] = ["error", "warning", "info"];
@@ -35,14 +40,22 @@ const SEVERITIES: Severity[] = ["error", "warning", "info"];
 export function audit(models: readonly Model[], silenced?: (rule: string, queue: string) => boolean): AuditReport {
   const summary = { error: 0, warning: 0, info: 0, silenced: 0, queues: 0 };
   const findings = models.flatMap((model) => {
-    const all = RULES.flatMap((rule) => [...model.queues.values()].flatMap((queue) => runRule(rule, queue, model)));
+    const all = RULES.flatMap((rule) => problemsOf(rule, model));
     const reported = all.filter(({ rule, queue }) => !silenced?.(rule.name, queue.name));
     summary.queues += model.queues.size;
     summary.silenced += all.length - reported.length;
     const combined = combineRemedies(reported);
     return reported.map(({ rule, queue, severity = rule.severity, message, remedy }): Finding => {
       const fix = fixOf(combined(remedy), queue.name, model.snapshot);
-      return { rule: rule.name, severity, vhost: model.snapshot.vhost, queue: queue.name, message, fix };
+      return {
+        rule: rule.name,
+        severity,
+        vhost: model.snapshot.vhost,
+        queue: queue.name,
+        message,
+        fix,
+        ...queue.location,
+      };
     });
   });
   for (const { severity } of findings) summary[severity]++;
@@ -53,10 +66,18 @@ export function audit(models: readonly Model[], silenced?: (rule: string, queue:
   };
 }
 
+function problemsOf(rule: Rule, model: Model): Found[] {
+  const ofVhost = rule.checkVhost?.(model) ?? [];
+  return [
+    ...[...model.queues.values()].flatMap((queue) => runRule(rule, queue, model)),
+    ...ofVhost.map(({ queue: name, location, ...problem }) => ({ ...problem, rule, queue: { name, location } })),
+  ];
+}
+
 function runRule(rule: Rule, queue: ModelQueue, model: Model): Found[] {
   if (rule.roles && !rule.roles.some((role) => role === model.role(queue.name))) return [];
   if (rule.reads?.some((key) => queue.doubt?.keys.includes(key))) return [];
-  const problem = rule.check(queue, model);
+  const problem = rule.check?.(queue, model);
   return problem ? [{ ...problem, rule, queue }] : [];
 }
 

@@ -77,6 +77,11 @@ export const MENDABLE = {
     policies: [policy("l", "^l$", { "dead-letter-exchange": "l.x" })],
     alarms: ["copied-to-many-dlqs l"],
   },
+  "a policy that also matches the DLQ": {
+    queues: [queue("n"), queue("n.dlq")],
+    policies: [policy("n", "^n(\\.dlq)?$", { "dead-letter-exchange": "", "dead-letter-routing-key": "n.dlq" })],
+    alarms: ["dlq-feeds-itself n.dlq"],
+  },
   "a retry loop without an exit": {
     queues: [queue("m", to("", "m2")), queue("m2", { ...to("", "m"), "x-message-ttl": 5000 })],
     alarms: ["retry-loop-without-exit m"],
@@ -136,7 +141,7 @@ export const OTHERS = {
   "a binding to an undeclared DLQ": {
     queues: [queue("q", to("amq.fanout"))],
     bindings: [bind("amq.fanout", "absent")],
-    alarms: ["dlx-routes-nowhere q"],
+    alarms: ["dlx-routes-nowhere q", "undeclared-binding absent"],
   },
   "policies of equal priority": {
     queues: [queue("q"), queue("q.dlq")],

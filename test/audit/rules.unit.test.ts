@@ -95,10 +95,10 @@ test.each(
         queue("tap", {}, { durable: false, auto_delete: true }),
       ],
     },
-    "a catch-all policy that covers the DLQ too": {
+    "a broad policy that leaves the DLQ out": {
       queues: [queue("q", { "x-message-ttl": 60_000 }), queue("bin")],
       bindings: [bind("amq.fanout", "bin")],
-      policies: [policy("all", ".*", { "dead-letter-exchange": "amq.fanout" })],
+      policies: [policy("all", "^(?!bin$)", { "dead-letter-exchange": "amq.fanout" })],
     },
     "an alternate exchange that takes the rest": {
       queues: [queue("q", to("x")), queue("some"), queue("rest")],

@@ -1,3 +1,4 @@
+import { ignoredRouteOf } from "../ignored-route.js";
 import { intendedPolicyOf } from "../intended-policy.js";
 import { misspellingsOf } from "../misspelling.js";
 import { ownDlq } from "../remedy.js";
@@ -16,9 +17,11 @@ export const noDlx: Rule = {
       return undefined;
     }
     const named = model.dlqNamedAfter(queue.name);
+    const cause = ignoredRouteOf(queue, model);
     return {
       message:
         `${aMessageThatDies(queue)} is dropped: the queue has no dead-letter exchange.` +
+        (cause === undefined ? "" : ` ${cause}`) +
         (named === undefined ? "" : ` "${named}" gets only what a consumer itself publishes there.`),
       remedy: ownDlq(model, queue),
     };

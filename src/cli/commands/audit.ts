@@ -1,13 +1,10 @@
-import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
 import { InvalidArgumentError, Option } from "commander";
 import { type AuditReport, audit, type Finding } from "../../audit/audit.js";
 import { mermaidOf } from "../../audit/mermaid.js";
 import { compileSilences } from "../../audit/silence.js";
-import { LazaretError, messageOf } from "../../errors.js";
-import { MAX_DEFINITIONS_BYTES, parseBrokerDefinitions } from "../../topology/model/definitions.js";
 import { graphOf } from "../../topology/model/graph.js";
 import { Model } from "../../topology/model/model.js";
+import { parseTopologyFiles } from "../../topology/sources/files.js";
 import { refuse } from "../../topology/validation.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
@@ -17,9 +14,10 @@ import { addVhostOptions, liveModels, type VhostOptions } from "../models.js";
 import { print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { table } from "../table.js";
+import { nameOfPath, readLimited, readTopologyFiles } from "../topology-files.js";
 
 interface Options extends VhostOptions {
-  definitions?: string;
+  definitions?: string[];
   brokerVersion?: string;
   ignore?: string[];
   ignoreFile?: string;
@@ -36,7 +34,10 @@ export const command: CliCommand<Options> = {
         "Find where a broker can lose a message, and how to fix it. It reads a live broker, for which the " +
           '"management" tag is enough, or a definitions file. It changes nothing, and exits with 1 if it finds an error.',
       )
-      .option("--definitions <file>", 'audit an exported definitions.json, with no broker; "-" is standard input')
+      .option(
+        "--definitions <path...>",
+        'audit files or folders, with no broker: definitions, Kubernetes manifests or Helm values; "-" is standard input',
+      )
       .option("--broker-version <version>", "judge the file as this RabbitMQ would, such as 3.13", parseVersion)
       .option(
         "--ignore <rule[:queue]>",
@@ -78,23 +79,14 @@ function parseVersion(text: string): string {
   throw new InvalidArgumentError("Write it as 3.13 or 4.2.5.");
 }
 
-/** Stops past the size limit, which is enough for the parser to refuse the file. */
-async function read(file: string): Promise<Buffer> {
-  try {
-    return await buffer(createReadStream(file, { end: MAX_DEFINITIONS_BYTES, ...(file === "-" && { fd: 0 }) }));
-  } catch (cause) {
-    throw new LazaretError("INVALID_INPUT", `Cannot read ${file}: ${messageOf(cause)}.`, { cause });
-  }
-}
-
 async function linesOf(file: string): Promise<string[]> {
-  const lines = new TextDecoder().decode(await read(file)).split("\n");
+  const lines = new TextDecoder().decode(await readLimited(file)).split("\n");
   return lines.map((line) => line.trim()).filter((line) => line !== "" && !line.startsWith("#"));
 }
 
-async function modelsIn(file: string, { brokerVersion, vhost: wanted }: Options): Promise<Model[]> {
-  const name = file === "-" ? "Standard input" : file;
-  const snapshots = parseBrokerDefinitions(await read(file), name, { brokerVersion });
+async function modelsIn(paths: string[], { brokerVersion, vhost: wanted }: Options): Promise<Model[]> {
+  const name = paths.length === 1 ? paths.map(nameOfPath).join() : "The input";
+  const snapshots = parseTopologyFiles(await readTopologyFiles(paths), name, { brokerVersion });
   const absent = wanted?.find((vhost) => !snapshots.some((snapshot) => snapshot.vhost === vhost));
   if (absent !== undefined) refuse(`${name} has no vhost "${absent}". Check the name, or leave out --vhost.`);
   return snapshots.filter(({ vhost }) => wanted?.includes(vhost) ?? true).map((snapshot) => new Model(snapshot));
@@ -132,7 +124,12 @@ function describe({ findings, summary }: AuditReport, models: Model[]): string {
   ].join("\n");
 }
 
-function explain({ severity, rule, message, fix }: Finding, i: number): string {
+function explain({ severity, rule, message, fix, file, line }: Finding, i: number): string {
   const lines = fix.split("\n").map((line) => `     ${printable(line)}`);
-  return [`${i + 1}. ${severity} ${rule}`, `   ${printable(message)}`, ...lines, ""].join("\n");
+  return [
+    `${i + 1}. ${severity} ${rule}${file === undefined ? "" : ` at ${printable(file)}:${line}`}`,
+    `   ${printable(message)}`,
+    ...lines,
+    "",
+  ].join("\n");
 }

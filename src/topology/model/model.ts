@@ -1,5 +1,5 @@
 import { LazaretError } from "../../errors.js";
-import { sourceQueueOf } from "./naming.js";
+import { namedAsRouteTarget, sourceQueueOf } from "./naming.js";
 import type { ModelQueue } from "./queue.js";
 import { assignRoles, type QueueRole, suspectedFor } from "./roles.js";
 import { DeadLetterRoutes } from "./routes.js";
@@ -15,7 +15,12 @@ export class Model extends DeadLetterRoutes {
     this.#roles = assignRoles(this);
     for (const { name } of this.withRole("dead-letter")) {
       const source = sourceQueueOf(name);
-      if (source !== undefined && !this.#namedDlqs.has(source)) this.#namedDlqs.set(source, name);
+      if (source === undefined) continue;
+      // "pay.dlq" goes before "pay.quarantine", in whichever order they are listed.
+      const earlier = this.#namedDlqs.get(source);
+      if (earlier === undefined || (namedAsRouteTarget(name) && !namedAsRouteTarget(earlier))) {
+        this.#namedDlqs.set(source, name);
+      }
     }
   }
 

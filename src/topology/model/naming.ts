@@ -5,14 +5,17 @@ import { DIALECTS } from "../../message/dialects/list.js";
 const DLQ_WORD = /(?:^|[^a-z0-9])(?:dlq|dlx|dead(?:[-_. ]?letter(?:s|ed)?)?|parking[-_. ]?lot|poison)(?:$|[^a-z0-9])/i;
 const FAILURE_WORD = /(?:^|[^a-z0-9])(?:dlq|dlx|dead[-_. ]?letter(?:s|ed)?|parking[-_. ]?lot)(?:$|[^a-z0-9])/i;
 const FAILURE_ENDING =
-  /(?:^|[^a-z0-9])(?:dead|poison|errors?|fail(?:ed|ures?)|reject(?:s|ed)|parked|quarantine|skipped|xq)(?:[-_. ]?queue)?$/i;
+  /(?:^|[^a-z0-9])(?:dead|poison|errors?|fail(?:ed|ures?)|reject(?:s|ed)|park(?:ed|ing)|quarantined?|skipped|xq)(?:[-_. ]?queue)?$/i;
 const WAIT_WORD = /(?:^|[^a-z0-9])(?:retry|retries|wait|waiting|delay|delayed|backoff)(?:$|[^a-z])/i;
 const REPLY_WORD = /(?:^|[^a-z0-9])(?:reply|replies)(?:$|[^a-z0-9])/i;
 const GENERATED =
   /^(?:amq\.|amq_|lazaret\.canary\.|spring\.gen-|celeryev\.|(?:mqtt|stomp)-subscription-|easynetq\.response\.|federation: )|\.pidbox$|\.anonymous\.|_bus_[a-z0-9]{26}$|^aliveness-test$/;
 
 const DLQ_SUFFIX =
-  /[-_.:](?:dlq|dlx|dead(?:[-_.]?letters?)?(?:[-_.]?queue)?|parking[-_.]?lot|poison|error|skipped|failed|xq)$/i;
+  /[-_.:](?:dlq|dlx|dead(?:[-_.]?letters?)?(?:[-_.]?queue)?|poison|skipped|xq|(?:parking[-_.]?lot|park(?:ed|ing)|quarantined?|errors?|fail(?:ed|ures?)|reject(?:s|ed))(?:[-_.]?queue)?)$/i;
+/** Symfony Messenger's failure transport is called "failed" in its recipe and its manual. */
+const FAILURES_ALONE = /^(?:failed|failures|errors|parked|quarantine)(?:[-_.]?(?:messages|queue))?$/i;
+const ROUTE_TARGET_WORD = /(?:^|[^a-z0-9])(?:dlq|dlx|dead(?:[-_. ]?letters?)?)(?:$|[^a-z0-9])/i;
 const DLQ_PREFIX = /^(?:dlq|dlx|dead(?:[-_.]?letters?)?)[-_.:]/i;
 
 /** Whether the name contains a word for dead letters. A work queue's name can too, as "dead-links" does. */
@@ -31,6 +34,17 @@ export function namedAsDlqBeyondDoubt(name: string): boolean {
  */
 export function namedForFailures(name: string): boolean {
   return FAILURE_WORD.test(spaced(name)) || FAILURE_ENDING.test(spaced(name));
+}
+
+/** Whether it is called just "failed", or is named for the failures of a queue that exists, as "pay.parked" beside "pay". */
+export function namedAsFailureQueue(name: string, exists: (queue: string) => boolean): boolean {
+  const source = sourceQueueOf(name);
+  return FAILURES_ALONE.test(name) || (source !== undefined && exists(source));
+}
+
+/** Whether the name says that the broker dead-letters there, and not that a consumer parks messages there. */
+export function namedAsRouteTarget(name: string): boolean {
+  return ROUTE_TARGET_WORD.test(spaced(name)) && frameworksNaming(name).length === 0;
 }
 
 /** The dialects that give their error queues such a name. A work queue can have one by chance. */

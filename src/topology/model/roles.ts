@@ -4,6 +4,7 @@ import {
   frameworksNaming,
   namedAsDlq,
   namedAsDlqBeyondDoubt,
+  namedAsFailureQueue,
   namedAsTemporary,
   namedAsWait,
   namedForFailures,
@@ -56,6 +57,9 @@ export function assignRoles(topology: DeadLetterRoutes): Map<string, QueueRole> 
       const subscriber = name.endsWith(".failed") && publishedTo && !topology.queues.has(sourceQueueOf(name) ?? name);
       return isTarget || !(subscriber || "x-dead-letter-exchange" in queue.arguments);
     }
+    // A queue that is consumed, or that is set up for rejections of its own, is worked on whatever its name.
+    const isWorkedOn = consumersOf(queue) || "x-dead-letter-exchange" in queue.arguments;
+    if (!isWorkedOn && namedAsFailureQueue(name, (source) => topology.queues.has(source))) return true;
     if (settings.deadLetterExchange === undefined) {
       // A DLQ that is bound with the wrong key gets nothing, and is a DLQ all the same.
       const inbound = topology.inbound(name);

@@ -48,7 +48,9 @@ export class Router {
       const own = args["alternate-exchange"];
       const alternate = own ?? choice.winner?.definition["alternate-exchange"];
       const doubt = own === undefined ? doubtIn(choice, ["alternate-exchange"])?.why : undefined;
-      this.#exchanges.set(name, new Exchange(name, type, typeof alternate === "string" ? alternate : undefined, doubt));
+      const exchange = new Exchange(name, type, typeof alternate === "string" ? alternate : undefined, doubt);
+      exchange.arguments = args;
+      this.#exchanges.set(name, exchange);
       if (type === "direct" || type === "topic" || alternate !== undefined) this.#readsKey.add(name);
     }
     for (const binding of bindings) {
@@ -160,6 +162,7 @@ const DEATH_HEADER = /^x-(death$|(first|last)-death-)/;
 /** Matches a message against the bindings of one exchange, without following them further. */
 export class Exchange {
   readonly bindings: SnapshotBinding[] = [];
+  arguments: Settings = {};
   readonly #keys = new KeyTrie<SnapshotBinding>();
 
   constructor(

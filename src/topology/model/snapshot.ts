@@ -14,10 +14,25 @@ export interface Snapshot {
   bindings: SnapshotBinding[];
   policies: Policy[];
   operatorPolicies: Policy[];
+  /** In files: the policies that a later, different one of the same name replaces. */
+  replacedPolicies?: ReplacedPolicy[];
   /** The broker's metrics collector is off, so any queue may have consumers that are not reported. */
   consumersHidden?: boolean;
   /** What the source could not tell, in sentences. */
   notes: string[];
+}
+
+/** Where a file declares something. */
+export interface Location {
+  file: string;
+  line: number;
+}
+
+export interface ReplacedPolicy {
+  policy: Policy;
+  isOperatorPolicy: boolean;
+  location: Location;
+  replacedAt: Location;
 }
 
 export interface SnapshotQueue {
@@ -31,6 +46,7 @@ export interface SnapshotQueue {
   /** The names of the policies that the broker last said apply; null for none. Absent when it has not said. */
   reported?: { policy: string | null; operatorPolicy: string | null };
   counts: Counts;
+  location?: Location;
 }
 
 /** The broker's counts lag by up to ten seconds. One that is absent is unknown, not zero. */
@@ -58,6 +74,7 @@ interface SnapshotExchange {
   arguments: Settings;
   /** The name of the policy that the broker says applies; null for none. Absent in a file. */
   reportedPolicy?: string | null;
+  location?: Location;
 }
 
 export interface SnapshotBinding {
@@ -66,4 +83,5 @@ export interface SnapshotBinding {
   destinationType: "queue" | "exchange";
   routingKey: string;
   arguments: Settings;
+  location?: Location;
 }
