@@ -18,7 +18,8 @@ test.each(Object.entries(MENDABLE))("the entries to put in a file mend %s", (_, 
   const mended = structuredClone(definitions);
   const [{ fix }] = audit(modelsOf(definitions)).findings;
   for (const [, section, entry] of fix.matchAll(/^Put in "(\w+)": (.*)$/gm)) {
-    mended[section] = [...(mended[section] ?? []), JSON.parse(entry)];
+    const added = JSON.parse(entry);
+    mended[section] = [...(mended[section] ?? []).filter(({ name }) => !name || name !== added.name), added];
   }
   expect(alarmsIn(modelsOf(mended))).toEqual([]);
 });

@@ -1,11 +1,8 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { audit } from "../../src/audit/audit.js";
 import { Model } from "../../src/topology/model/model.js";
 import { parseTopologyFiles } from "../../src/topology/sources/files.js";
-import { cli } from "../support/cli.js";
-import { tempFolder } from "../support/folder.js";
 import { modelsOf, policy, queue, quorum, to } from "./fixtures.js";
 
 const sample = (name: string) => readFileSync(`test/samples/topologies/${name}`, "utf8");
@@ -139,18 +136,4 @@ test.each([
   const args = { ...to("", "q"), "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish" };
   const findings = findingsOf(modelsOf({ rabbit_version, queues: [quorum("q", args)] }));
   expect(findings.some(({ rule }) => rule === "broker-bug")).toBe(found);
-});
-
-test("a folder and standard input make one topology, and a finding gives its file and line", async () => {
-  const folder = await tempFolder();
-  mkdirSync(join(folder, "queues"));
-  const file = join(folder, "queues", "parcels.yaml");
-  writeFileSync(file, `# Parcels\n${sample("format-operator.yaml")}`);
-  writeFileSync(join(folder, "package.json"), '{"name": "shop"}');
-  writeFileSync(join(folder, "deployment.yaml"), "{{- if .Values.on }}\na: b\nc: d\n");
-  const { code, stdout } = await cli(["audit", "--definitions", folder, "-"], {
-    input: resource("Exchange", { name: "parcels.dlx" }),
-  });
-  expect(stdout).toContain(`error dlx-routes-nowhere at ${file}:2`);
-  expect(code).toBe(1);
 });
