@@ -54,6 +54,8 @@ test.each([
   [resource("Queue", { durable: true }), /f:2: this Queue has no spec.name/],
   ["apiVersion: v1\nkind: Secret\ndata:\n  a: SECRET\n", /holds neither/],
   [resource("Queue", { name: "q", type: "quorum" }), /f:2: the operator refuses/],
+  [resource("queue", { name: "q" }), /Did you mean "Queue"/],
+  ['// SECRET\n{"queues": []}', /not valid JSON.*comment/],
   ["", /holds neither/],
 ])("refusal %# names its cause and quotes no value", (text, message) => {
   expect(() => read(text)).toThrow(message);
@@ -67,7 +69,9 @@ test("the operator's defaults", () => {
       resource("Binding", { source: "x", destination: "q", destinationType: "queue" }) +
       resource("Policy", { name: "p", pattern: ".", definition: {} }) +
       resource("OperatorPolicy", { name: "p", pattern: ".", definition: {} }) +
-      resource("User", {}),
+      ["User", "Permission", "TopicPermission", "Federation", "Shovel", "SchemaReplication"]
+        .map((kind) => resource(kind, {}))
+        .join(""),
   );
   expect(snapshot).toMatchObject({
     vhost: "/",

@@ -43,7 +43,7 @@ test("the archiver leaves a queue a DLQ, and a consumer that uses the library do
   await service({ url: v.url, managementUrl: v.managementUrl, vhosts: [{ name: v.name, archive: ["orders.dead"] }] });
   const links = defineQueue({ name: "dead-links", deadLetter: { queue: "parked" } });
   await (await client(v.url)).consume(links, () => {}, { topology: "existing" });
-  expect(await listed(v, ["orders.dead", "dead-links"])).toEqual(["orders.dead"]);
+  expect(await listed(v, ["orders.dead", "dead-links"])).toEqual(["orders.dead", "parked"]);
 });
 
 slowTest("a consumed DLQ stays listed while the consumer of its work queue is away", async () => {

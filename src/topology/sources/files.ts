@@ -52,7 +52,7 @@ function documentsOf({ name, bytes, optional }: TopologyFile): ClusterDocument[]
   const text = decodeDefinitions(bytes, name);
   const isTerraform = name.endsWith(".tf");
   const isManifest = MANIFEST.test(text);
-  const isJson = /^\s*[{["]/.test(text) && !/^\s*\{\{/.test(text);
+  const isJson = /^\s*(?:[{["]|\/[/*])/.test(text) && !/^\s*\{\{/.test(text);
   const notRead = (format: string): never =>
     refuse(`${name} is ${format}, which Lazaret does not read. Apply it to a broker. ${HOW_TO_EXPORT}`);
   if (!isManifest && (TERRAFORM.test(text) || (isTerraform && !optional))) notRead("a Terraform file");

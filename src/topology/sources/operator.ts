@@ -1,6 +1,6 @@
 import type { DefinitionsDocument } from "../model/definitions.js";
 import type { Location } from "../model/snapshot.js";
-import { isRecord, refuse } from "../validation.js";
+import { isRecord, nearest, refuse } from "../validation.js";
 
 // The resources of RabbitMQ's Kubernetes operators, as the entries of a definitions file.
 
@@ -89,7 +89,11 @@ export function documentOfResource(resource: Fields, { file, line }: Location): 
     return { ...common, ...cluster, root: {}, notes: [`${place}: the streams of this SuperStream are not audited.`] };
   }
   const kind = Object.hasOwn(KINDS, kindName) ? KINDS[kindName] : undefined;
-  if (!kind) return undefined;
+  if (!kind) {
+    // A misspelled kind that went unread would pass the audit.
+    const meant = nearest(kindName, Object.keys(KINDS));
+    return meant ? refuse(`${place}: the operator has no such kind. Did you mean "${meant}"?`) : undefined;
+  }
   const missing = kind.required.find((field) => spec[field] === undefined || spec[field] === null);
   if (missing !== undefined) {
     refuse(`${place}: this ${kindName} has no spec.${missing}. If it is a patch, audit what "kustomize build" prints.`);
