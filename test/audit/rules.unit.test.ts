@@ -18,7 +18,8 @@ test.each(Object.entries(MENDABLE))("the entries to put in a file mend %s", (_, 
   const mended = structuredClone(definitions);
   const [{ fix }] = audit(modelsOf(definitions)).findings;
   for (const [, section, entry] of fix.matchAll(/^Put in "(\w+)": (.*)$/gm)) {
-    mended[section] = [...(mended[section] ?? []), JSON.parse(entry)];
+    const added = JSON.parse(entry);
+    mended[section] = [...(mended[section] ?? []).filter(({ name }) => !name || name !== added.name), added];
   }
   expect(alarmsIn(modelsOf(mended))).toEqual([]);
 });
@@ -95,10 +96,10 @@ test.each(
         queue("tap", {}, { durable: false, auto_delete: true }),
       ],
     },
-    "a catch-all policy that covers the DLQ too": {
+    "a broad policy that leaves the DLQ out": {
       queues: [queue("q", { "x-message-ttl": 60_000 }), queue("bin")],
       bindings: [bind("amq.fanout", "bin")],
-      policies: [policy("all", ".*", { "dead-letter-exchange": "amq.fanout" })],
+      policies: [policy("all", "^(?!bin$)", { "dead-letter-exchange": "amq.fanout" })],
     },
     "an alternate exchange that takes the rest": {
       queues: [queue("q", to("x")), queue("some"), queue("rest")],
