@@ -1,9 +1,9 @@
 import type { Model } from "../topology/model/model.js";
-import type { ModelQueue } from "../topology/model/queue.js";
-import { fixOf } from "./fix.js";
-import type { Remedy } from "./remedy.js";
-import type { Problem, Rule, Severity } from "./rule.js";
-import { RULES } from "./rules/list.js";
+import { checkEachFix } from "./check.js";
+import { fixOf, fixSummaryOf } from "./fix.js";
+import { findProblems } from "./problems.js";
+import type { Severity } from "./rule.js";
+import { combineSteps } from "./steps.js";
 
 export interface Finding {
   rule: string;
@@ -14,6 +14,10 @@ export interface Finding {
   message: string;
   /** See `fixOf`. */
   fix: string;
+  /** What the fix changes, or the advice, in words. It holds names, which are untrusted text. */
+  fixSummary: string;
+  /** Whether `lazaret audit --fix` can apply it. False for advice, and for a finding in a file. */
+  fixable: boolean;
 }
 
 export interface AuditReport {
@@ -24,25 +28,33 @@ export interface AuditReport {
   notes: string[];
 }
 
-interface Found extends Problem {
-  rule: Rule;
-  queue: ModelQueue;
-}
-
 const SEVERITIES: Severity[] = ["error", "warning", "info"];
 
 /** Runs every rule on every queue. `silenced` comes from `compileSilences`. */
 export function audit(models: readonly Model[], silenced?: (rule: string, queue: string) => boolean): AuditReport {
   const summary = { error: 0, warning: 0, info: 0, silenced: 0, queues: 0 };
   const findings = models.flatMap((model) => {
-    const all = RULES.flatMap((rule) => [...model.queues.values()].flatMap((queue) => runRule(rule, queue, model)));
+    const all = findProblems(model);
     const reported = all.filter(({ rule, queue }) => !silenced?.(rule.name, queue.name));
     summary.queues += model.queues.size;
     summary.silenced += all.length - reported.length;
-    const combined = combineRemedies(reported);
-    return reported.map(({ rule, queue, severity = rule.severity, message, remedy }): Finding => {
-      const fix = fixOf(combined(remedy), queue.name, model.snapshot);
-      return { rule: rule.name, severity, vhost: model.snapshot.vhost, queue: queue.name, message, fix };
+    const checked = checkEachFix(model, reported, all);
+    const combined = combineSteps(checked.map(({ steps }) => steps));
+    return checked.map(({ found, steps, works }): Finding => {
+      const { rule, queue, severity = rule.severity, message } = found;
+      const fix = fixOf(found, combined(steps), model.snapshot);
+      const fixSummary = fixSummaryOf({ found, steps, works }, model.snapshot);
+      const fixable = works && model.snapshot.source === "broker";
+      return {
+        rule: rule.name,
+        severity,
+        vhost: model.snapshot.vhost,
+        queue: queue.name,
+        message,
+        fix,
+        fixSummary,
+        fixable,
+      };
     });
   });
   for (const { severity } of findings) summary[severity]++;
@@ -51,35 +63,4 @@ export function audit(models: readonly Model[], silenced?: (rule: string, queue:
     summary,
     notes: [...new Set(models.flatMap(({ snapshot }) => snapshot.notes))],
   };
-}
-
-function runRule(rule: Rule, queue: ModelQueue, model: Model): Found[] {
-  if (rule.roles && !rule.roles.some((role) => role === model.role(queue.name))) return [];
-  if (rule.reads?.some((key) => queue.doubt?.keys.includes(key))) return [];
-  const problem = rule.check(queue, model);
-  return problem ? [{ ...problem, rule, queue }] : [];
-}
-
-/**
- * Only one policy applies to a queue, so a second fix would undo the first. Every fix that changes a queue's settings
- * therefore makes all the changes that the queue needs, and declares what they rely on.
- */
-function combineRemedies(found: Found[]): (remedy: Remedy) => Remedy {
-  const byQueue = new Map<ModelQueue, Remedy>();
-  for (const { remedy } of found) {
-    if (!remedy.settings) continue;
-    const { queue, changes } = remedy.settings;
-    const earlier = byQueue.get(queue);
-    const both = <Item>(list: (from: Remedy) => Item[] | undefined): Item[] => {
-      const items = [...(list(earlier ?? {}) ?? []), ...(list(remedy) ?? [])];
-      return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
-    };
-    byQueue.set(queue, {
-      exchanges: both((from) => from.exchanges),
-      queues: both((from) => from.queues),
-      bindings: both((from) => from.bindings),
-      settings: { queue, changes: { ...changes, ...earlier?.settings?.changes } },
-    });
-  }
-  return (remedy) => ({ ...remedy, ...(remedy.settings && byQueue.get(remedy.settings.queue)) });
 }

@@ -1,8 +1,9 @@
+import { exactKey } from "../topology/model/key.js";
 import type { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
 import type { Exit } from "../topology/model/routes.js";
 import { type Loss, traceDeadLetter } from "../topology/model/trace.js";
-import { declareDlq, dlqNameFor, type Remedy } from "./remedy.js";
+import { declareDlq, dlqNameFor, ownDlq, type Remedy } from "./remedy.js";
 
 export type DeadEnd = Loss & { exit: Exit };
 
@@ -23,6 +24,11 @@ export function completeRoute(model: Model, ends: [DeadEnd, ...DeadEnd[]]): Reme
   const { exchange } = exit;
   const queue = model.queue(path.at(-1) ?? "");
   const waits = model.role(queue.name) === "wait";
+  const absent = exchange === "" ? exit.key.text : model.router.exchange(exchange) ? undefined : exchange;
+  // The broker lets nobody declare such a name.
+  if (absent === "" || absent?.startsWith("amq.")) {
+    return waits ? { advice: "Make the wait queue dead-letter to its work queue." } : ownDlq(model, queue);
+  }
   if (exchange === "") {
     if (!waits) return declareDlq(model, exit.key.text);
     return { advice: "Declare the queue that the wait queue leads to, or delete the wait queue once it is empty." };
@@ -30,10 +36,20 @@ export function completeRoute(model: Model, ends: [DeadEnd, ...DeadEnd[]]): Reme
 
   const target = (waits ? workQueueBefore(model, queue) : undefined) ?? dlqBehind(model, queue, exit);
   const type = model.router.exchange(exchange)?.type;
-  const keys = ends.filter((end) => end.path.at(-1) === queue.name).map((end) => end.exit.key);
-  // No binding of a direct exchange covers a pattern, so the queue gets a fixed key.
-  const fixKey = type === "direct" && keys.some((key) => !key.exact);
-  const bound = fixKey ? [queue.name] : type === "fanout" || type === "headers" ? [""] : keys.map((key) => key.text);
+  const exits = model.exits(queue.name);
+  const keepsKey = queue.settings.deadLetterRoutingKey === undefined;
+  const keys = [
+    ...ends.filter((end) => end.path.at(-1) === queue.name).map((end) => end.exit.key),
+    ...exits.filter(({ route }) => route.delivered !== "yes").map(({ key }) => key),
+    // Anyone can publish to a queue by its name, whatever its bindings are.
+    ...(keepsKey ? [exactKey(queue.name)] : []),
+  ];
+  const ignoresKey = type === "fanout" || type === "headers";
+  // A fixed key also covers bindings that are added later, but would cut off the keys that do reach a queue.
+  const unused = !waits && exits.every(({ route }) => route.delivered === "no");
+  // No binding of a direct exchange covers a pattern.
+  const fixKey = keepsKey && !ignoresKey && (unused || (type === "direct" && keys.some((key) => !key.exact)));
+  const bound = fixKey ? [queue.name] : ignoresKey ? [""] : keys.map((key) => key.text);
   return {
     ...declareDlq(model, target),
     ...(type === undefined && { exchanges: [{ name: exchange, type: "topic" }] }),

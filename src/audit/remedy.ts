@@ -1,18 +1,19 @@
 import { HIGHEST_DELIVERY_LIMIT } from "../topology/definition.js";
-import type { SettingKey, Settings } from "../topology/effective.js";
+import type { SettingKey } from "../topology/effective.js";
 import type { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
 import { deadLetterQueueOf } from "../topology/names.js";
+import type { QueueArguments } from "../topology/plan.js";
 
 /** New values by policy key. Null takes a setting away. */
 export type Changes = Partial<Record<SettingKey, string | number | null>>;
 
-/** What would put a problem right. `fixOf` writes it for a broker or for a file. */
+/** What would put a problem right. `checkFixes` tries it on the model, and adds what it lacks. */
 export interface Remedy {
   /** Becomes a shell comment, so it never holds a name or anything else that came from the broker. */
   advice?: string;
   exchanges?: { name: string; type: string }[];
-  queues?: { name: string; arguments: Settings }[];
+  queues?: { name: string; arguments: QueueArguments }[];
   bindings?: { exchange: string; queue: string; routingKey: string }[];
   settings?: { queue: ModelQueue; changes: Changes };
   /** A Lazaret command to run on the queue. */

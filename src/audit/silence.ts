@@ -5,13 +5,16 @@ import { RULES } from "./rules/list.js";
  * Compiles entries of the form `RULE` or `RULE:QUEUE`. The rule may be "*", and a "*" in the queue stands for any text.
  * Throws INVALID_INPUT for a rule that does not exist, which would silence nothing.
  */
-export function compileSilences(entries: readonly string[]): (rule: string, queue: string) => boolean {
+export function compileSilences(
+  entries: readonly string[],
+  what = "The rule to ignore",
+): (rule: string, queue: string) => boolean {
   const names = ["*", ...RULES.map(({ name }) => name)];
   const exact = new Set<string>();
   const globs: { rule: string; parts: string[] }[] = [];
   for (const entry of entries) {
     const [name, ...rest] = entry.split(":");
-    const rule = checkChoice(name, names, "The rule to ignore");
+    const rule = checkChoice(name, names, what);
     const queue = rest.length === 0 ? "*" : rest.join(":");
     if (queue.includes("*")) globs.push({ rule, parts: queue.split("*") });
     else exact.add(`${rule}:${queue}`);

@@ -70,6 +70,11 @@ export class ManagementClient {
     this.#options = options;
   }
 
+  /** The same API, login and options, for another vhost. */
+  inVhost(vhost: string): ManagementClient {
+    return new ManagementClient({ ...this.#endpoint, vhost }, this.#options);
+  }
+
   async overview(): Promise<Overview> {
     const answer = await this.#get("overview", "the overview").catch((error: unknown) => {
       throw hasCode(error, "NOT_FOUND") ? notTheApi(this.#endpoint, error) : error;

@@ -1,3 +1,4 @@
+import { shellWord } from "../message/shell-word.js";
 import type { PlannedExchange, PlannedQueue } from "./plan.js";
 
 /** An object that exists with other settings than planned. The broker names only the first difference that it finds. */
@@ -46,9 +47,13 @@ export function queueConflict(queue: PlannedQueue, reply: string): Conflict {
   const options = optionsBehind(queue, difference);
   const match =
     options.length > 0 && queue.role === "work" ? `change ${options.join(" or ")} to match the queue; or ` : "";
+  const protect =
+    queue.role === "work"
+      ? ` To give it a DLQ without deleting it, run: lazaret protect ${queue.name.startsWith("-") ? "-- " : ""}${shellWord(queue.name)}`
+      : "";
   const message =
     `Queue "${queue.name}" already exists with other settings: ${describe(difference, options, reply)}. ` +
-    `RabbitMQ cannot change a queue in place. Either ${match}${REMEDIES[queue.role]}.`;
+    `RabbitMQ cannot change a queue in place. Either ${match}${REMEDIES[queue.role]}.${protect}`;
   return { kind: "queue", name: queue.name, ...difference, options, message };
 }
 

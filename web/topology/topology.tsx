@@ -1,4 +1,5 @@
 import { type ReactNode, useMemo, useState } from "react";
+import { fixCommandOf, foldFindings } from "../../src/audit/display";
 import type { ApiAudit } from "../../src/server/schemas/audit";
 import { useRead } from "../api/read";
 import { useSession } from "../api/session";
@@ -116,7 +117,7 @@ function Findings({
   audit: ApiAudit;
   sought: string;
 }): ReactNode {
-  const found = findings.filter(({ queue }) => isSought(queue, sought));
+  const found = foldFindings(findings.filter(({ queue }) => isSought(queue, sought)));
   const isUnknown = sought !== "" && !graph.nodes.some(({ kind, name }) => kind === "queue" && isSought(name, sought));
   const nothing = isUnknown
     ? "No queue has such a name, so no finding is shown."
@@ -127,28 +128,47 @@ function Findings({
       <Batched items={found}>
         {(shown) => (
           <ul className="entries findings">
-            {shown.map(({ rule, severity, queue, message, fix }) => (
+            {shown.map(({ rule, severity, queue, message, fixSummary, fixable, alsoIn }) => (
               <li key={`${rule} ${queue} ${message}`}>
                 <p>
                   <Badge tone={TONES[severity]}>{severity}</Badge>{" "}
                   <a href={href("/topology", { vhost, queue })}>{queue}</a> <span className="quiet">{rule}</span>
                 </p>
                 <p>{message}</p>
-                <details open={severity === "error"}>
-                  <summary>Fix</summary>
-                  <Code label={`Fix for ${rule} in ${queue}`}>{fix}</Code>
-                  <Copy what="the fix" text={fix} />
-                </details>
+                {alsoIn.length > 0 && (
+                  <details>
+                    <summary>Also found in {counted(alsoIn.length, "other queue")}</summary>
+                    <p>{alsoIn.join(", ")}</p>
+                  </details>
+                )}
+                <p>{fixSummary}</p>
+                {fixable && <FixCommand finding={{ rule, vhost, queue }} />}
               </li>
             ))}
           </ul>
         )}
       </Batched>
+      {found.some(({ fixable }) => fixable) && (
+        <p className="quiet padded">
+          Run a command with AMQP_URL set to this broker, as a user with the policymaker tag. It shows its plan and asks
+          first.
+        </p>
+      )}
       {notes.map((note) => (
         <p key={note} className="quiet padded">
           {note}
         </p>
       ))}
     </Panel>
+  );
+}
+
+function FixCommand({ finding }: { finding: Record<"rule" | "vhost" | "queue", string> }): ReactNode {
+  const command = fixCommandOf(finding, true);
+  return (
+    <div>
+      <Code label={`Fix for ${finding.rule} in ${finding.queue}`}>{command}</Code>
+      <Copy what="the command" text={command} />
+    </div>
   );
 }

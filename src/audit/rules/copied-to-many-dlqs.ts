@@ -19,7 +19,7 @@ export const copiedToManyDlqs: Rule = {
           `Exchange "${exchange}" copies each dead letter of "${queue.name}" into ${which}. ` +
           "Replaying more than one of them handles the message more than once.",
         remedy: {
-          advice: "Bind each DLQ with a key that only its own queue uses, or give the queue its own route, as below.",
+          advice: "The other way out is to bind each DLQ with a key that only its own queue uses.",
           ...ownDlq(model, queue),
         },
       };

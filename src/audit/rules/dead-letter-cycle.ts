@@ -33,7 +33,7 @@ export const deadLetterCycle: Rule = {
       message:
         `${aMessageThatDies(queue, reasons)} ${endOf(first.loss)}: its route leads back to a queue that it died in, ` +
         "and the broker lets a message go round only if a consumer rejected it on the way.",
-      remedy: { advice: "Stop messages dying this way, as below, or dead-letter them to a DLQ.", settings },
+      remedy: { advice: "The other way out is to dead-letter them to a DLQ.", settings },
     };
   },
 };

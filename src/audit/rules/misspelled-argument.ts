@@ -14,7 +14,10 @@ export const misspelledArgument: Rule = {
     const changes: Changes = {};
     for (const { typed, meant } of typos) {
       const value = queue.arguments[typed];
-      if (typeof value === "string" || typeof value === "number") changes[meant] = value;
+      // The broker refuses a policy with a value of the wrong type.
+      if (meant.startsWith("dead-letter-") || meant === "overflow") {
+        if (typeof value === "string") changes[meant] = value;
+      } else if (/^\d+$/.test(String(value))) changes[meant] = Number(value);
     }
     const ignored = typos.map(
       ({ typed, meant }) => `The broker ignores argument "${typed}", so "x-${meant}" is not set.`,

@@ -2,16 +2,20 @@ import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { InvalidArgumentError, Option } from "commander";
 import { type AuditReport, audit, type Finding } from "../../audit/audit.js";
+import { type Folded, fixCommandOf, foldFindings } from "../../audit/display.js";
 import { mermaidOf } from "../../audit/mermaid.js";
 import { compileSilences } from "../../audit/silence.js";
+import { listOf } from "../../audit/wording.js";
 import { LazaretError, messageOf } from "../../errors.js";
 import { MAX_DEFINITIONS_BYTES, parseBrokerDefinitions } from "../../topology/model/definitions.js";
 import { graphOf } from "../../topology/model/graph.js";
 import { Model } from "../../topology/model/model.js";
 import { refuse } from "../../topology/validation.js";
 import type { CliCommand } from "../command.js";
+import { yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
 import { figure } from "../figures.js";
+import { fixFindings } from "../fix.js";
 import { withFlags } from "../flags.js";
 import { addVhostOptions, liveModels, type VhostOptions } from "../models.js";
 import { print, printJson, warn } from "../output.js";
@@ -24,6 +28,9 @@ interface Options extends VhostOptions {
   ignore?: string[];
   ignoreFile?: string;
   format?: "table" | "json" | "mermaid";
+  fix?: true | string;
+  dryRun?: boolean;
+  yes?: boolean;
 }
 
 /** Of each rule. A terminal is no place for ten thousand findings. */
@@ -34,7 +41,7 @@ export const command: CliCommand<Options> = {
     command
       .description(
         "Find where a broker can lose a message, and how to fix it. It reads a live broker, for which the " +
-          '"management" tag is enough, or a definitions file. It changes nothing, and exits with 1 if it finds an error.',
+          '"management" tag is enough, or a definitions file. Without --fix it changes nothing. It exits with 1 if it finds an error.',
       )
       .option("--definitions <file>", 'audit an exported definitions.json, with no broker; "-" is standard input')
       .option("--broker-version <version>", "judge the file as this RabbitMQ would, such as 3.13", parseVersion)
@@ -46,13 +53,17 @@ export const command: CliCommand<Options> = {
       .option("--ignore-file <file>", 'the same, one on each line; a line that starts with "#" is a comment')
       .addOption(
         new Option("--format <format>", "mermaid draws the dead-letter routes").choices(["table", "json", "mermaid"]),
-      );
+      )
+      .option("--fix [rule[:queue]]", "show a plan that mends every finding, or the chosen ones; ask; and apply it")
+      .option("--dry-run", "with --fix: show the plan, and change nothing")
+      .addOption(yesOption());
     addVhostOptions(command);
   },
 
   examples: [
     "lazaret audit --url amqp://ops@mq.example.com/shop",
     "lazaret audit --definitions definitions.json --ignore 'no-dlx:metrics.*'",
+    "lazaret audit --fix no-dlx:orders",
     "lazaret audit --all-vhosts --format mermaid > routes.mmd",
   ],
 
@@ -63,12 +74,19 @@ export const command: CliCommand<Options> = {
       refuse("--broker-version is for --definitions. A live broker states its own version.");
     }
     const silenced = compileSilences([...ignore, ...(ignoreFile === undefined ? [] : await linesOf(ignoreFile))]);
+    if (options.fix !== undefined) {
+      if (definitions !== undefined)
+        refuse("--fix changes a live broker. For a file, the audit gives the entries to add.");
+      if (format === "mermaid") refuse("--fix and --format mermaid contradict each other. Give one.");
+      return fixFindings(options, silenced, { ...context, json: format === "json" });
+    }
+    if (options.dryRun || options.yes) refuse("--dry-run and --yes go with --fix. Without it, nothing is changed.");
     const models =
       definitions === undefined ? await liveModels(context, options) : await modelsIn(definitions, options);
     const report = audit(models, silenced);
     warn(report.notes);
     if (format === "json") printJson({ ...report, notes: withFlags(report.notes) });
-    else print(format === "mermaid" ? mermaidOf(models.map(graphOf)) : describe(report, models));
+    else print(format === "mermaid" ? mermaidOf(models.map(graphOf)) : describe(report, models, options));
     return report.summary.error > 0 ? EXIT.undone : EXIT.done;
   },
 };
@@ -100,7 +118,7 @@ async function modelsIn(file: string, { brokerVersion, vhost: wanted }: Options)
   return snapshots.filter(({ vhost }) => wanted?.includes(vhost) ?? true).map((snapshot) => new Model(snapshot));
 }
 
-function describe({ findings, summary }: AuditReport, models: Model[]): string {
+function describe({ findings, summary }: AuditReport, models: Model[], options: Options): string {
   const count = (n: number, noun: string): string => `${figure(n)} ${noun}${n === 1 ? "" : "s"}`;
   const total =
     `${count(summary.error, "error")}, ${count(summary.warning, "warning")} and ${figure(summary.info)} info in ` +
@@ -108,31 +126,45 @@ function describe({ findings, summary }: AuditReport, models: Model[]): string {
   if (findings.length === 0) return total;
 
   const seen = new Map<string, number>();
-  const shown = findings.filter(({ rule }) => {
+  const folded = foldFindings(findings);
+  const shown = folded.filter(({ rule }) => {
     seen.set(rule, (seen.get(rule) ?? 0) + 1);
     return (seen.get(rule) ?? 0) <= FINDINGS_SHOWN;
   });
   const vhostColumn = (cell: string): string[] => (models.length > 1 ? [cell] : []);
-  const rows = shown.map(({ severity, rule, vhost, queue }, i) => [
+  const rows = shown.map(({ severity, rule, vhost, queue, alsoIn }, i) => [
     i + 1,
     severity,
     rule,
     ...vhostColumn(vhost),
-    queue,
+    alsoIn.length > 0 ? `${queue} and ${figure(alsoIn.length)} more` : queue,
   ]);
-  const hidden = findings.length - shown.length;
+  const hidden = folded.length - shown.length;
+  const inFile = options.definitions !== undefined;
+  const namesVhost = options.vhost !== undefined || options.allVhosts === true;
   return [
-    ...shown.map(explain),
+    ...shown.map((finding, i) => explain(finding, i, { inFile, namesVhost })),
     table(["", "Severity", "Rule", ...vhostColumn("Vhost"), "Queue"], rows),
     ...(hidden > 0 ? [`${figure(hidden)} more, past the first ${FINDINGS_SHOWN} of a rule, are in --json.`] : []),
-    ...(shown.some(({ fix }) => /^curl /m.test(fix))
-      ? ["The fixes need LAZARET_MANAGEMENT_URL, and in RABBITMQ_USER a user who may set policies and declare."]
+    ...(findings.some(({ fixable }) => fixable)
+      ? ["To mend all that a command can, run this one again with --fix. It shows its plan and asks first."]
       : []),
     total,
   ].join("\n");
 }
 
-function explain({ severity, rule, message, fix }: Finding, i: number): string {
-  const lines = fix.split("\n").map((line) => `     ${printable(line)}`);
-  return [`${i + 1}. ${severity} ${rule}`, `   ${printable(message)}`, ...lines, ""].join("\n");
+function explain(finding: Folded<Finding>, i: number, how: { inFile: boolean; namesVhost: boolean }): string {
+  const { severity, rule, message, fix, fixSummary, fixable, alsoIn } = finding;
+  const steps = fix.split("\n").filter((line) => (how.inFile ? /^(Put|Change) in / : /^lazaret /).test(line));
+  if (fixable) steps.push(fixCommandOf(finding, how.namesVhost));
+  return [
+    `${i + 1}. ${severity} ${rule}`,
+    `   ${message}`,
+    ...(alsoIn.length > 0 ? [`   Also found in ${listOf(alsoIn)}.`] : []),
+    `   ${fixSummary}`,
+    ...steps.map((line) => `     ${line}`),
+    "",
+  ]
+    .map(printable)
+    .join("\n");
 }

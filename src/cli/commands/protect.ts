@@ -1,12 +1,12 @@
 import { LazaretError } from "../../errors.js";
-import { type Change, type ProtectPlan, type ProtectRequest, planProtection } from "../../provision/protect/plan.js";
-import { changesOf, executeProtection, type ProtectOutcome } from "../../provision/protect/protect.js";
-import { type Undo, undoOf } from "../../provision/protect/undo.js";
+import { type ApplyOutcome, applyChanges } from "../../provision/apply.js";
+import { changesOf, type ProtectPlan, type ProtectRequest, planProtection } from "../../provision/protect/plan.js";
+import { undoOf } from "../../provision/undo.js";
 import { Model } from "../../topology/model/model.js";
+import { describeChange, describeOutcome } from "../changes.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
-import { figure } from "../figures.js";
 import { withFlags } from "../flags.js";
 import { requireManagement } from "../models.js";
 import { note, print, printJson } from "../output.js";
@@ -47,14 +47,14 @@ export const command: CliCommand<Options> = {
     const plan = planProtection(new Model(await management.snapshot()), { target, atLeastOnce });
     const planned = changesOf(plan).length;
 
-    let outcome: ProtectOutcome = { made: [], verifiedBy: null, stopped: null };
+    let outcome: ApplyOutcome = { made: [], verifiedBy: null, stopped: null };
     if (planned > 0 && !dryRun) {
       note(withFlags(describePlan(plan)));
       await management.checkMaySetPolicies();
       checkCanConfirm(yes);
       outcome = (await confirm("Make these changes?", { yes, signal: context.signal }))
         ? await withProgress("Protecting", context, (controls) =>
-            executeProtection({ ...context, management }, plan, controls),
+            applyChanges({ ...context, management }, "protect", changesOf(plan), controls),
           )
         : { ...outcome, stopped: "Nothing was changed." };
     } else if (!context.json) {
@@ -85,43 +85,6 @@ function describePlan({ queues }: ProtectPlan): string {
       ...changes.map((change) => `  + ${describeChange(change)}`),
       ...notes.map((text) => `  ! ${text}`),
     ])
-    .map(printable)
-    .join("\n");
-}
-
-function describeChange(change: Change): string {
-  switch (change.kind) {
-    case "exchange":
-      return `direct exchange "${change.name}"`;
-    case "queue":
-      return `quorum queue "${change.name}"`;
-    case "binding":
-      return `binding from "${change.exchange}" to "${change.queue}" with key "${change.routingKey}"`;
-    case "policy": {
-      const { name, pattern, priority, definition } = change.policy;
-      const over = change.displaces === null ? "" : `, over "${change.displaces}"`;
-      return `policy "${name}" on ${pattern} at priority ${priority}${over}: ${JSON.stringify(definition)}`;
-    }
-  }
-}
-
-function describeOutcome(
-  { made, verifiedBy, stopped }: ProtectOutcome,
-  { undo, deleteDlqs }: Undo,
-  left: number,
-): string {
-  const proof =
-    verifiedBy === "broker"
-      ? "The broker reports every new policy as in effect."
-      : "With its metrics collector off, the broker reports no effective policy. By its list of policies, ours win.";
-  const block = (heading: string, commands: string[]): string[] =>
-    commands.length === 0 ? [] : ["", heading, ...commands.map((line) => `  ${line}`)];
-  return [
-    stopped ?? `Made ${figure(made.length)} ${made.length === 1 ? "change" : "changes"}. ${proof}`,
-    ...(left > 0 ? [`Still blocked: ${figure(left)}. The plan says why.`] : []),
-    ...block("To undo (curl asks for the password, unless RABBITMQ_PASSWORD is set):", undo),
-    ...block("Then, to delete the new DLQs with every message in them:", deleteDlqs),
-  ]
     .map(printable)
     .join("\n");
 }

@@ -1,3 +1,4 @@
+import type { Change } from "../../audit/change.js";
 import { hasCode, LazaretError } from "../../errors.js";
 import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
 import { exactKey } from "../../topology/model/key.js";
@@ -5,17 +6,10 @@ import type { Model } from "../../topology/model/model.js";
 import type { ModelQueue } from "../../topology/model/queue.js";
 import { type DeathOutcome, reasonsOf, traceDeadLetter } from "../../topology/model/trace.js";
 import { deadLetterExchangeOf, deadLetterQueueOf } from "../../topology/names.js";
-import type { QueueArguments } from "../../topology/plan.js";
 import { asBytes, compilePattern } from "../../topology/policy-pattern.js";
 import { checkDeclarableName, refuse } from "../../topology/validation.js";
 import { describeLoss, hazardsOf, lookingDestroys } from "./hazards.js";
-import { consequencesOf, type PolicyChange, PolicyDrafts, strategyFor } from "./policies.js";
-
-export type Change =
-  | { kind: "exchange"; name: string }
-  | { kind: "queue"; name: string; arguments: QueueArguments }
-  | { kind: "binding"; exchange: string; queue: string; routingKey: string }
-  | PolicyChange;
+import { consequencesOf, PolicyDrafts, strategyFor } from "./policies.js";
 
 export interface QueuePlan {
   queue: string;
@@ -50,6 +44,10 @@ export function planProtection(model: Model, request: ProtectRequest): ProtectPl
   const queues = "queue" in target ? [model.queue(target.queue)] : matching(model, target.pattern);
   const planner = new Planner(model, request);
   return { vhost: model.snapshot.vhost, queues: queues.map((queue) => planner.plan(queue)) };
+}
+
+export function changesOf({ queues }: ProtectPlan): Change[] {
+  return queues.flatMap(({ changes }) => changes);
 }
 
 function matching({ queues, snapshot }: Model, pattern: string): ModelQueue[] {

@@ -1,3 +1,4 @@
+import type { PolicyChange } from "../../audit/change.js";
 import { HIGHEST_DELIVERY_LIMIT } from "../../topology/definition.js";
 import { SETTING_KEYS, type Settings } from "../../topology/effective.js";
 import { type ModelQueue, resolveQueue } from "../../topology/model/queue.js";
@@ -5,19 +6,6 @@ import type { Snapshot, SnapshotQueue } from "../../topology/model/snapshot.js";
 import { doubtIn, type Policy, PolicyIndex, unsupportedPolicyKeys } from "../../topology/policy.js";
 import { exactPattern } from "../../topology/policy-pattern.js";
 import { refuse } from "../../topology/validation.js";
-
-/** A policy for one queue alone. */
-export interface PolicyChange {
-  kind: "policy";
-  queue: string;
-  policy: Policy;
-  /** The policy that applied until now, and goes on applying to other queues. */
-  displaces: string | null;
-  /** The policy of the same name that an earlier run made. */
-  replaces: Policy | null;
-  /** The effective policy that the broker should report afterwards. */
-  expected: Settings;
-}
 
 /** A change, and its queue as it will then be. */
 interface Draft {

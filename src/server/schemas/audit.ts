@@ -23,6 +23,8 @@ const finding = z.object({
   queue: z.string(),
   message: z.string(),
   fix: z.string(),
+  fixSummary: z.string().describe("What the fix changes, or the advice, in words"),
+  fixable: z.boolean().describe("Whether `lazaret audit --fix` can apply it"),
 });
 
 export const auditReport = z

@@ -1,19 +1,18 @@
-import { Connection } from "../../amqp/connection.js";
-import { refusalToAccess, refusalToDeclareExchange, refusalToDeclareQueue } from "../../amqp/permissions.js";
-import { LazaretError, messageOf } from "../../errors.js";
-import type { ManagementClient } from "../../management/client.js";
-import type { BrokerAccess } from "../../queue/session.js";
-import { SETTING_KEYS } from "../../topology/effective.js";
-import { Model } from "../../topology/model/model.js";
-import { pause } from "../../waiting.js";
-import type { Change, ProtectPlan } from "./plan.js";
-import type { PolicyChange } from "./policies.js";
+import { Connection } from "../amqp/connection.js";
+import { refusalToAccess, refusalToDeclareExchange, refusalToDeclareQueue } from "../amqp/permissions.js";
+import type { Change, PolicyChange } from "../audit/change.js";
+import { LazaretError, messageOf } from "../errors.js";
+import type { ManagementClient } from "../management/client.js";
+import type { BrokerAccess } from "../queue/session.js";
+import { SETTING_KEYS } from "../topology/effective.js";
+import { Model } from "../topology/model/model.js";
+import { pause } from "../waiting.js";
 
 /** How long to wait for the broker to report a new policy: three times the longest lag measured. */
 const REPORT_WAIT_MS = 30_000;
 const POLL_MS = 200;
 
-export interface ProtectOutcome {
+export interface ApplyOutcome {
   /** The changes that were made, in order. */
   made: Change[];
   /** Who confirmed that every new policy is in effect. `model`: the broker reports none, so it was worked out. */
@@ -22,27 +21,23 @@ export interface ProtectOutcome {
   stopped: string | null;
 }
 
-interface ProtectControls {
+interface ApplyControls {
   signal?: AbortSignal;
   onProgress?(progress: { done: number; total: number; detail?: string }): void;
 }
 
-export function changesOf({ queues }: ProtectPlan): Change[] {
-  return queues.flatMap(({ changes }) => changes);
-}
-
 /**
- * Carries out a plan, and waits until its policies are in effect. It throws only before the first change, as for a
+ * Makes the changes in order, and waits until their policies are in effect. It throws only before the first change, as for a
  * missing permission. Stopping at any later point is safe, and a new plan holds the rest.
  */
-export async function executeProtection(
+export async function applyChanges(
   { url, tls, management }: BrokerAccess & { management: ManagementClient },
-  plan: ProtectPlan,
-  { signal, onProgress }: ProtectControls = {},
-): Promise<ProtectOutcome> {
-  const changes = changesOf(plan);
-  await management.checkMaySetPolicies();
-  const connection = await Connection.open(url, { name: "lazaret protect", tls });
+  command: "protect" | "audit",
+  changes: readonly Change[],
+  { signal, onProgress }: ApplyControls = {},
+): Promise<ApplyOutcome> {
+  if (changes.some(({ kind }) => kind === "policy")) await management.checkMaySetPolicies();
+  const connection = await Connection.open(url, { name: `lazaret ${command}`, tls });
   const made: Change[] = [];
   try {
     for (const change of changes) await checkPermitted(connection, change, signal);
@@ -87,7 +82,7 @@ function make(connection: Connection, management: ManagementClient, change: Chan
     case "policy":
       return management.putPolicy(change.policy);
     case "exchange":
-      return connection.withChannel((channel) => channel.declareExchange(change.name, "direct"));
+      return connection.withChannel((channel) => channel.declareExchange(change.name, change.type ?? "direct"));
     case "queue":
       return connection.withChannel((channel) => channel.declareQueue(change.name, change.arguments));
     case "binding":

@@ -1,5 +1,5 @@
-import { shellWord } from "../../message/shell-word.js";
-import type { Change } from "./plan.js";
+import type { Change } from "../audit/change.js";
+import { shellWord } from "../message/shell-word.js";
 
 /** Shell commands that reverse changes. They hold no password: curl asks for it, unless RABBITMQ_PASSWORD is set. */
 export interface Undo {
@@ -33,8 +33,8 @@ export function undoOf(
       // A new DLQ keeps its exempting policy for as long as it exists.
       result[queues.has(queue) ? "deleteDlqs" : "undo"].push(command);
     } else if (!exchanges.has(change.exchange)) {
-      // The API names a binding by its key, encoded once more, with "~" reserved.
-      const key = encodeURIComponent(change.routingKey).replaceAll("~", "%7E");
+      // The API names a binding by its key, encoded once more, with "~" reserved for the empty key.
+      const key = encodeURIComponent(change.routingKey).replaceAll("~", "%7E") || "~";
       result.undo.push(curl("DELETE", "bindings", "e", change.exchange, "q", change.queue, key));
     }
   }
