@@ -3,6 +3,7 @@ import { Model } from "../topology/model/model.js";
 import type { ModelQueue } from "../topology/model/queue.js";
 import { traceDeadLetter } from "../topology/model/trace.js";
 import { withChanges } from "./change.js";
+import { BINDINGS_EXAMINED } from "./dead-end.js";
 import { type Found, findProblems } from "./problems.js";
 import { ownDlq, type Remedy } from "./remedy.js";
 import { identityOf, resolveSteps, type Step } from "./steps.js";
@@ -18,7 +19,7 @@ export interface CheckedFix {
 /** Enough for a corrected argument, the exchange that it names, a DLQ behind that, and the DLQ's policy. */
 const MAX_ROUNDS = 6;
 /** Trying a fix means building the model again. Above this many fixes times queues, all are tried in one model. */
-const MAX_WORK = 5000;
+const MAX_WORK = 2000;
 const NO_SETTINGS = Object.fromEntries(SETTING_KEYS.map((key) => [key, null]));
 
 /** As `checkFixes`, but each fix has to work without the others, where the vhost is small enough to try that. */
@@ -59,11 +60,12 @@ export function checkFixes(model: Model, chosen: readonly Found[], all: readonly
     grew = false;
     for (const fix of tried) {
       const { found, steps } = fix;
-      const near = queuesNear(fix, after).flatMap(problemsIn);
+      const near = [...queuesNear(fix, after), ...queuesWithNewRole(fix, model, after)].flatMap(problemsIn);
       const left = near.filter((problem) => keyOf(problem) === keyOf(found));
       const caused = near.filter((problem) => !known.has(keyOf(problem)) && severityOf(problem) !== "info");
       const errors = [...left, ...caused].filter((problem) => severityOf(problem) === "error");
-      fix.works = left.length === 0 && errors.length === 0;
+      const unsafe = errors.length > 0 || onlyHidesLoss(found, model, after);
+      fix.works = left.length === 0 && !unsafe && steps.every(isDeclarable);
 
       const taken = new Set(steps.map(identityOf));
       const isNew = (remedy: Remedy): boolean => changesAnything(remedy) && !taken.has(identityOf(remedy));
@@ -74,7 +76,7 @@ export function checkFixes(model: Model, chosen: readonly Found[], all: readonly
       const next = [
         exemptions,
         [...left, ...caused].map(({ remedy }) => remedy),
-        errors.length > 0 && canReroute ? [ownDlq(after, found.queue)] : [],
+        unsafe && canReroute ? [ownDlq(after, found.queue)] : [],
       ].find((remedies) => remedies.some(isNew));
       if (!next || round > MAX_ROUNDS) continue;
       grew = true;
@@ -99,6 +101,26 @@ function queuesNear({ found, steps }: CheckedFix, after: Model): string[] {
   const declared = steps.flatMap((step) => step.queues ?? []).map(({ name }) => name);
   const changed = steps.flatMap(({ settings }) => settings?.queue.name ?? []);
   return [...new Set([found.queue.name, ...declared, ...changed, ...queues, ...via])];
+}
+
+/** A queue behind a broken exchange passes for a DLQ, and can turn out to be a work queue once the route is whole. */
+function queuesWithNewRole({ found, steps }: CheckedFix, before: Model, after: Model): string[] {
+  const routes = [...before.exits(found.queue.name), ...steps.flatMap((step) => step.bindings ?? [])];
+  return [...new Set(routes.map(({ exchange }) => exchange))]
+    .flatMap((exchange) => before.router.exchange(exchange)?.bindings.slice(0, BINDINGS_EXAMINED) ?? [])
+    .map(({ destination }) => destination)
+    .filter((name) => before.queues.has(name) && before.role(name) !== after.role(name));
+}
+
+/** A loss that turns into a route that the model cannot follow raises no error, and may be a loss all the same. */
+function onlyHidesLoss(found: Found, before: Model, after: Model): boolean {
+  const verdictIn = (model: Model): string => traceDeadLetter(model, found.queue.name, "rejected").verdict;
+  return severityOf(found) === "error" && verdictIn(after) === "unknown" && verdictIn(before) !== "unknown";
+}
+
+/** The broker keeps "amq." for itself, and AMQP has 255 bytes for a name. */
+function isDeclarable({ queues = [], exchanges = [] }: Remedy): boolean {
+  return [...queues, ...exchanges].every(({ name }) => !name.startsWith("amq.") && Buffer.byteLength(name) <= 255);
 }
 
 /** Keeps the limits, the TTL and the route of a broad policy off a new DLQ. */

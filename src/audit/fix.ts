@@ -77,7 +77,9 @@ export function fixSummaryOf({ found, steps, works }: CheckedFix, snapshot: Snap
       clauses.push(`gives "${name}" a policy with ${describeSettings(Object.fromEntries(byPolicy))}`);
     }
     if (Object.keys(args).length > 0) {
-      obstacles.push(`"${name}" needs ${describeSettings(args)}, and no policy overrides its argument. ${RECREATE}`);
+      obstacles.push(
+        `"${name}" has to be declared with ${describeSettings(args)}: no policy overrides its argument. ${RECREATE}`,
+      );
     }
     if (operatorKeys.length > 0) {
       obstacles.push(`An operator policy sets ${operatorKeys.join(" and ")} on "${name}". Narrow its pattern.`);

@@ -12,6 +12,5 @@ slowTest("a finding says what its fix changes and gives one command, and repeate
   await sees(page, 'The fix declares topic exchange "gone"');
   await sees(page, `lazaret audit --vhost ${v.name} --fix dlx-missing:typo`);
   await sees(page, "Also found in 1 other queue");
-  await page.screenshot({ path: "/tmp/fixes.png", fullPage: true });
   expect(await page.getByText("curl").count()).toBe(0);
 });
