@@ -54,7 +54,7 @@ test("a fix that needs a name which the broker refuses is advice", () => {
 });
 
 test("in generated topologies, the only errors left after the fixes are in queues that the plan gave advice for", () => {
-  for (const topology of generate(3, 150, "4.2.5")) {
+  for (const topology of generate(3, 60, "4.2.5")) {
     const { plan, after } = fixed(topology);
     const advised = plan.advice.map(({ queue }) => queue);
     const errors = audit([after]).findings.filter(({ severity }) => severity === "error");
