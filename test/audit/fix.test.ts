@@ -107,13 +107,6 @@ slowTest(
       }, `the message of ${origin} in ${holder}`);
       if (dlq) parked++;
     }
-    console.log(
-      topologies.length,
-      fixes.length,
-      mended.length,
-      parked,
-      errors.map((e) => [e.rule, e.queue, e.fixSummary].join(" ")),
-    );
     expect(parked).toBeGreaterThan(3);
   },
 );
