@@ -98,13 +98,13 @@ export async function lostIn(scenario: Scenario) {
     return book.lost();
   };
   const isOverdue = () => performance.now() - startedAt > dlq.ttl - 1000;
-  await until(() => lost().length === 0 || isOverdue(), "every message", 15_000).catch(() => {});
 
   // The manual states these two limits of working without the management API.
   const isUnseen = (queue: { by: string; limit?: string; overflow: string }) =>
     !management && queue.by === "policy" && queue.limit !== undefined && queue.overflow === "drop-head";
   const isExcused = (id: string) =>
     id.startsWith("older") ? isUnseen(target) : isOverdue() || (isUnseen(dlq) && isTightInBytes);
+  await until(() => lost().every(isExcused), "every message", 15_000).catch(() => {});
   return { lost: lost().filter((id) => !isExcused(id)), said: [...new Set(said)] };
 }
 
