@@ -7,7 +7,7 @@ import type { DeadLetter, Range, Readable } from "./store/store.js";
 /** Decides which messages of a store are selected. */
 export interface Filter<Message extends Letter = DeadLetter> {
   /** The most messages to select. */
-  readonly limit?: number;
+  readonly limit?: number | undefined;
   readonly range?: Range;
   /** Asked once for each message, in order. Gives the message as the caller may see it, if it is selected. */
   match(letter: Message): Examined | undefined;

@@ -9,7 +9,7 @@ export interface Source<Message extends Letter = Letter> {
   /** How many messages it held when it was opened. */
   readonly total: number;
   /** How many more it is known to have held then, which it cannot give. */
-  readonly outOfReach?: number;
+  readonly outOfReach?: number | undefined;
   /** Why it has not given all that it held, as a sentence, if it has ended so. */
   readonly shortfall: string | undefined;
   /** The next messages: at least one and at most `most`, or none at the end. Ack or leave each of them. */
