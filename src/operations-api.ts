@@ -32,6 +32,8 @@ export interface OpenOperationsOptions {
   tls?: TlsOptions;
   /** An archive that exists: a SQLite file or a `postgres://` URL. Changes are then written to its action log. */
   db?: string;
+  /** The path of the service's config. Only `dialects` and `bodies` are read from it. */
+  config?: string;
   /** Who the action log says did it. Default: `program`. */
   actor?: string;
   /** `false`: write no kept files of messages that a queue may drop. */
@@ -87,8 +89,8 @@ const REPLAY = ["to", "dryRun", "canary", "canaryWaitMs", "rate", "maxDeaths", "
 
 /** The operations of the CLI, for a program. It opens the archive, and does not connect to the broker yet. */
 export async function openOperations(options: OpenOperationsOptions): Promise<DeadLetterOperations> {
-  checkKeys(options, ["url", "managementUrl", "tls", "db", "actor", "keep"]);
-  const { tls, db, actor = "program" } = options;
+  checkKeys(options, ["url", "managementUrl", "tls", "db", "config", "actor", "keep"]);
+  const { tls, db, config, actor = "program" } = options;
   const nodes = parseNodes(options.url);
   const { vhost } = parseAddress(nodes.url);
   const endpoint = clusterEndpoint(urlsOf(nodes), options.managementUrl);
@@ -97,10 +99,14 @@ export async function openOperations(options: OpenOperationsOptions): Promise<De
     [vhost, { ...nodes, tls, management, keep: options.keep === false ? (false as const) : undefined }],
   ]);
   const caller = { name: actor, role: "operator" } as const;
+  const formats =
+    config === undefined
+      ? undefined
+      : await (await import("./server/config/formats.js")).readFormats(config, process.env);
   const archive = db === undefined ? undefined : await openArchive(db, { create: false });
   const operations = archive
-    ? await operationsWithArchive(archive, brokers, caller)
-    : new Operations({ brokers }, caller);
+    ? await operationsWithArchive(archive, brokers, caller, formats)
+    : new Operations({ brokers, formats }, caller);
 
   function requestOf(given: MessageOptions, own: readonly string[]): MessageRequest {
     checkKeys(given, [...SHARED, ...own]);

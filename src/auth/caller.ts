@@ -1,6 +1,7 @@
 import type { Place, StoredLetter } from "../archive/letter.js";
 import { LazaretError } from "../errors.js";
 import { Examined } from "../message/examined.js";
+import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Group } from "../message/group.js";
 import type { WireMessage } from "../message/message.js";
 import type { MaskedMessage } from "./mask/mask.js";
@@ -42,12 +43,18 @@ export interface Redactor {
   quote<Text extends string | null>(text: Text): Text | string;
 }
 
-export const UNMASKED: Redactor = {
-  masks: false,
-  examine: (message, queue) => new Examined(message, queue),
-  group: async (group) => group,
-  quote: (text) => text,
-};
+/** For a caller who sees everything. */
+export function unmasked(formats: MessageFormats): Redactor {
+  return {
+    masks: false,
+    examine: (message, queue) => new Examined(message, queue, formats),
+    group: async (group) => group,
+    quote: (text) => text,
+  };
+}
+
+/** The same where there is no config. */
+export const UNMASKED: Redactor = unmasked(NO_FORMATS);
 
 /** The caller of what nobody asked for, such as a look for an alert or the next step of a job. */
 export const LAZARET: Caller = { name: "lazaret", role: "operator" };

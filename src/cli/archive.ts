@@ -7,8 +7,9 @@ import { LazaretError } from "../errors.js";
 import type { Selection } from "../operations/filter/filter.js";
 import type { MessageRequest, Operations } from "../operations/operations.js";
 import type { CommandContext } from "./context.js";
+import { type FormatOptions, formatsOf } from "./formats.js";
 
-export interface ArchiveOptions {
+export interface ArchiveOptions extends FormatOptions {
   archived?: boolean;
   db: string;
   state?: MessageRequest["state"];
@@ -61,14 +62,16 @@ export async function withArchive<T>(
 /** Gives `work` the operations on the broker of the command line and, with `--archived`, on its archive. */
 export async function withOperations<T>(
   context: CommandContext,
-  { archived, db = "" }: Partial<ArchiveOptions>,
+  { archived, db = "", config }: Partial<ArchiveOptions>,
   work: (operations: Operations) => Promise<T>,
 ): Promise<T> {
   const brokers = new Map([[parseAddress(context.url).vhost, context]]);
   const caller = { name: cliActor(), role: "operator" } as const;
-  if (!archived) return work(new (await import("../operations/operations.js")).Operations({ brokers }, caller));
+  const formats = await formatsOf({ config });
+  if (!archived)
+    return work(new (await import("../operations/operations.js")).Operations({ brokers, formats }, caller));
   const { operationsWithArchive } = await import("../jobs/foreground.js");
-  return withArchive(db, async (archive) => work(await operationsWithArchive(archive, brokers, caller)));
+  return withArchive(db, async (archive) => work(await operationsWithArchive(archive, brokers, caller, formats)));
 }
 
 /** The messages that a command line is about. The vhost is that of the broker's URL. */

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { configOption } from "./formats.js";
 
 /** The options that mean the same in every command that reads a queue and selects messages. */
 export function addSelectionOptions(command: Command): Command {
@@ -12,6 +13,7 @@ export function addSelectionOptions(command: Command): Command {
     .option("--group <id>", "a failure group, as peek shows it; repeat it for several", several)
     .option("--since <when>", "failed within a duration such as 2h, or since a time such as 2026-01-31T08:00Z", once)
     .option("--limit <count>", "select only the first so many messages", parseCount)
+    .addOption(configOption())
     .option("--no-keep", "keep no copy on disk of messages that a queue may drop");
 }
 

@@ -1,12 +1,11 @@
-import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { parseAddress } from "../amqp/address.js";
 import { parseNodes, urlsOf } from "../amqp/nodes.js";
 import { sha256Of, TOKEN_NAMES } from "../auth/tokens.js";
-import { LazaretError, messageOf } from "../errors.js";
+import { LazaretError } from "../errors.js";
 import { type Config, configSchema, tokenText } from "../server/config/config.js";
 import type { Environment } from "../server/config/file.js";
-import { parseConfig } from "../server/config/file.js";
+import { parseConfig, readConfigText } from "../server/config/file.js";
 import type { CommandContext } from "./context.js";
 
 /** As commander gives them. */
@@ -25,7 +24,7 @@ export function serviceConfig(
   env: Environment,
 ): Config {
   const { config: path, port, host } = options;
-  const file = path === undefined ? configSchema.parse({}) : parseConfig(read(path), path, env);
+  const file = path === undefined ? configSchema.parse({}) : parseConfig(readConfigText(path), path, env);
   if (port !== undefined && !(/^\d{1,5}$/.test(port) && Number(port) <= 65_535))
     refuse("--port must be a number from 0 to 65535.");
   if (host === "") refuse("--host is empty. Give an address, such as 127.0.0.1 or 0.0.0.0.");
@@ -60,14 +59,6 @@ function environmentTokens({ LAZARET_TOKEN: token }: Environment): Config["token
   if (!tokenText.safeParse(token).success)
     refuse("LAZARET_TOKEN must be up to 512 ASCII characters, without spaces or line breaks.");
   return [{ name: TOKEN_NAMES.environment, role: "operator", sha256: sha256Of(token) }];
-}
-
-function read(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch (error) {
-    return refuse(`Cannot read the config: ${messageOf(error)}.`);
-  }
 }
 
 function refuse(message: string): never {

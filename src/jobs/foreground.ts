@@ -1,6 +1,7 @@
 import type { Archive } from "../archive/database.js";
 import type { Caller } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
+import type { MessageFormats } from "../message/formats.js";
 import {
   Operations,
   type OperationsContext,
@@ -23,11 +24,17 @@ export async function operationsWithArchive(
   archive: Archive,
   brokers: OperationsContext["brokers"],
   caller: Caller,
+  formats?: MessageFormats,
 ): Promise<Operations> {
   // No service may be running to free the letters of a replay that was killed.
   await recoverJobs(archive);
   const operations: Operations = new Operations(
-    { brokers, archive, planJob: (request, controls) => planJob(archive, operations, caller, request, controls) },
+    {
+      brokers,
+      archive,
+      formats,
+      planJob: (request, controls) => planJob(archive, operations, caller, request, controls),
+    },
     caller,
   );
   return operations;

@@ -4,6 +4,7 @@ import { attempt, Unreadable } from "./dialects/formats/unreadable.js";
 import { nameOrNull } from "./dialects/formats/values.js";
 import { DIALECTS } from "./dialects/list.js";
 import { believedOwner, type Failure, readFailure, UNKNOWN_FAILURE } from "./failure.js";
+import { type MessageFormats, NO_FORMATS } from "./formats.js";
 import { HEADER, readCount } from "./headers.js";
 import { arrivalKeyOf, type MessageView, REPLAY_EXCHANGE_PREFIX, type WireMessage } from "./message.js";
 
@@ -28,8 +29,8 @@ export function viewOfWire(message: WireMessage, queue: string | null): MessageV
 }
 
 /** Never throws, whatever the headers and the body hold. */
-export function decodeMessage(view: MessageView): Decoded {
-  const { failure, dialect, notes, headers } = lastFailureOf(view);
+export function decodeMessage(view: MessageView, formats: MessageFormats = NO_FORMATS): Decoded {
+  const { failure, dialect, notes, headers } = lastFailureOf(view, formats);
   const replayCount = readCount(headers[HEADER.replayCount]);
   const deaths = readDeaths(view.headers);
   const wrongTime = failureTimes({ deaths, failure }).find((time) => !isPlausibleTime(time));
@@ -63,9 +64,11 @@ interface DialectRecord extends FrameworkRecord {
 const MAX_TEXT = 65_536;
 
 /** Compares our headers, each framework's record and `x-death`, and takes the one that describes the last failure. */
-export function lastFailureOf(view: MessageView): LastFailure {
+export function lastFailureOf(view: MessageView, formats: MessageFormats = NO_FORMATS): LastFailure {
   const fromHeaders = readFailure(view.headers);
-  const [record] = DIALECTS.filter((dialect) => dialect.recognises(view))
+  // In a tie the config's dialects are believed, since a framework may use some of the same headers.
+  const [record] = [...formats.dialects, ...DIALECTS]
+    .filter((dialect) => dialect.recognises(view))
     .map((dialect) => readRecord(dialect, view))
     .sort(latestFirst);
   if (!record) return { failure: fromHeaders, dialect: null, notes: [], headers: view.headers, advice: undefined };

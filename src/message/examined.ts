@@ -1,4 +1,5 @@
 import { type Decoded, decodeMessage, failureTimes, type MessageView, viewOfWire } from "./decoded.js";
+import type { MessageFormats } from "./formats.js";
 import { type Group, groupOf } from "./group.js";
 import type { WireMessage } from "./message.js";
 import { jsonOf, type ReadableBody, readableBody } from "./readable-body.js";
@@ -6,6 +7,7 @@ import { jsonOf, type ReadableBody, readableBody } from "./readable-body.js";
 /** A dead letter whose headers, failure and body are each decoded on first use, and then cached. */
 export class Examined {
   readonly message: WireMessage;
+  readonly formats: MessageFormats;
   readonly #queue: string | null;
   #view: MessageView | undefined;
   #decoded: Decoded | undefined;
@@ -14,8 +16,9 @@ export class Examined {
   #json: { value: unknown } | undefined;
 
   /** `queue` is the queue that holds the message, or that it was taken from. */
-  constructor(message: WireMessage, queue: string | null) {
+  constructor(message: WireMessage, queue: string | null, formats: MessageFormats) {
     this.message = message;
+    this.formats = formats;
     this.#queue = queue;
   }
 
@@ -25,7 +28,7 @@ export class Examined {
   }
 
   get decoded(): Decoded {
-    this.#decoded ??= decodeMessage(this.view);
+    this.#decoded ??= decodeMessage(this.view, this.formats);
     return this.#decoded;
   }
 

@@ -20,7 +20,10 @@ export async function lookAt(
   closing: AbortSignal,
 ): Promise<TopFailure | null> {
   const { vhost } = parseAddress(broker.url);
-  const operations = new Operations({ brokers: new Map([[vhost, broker]]), archive }, { ...LAZARET, redactor });
+  const operations = new Operations(
+    { brokers: new Map([[vhost, broker]]), archive, formats: broker.formats },
+    { ...LAZARET, redactor },
+  );
   const signal = AbortSignal.any([closing, AbortSignal.timeout(LOOK_TIMEOUT_MS)]);
   const looking = operations.look({ vhost, queue, from: "queue", selection: { limit: LOOK_AT_MOST } }, { signal });
   const { groups, scanned } = await unlessAborted(signal, looking).finally(() => within(ENDING_MS, looking));

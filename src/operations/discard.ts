@@ -44,7 +44,7 @@ export async function discardPlanned(
   copy: Sink | undefined,
   controls: Controls,
 ): Promise<DiscardReport> {
-  const report = await discard(store, plan.filter(store.queue, state), copy, controls);
+  const report = await discard(store, plan.filter(store.queue, state, store.formats), copy, controls);
   const skipped = plan.size - report.discarded - report.failed;
   const stopped = report.stopped ?? planned.stopped ?? whyLeft(store, skipped);
   return { ...report, total: planned.total, selected: plan.size, skipped, stopped, warnings: planned.warnings };

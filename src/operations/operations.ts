@@ -12,8 +12,9 @@ import { type Changed, countRestored, undoDiscard } from "../archive/discard.js"
 import type { Edit } from "../archive/edit.js";
 import type { Place } from "../archive/letter.js";
 import type { LetterDetail } from "../archive/read.js";
-import { authorize, type Caller, maySee, type Role } from "../auth/caller.js";
+import { authorize, type Caller, maySee, type Role, unmasked } from "../auth/caller.js";
 import { hasCode, LazaretError } from "../errors.js";
+import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Sink } from "../queue/export-file.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { unknownIfHeld } from "../queue/unseen.js";
@@ -64,6 +65,8 @@ export interface OperationsContext {
   /** The broker of each vhost. */
   brokers: ReadonlyMap<string, BrokerAccess>;
   archive?: Archive;
+  /** The config's dialects and body formats. Default: none. */
+  formats?: MessageFormats;
   /** Plans a replay from the archive. That is a job, since only a job's journal can claim archived letters. */
   planJob?(request: ReplayRequest, controls: ReplayControls): Promise<PlannedReplay>;
 }
@@ -73,10 +76,12 @@ export interface OperationsContext {
  * rights, opens the store (which for a live queue takes its lock), and has each change written to the action log.
  */
 export class Operations {
+  readonly formats: MessageFormats;
   readonly #context: OperationsContext;
   readonly #caller: Caller;
 
   constructor(context: OperationsContext, caller: Caller) {
+    this.formats = context.formats ?? NO_FORMATS;
     this.#context = context;
     this.#caller = caller;
   }
@@ -124,7 +129,8 @@ export class Operations {
   async export(request: MessageRequest | ReadRequest, sink: Sink, controls: Controls = {}): Promise<ExportReport> {
     const filter = await this.#filter("viewer", request);
     const { from = "archive" } = request;
-    if (typeof from === "object") return exportMessages({ ...request, ...from }, filter, sink, controls);
+    if (typeof from === "object")
+      return exportMessages({ ...request, ...from, formats: this.formats }, filter, sink, controls);
     return this.#withStore("export", { ...request, from }, async (store) => {
       const report = await exportMessages(store, filter, sink, controls);
       // Whoever exports and then purges has to know, even where nothing points to another reader.
@@ -282,13 +288,14 @@ export class Operations {
     const { queue, selection, state, allowsEmptyGroup } = request;
     authorize(this.#caller, needed, request);
     checkQueueName(queue);
-    return compileFilter(selection, { queue, state, allowsEmptyGroup, redactor: this.#caller.redactor, ...range });
+    const { redactor = unmasked(this.formats) } = this.#caller;
+    return compileFilter(selection, { queue, state, allowsEmptyGroup, redactor, ...range });
   }
 
   /** The database's code is loaded only when it is needed, which keeps the CLI quick to start. */
   async #archiveStore(request: Place & Pick<DiscardRequest, "detail">): Promise<ArchiveStore> {
     const { ArchiveStore } = await import("./store/archive.js");
-    return new ArchiveStore(this.#archive, request, this.#caller, request.detail);
+    return new ArchiveStore(this.#archive, request, this.#caller, this.formats, request.detail);
   }
 
   /** Adds the session's warnings to the report. */
@@ -313,7 +320,7 @@ export class Operations {
   ): Promise<T> {
     const broker = this.#context.brokers.get(vhost);
     if (!broker) throw new LazaretError("NOT_FOUND", `There is no vhost "${vhost}" here.`);
-    return BrokerSession.run({ ...broker, ...access }, `lazaret ${name}`, work);
+    return BrokerSession.run({ ...broker, ...access, formats: this.formats }, `lazaret ${name}`, work);
   }
 
   async #replayFromQueue(

@@ -1,5 +1,6 @@
 import { LazaretError } from "../errors.js";
 import { Examined } from "../message/examined.js";
+import type { MessageFormats } from "../message/formats.js";
 import { type Group, isSameGroup } from "../message/group.js";
 import { FingerprintSet, fingerprint } from "../queue/fingerprint.js";
 import type { Filter } from "./select.js";
@@ -82,12 +83,12 @@ export class Plan {
   }
 
   /** Selects the planned messages in their store. */
-  filter(queue: string, state: Range["state"]): Filter {
+  filter(queue: string, state: Range["state"], formats: MessageFormats): Filter {
     return {
       limit: this.size,
       range: { ids: this.#positions, state },
       match: (letter) =>
-        !this.#isOfQueue || this.take(letter) !== undefined ? new Examined(letter, queue) : undefined,
+        !this.#isOfQueue || this.take(letter) !== undefined ? new Examined(letter, queue, formats) : undefined,
     };
   }
 }

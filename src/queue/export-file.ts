@@ -3,6 +3,7 @@ import { type FileHandle, open, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { LazaretError, messageOf } from "../errors.js";
 import { encodeLine } from "../message/export/line.js";
+import type { MessageFormats } from "../message/formats.js";
 import { arrivalKeyOf, type WireMessage } from "../message/message.js";
 
 /** Where the lines of an export go. */
@@ -15,6 +16,8 @@ export interface Sink {
 export interface Origin {
   vhost: string;
   queue: string;
+  /** How their failures are read. Default: only in the built-in ways. */
+  formats?: MessageFormats;
 }
 
 /** Writes the lines of one export. It keeps the newest message back, since the last line has to say that it is. */
@@ -26,9 +29,9 @@ export class ExportWriter<Message extends WireMessage> {
   readonly #run = { id: randomUUID(), at: new Date().toISOString() };
   #keptBack: Message[] = [];
 
-  constructor(sink: Sink, { vhost, queue }: Origin) {
+  constructor(sink: Sink, { vhost, queue, formats }: Origin) {
     this.#sink = sink;
-    this.#origin = { vhost, queue };
+    this.#origin = { vhost, queue, formats };
   }
 
   /** Gives the messages that are now written. */
@@ -54,7 +57,7 @@ export class ExportWriter<Message extends WireMessage> {
       const message = { exchange, routingKey: arrivalKeyOf(letter), properties, body };
       const last = isFinished && index === letters.length - 1;
       const position = { ...this.#run, number: this.written + index + 1, last };
-      return Buffer.from(`${encodeLine({ ...this.#origin, message, position })}\n`);
+      return Buffer.from(`${encodeLine({ ...this.#origin, message, position }, this.#origin.formats)}\n`);
     });
     if (lines.length > 0) await this.#sink.write(Buffer.concat(lines));
     this.written += lines.length;

@@ -2,6 +2,7 @@ import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { LazaretError, messageOf } from "../errors.js";
+import type { MessageFormats } from "../message/formats.js";
 import type { WireMessage } from "../message/message.js";
 import { shellWord } from "../message/shell-word.js";
 import { ExportFile, ExportWriter, exportFileName, type Origin } from "./export-file.js";
@@ -31,7 +32,7 @@ export type CopyStore = (origin: Origin, reason: KeepReason) => Promise<CopySink
 /** The parts of a `BrokerSession` that say where copies go. */
 interface Keeper {
   readonly vhost: string;
-  readonly broker: { keep?: CopyStore | false };
+  readonly broker: { keep?: CopyStore | false; formats?: MessageFormats };
   readonly warnings: Set<string>;
 }
 
@@ -73,9 +74,9 @@ export class KeptCopies {
   async #add(messages: readonly WireMessage[]): Promise<boolean> {
     if (this.#isOff || messages.length === 0) return !this.#isOff;
     const { vhost, broker, warnings } = this.#session;
-    const { keep = keepInFile } = broker;
+    const { keep = keepInFile, formats } = broker;
     try {
-      if (keep) this.#sink ??= await keep({ vhost, queue: this.#queue }, this.#reason);
+      if (keep) this.#sink ??= await keep({ vhost, queue: this.#queue, formats }, this.#reason);
       await this.#sink?.add(messages);
       this.#hasCopies = this.#sink !== undefined;
       this.#isOff = !this.#hasCopies;

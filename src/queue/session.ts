@@ -5,6 +5,7 @@ import { Publisher } from "../amqp/publisher.js";
 import type { LazaretError } from "../errors.js";
 import type { ManagementClient } from "../management/client.js";
 import { conversionWarning } from "../message/conversion.js";
+import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { WireMessage } from "../message/message.js";
 import { Condition } from "../waiting.js";
 import { Inspector, type QueueKnowledge } from "./inspector.js";
@@ -18,6 +19,8 @@ export interface BrokerAccess extends Nodes {
   tls?: TlsOptions;
   /** Without it, or when it does not answer, policies cannot be checked. */
   management?: ManagementClient;
+  /** How its messages are read. Default: only in the built-in ways. */
+  formats?: MessageFormats;
   /** Where copies are kept of messages that a queue may drop. Default: in files. `false`: nowhere. */
   keep?: CopyStore | false;
   /**
@@ -51,6 +54,7 @@ export class BrokerSession {
   readonly publisher: Publisher;
   readonly broker: BrokerAccess;
   readonly vhost: string;
+  readonly formats: MessageFormats;
   readonly inspector: Inspector;
   readonly warnings = new Warnings();
   readonly #changed = new Condition();
@@ -61,6 +65,7 @@ export class BrokerSession {
 
   private constructor(broker: BrokerAccess, reader: Connection, writer: Connection) {
     this.broker = broker;
+    this.formats = broker.formats ?? NO_FORMATS;
     this.vhost = reader.address.vhost;
     this.inspector = new Inspector(this, broker.management);
     this.warnings.onNew = broker.onWarning;

@@ -1,11 +1,12 @@
 import type { FastifyRequest } from "fastify";
 import type { Alerts } from "../alerts/alerts.js";
 import type { Archive } from "../archive/database.js";
-import { type Caller, type Redactor, UNMASKED } from "../auth/caller.js";
+import { type Caller, type Redactor, unmasked } from "../auth/caller.js";
 import type { Sessions } from "../auth/sessions.js";
 import type { TokenHash } from "../auth/tokens.js";
 import { Jobs } from "../jobs/jobs.js";
 import type { JobRunner } from "../jobs/runner.js";
+import type { MessageFormats } from "../message/formats.js";
 import type { Monitor } from "../monitor/monitor.js";
 import type { Selection } from "../operations/filter/filter.js";
 import { Operations, type ReadRequest } from "../operations/operations.js";
@@ -22,6 +23,7 @@ import { LIMITS } from "./schemas/limits.js";
 /** What the routes work with. */
 export interface Parts {
   config: Config;
+  formats: MessageFormats;
   version: string;
   vhosts: readonly Vhost[];
   archive: Archive;
@@ -41,9 +43,9 @@ export interface Parts {
 }
 
 /** Who has made a request. They see the service's own vhosts, and masks apply unless they are an operator. */
-export function callerOf({ vhosts, viewerRedactor }: Parts, { caller }: FastifyRequest): Required<Caller> {
+export function callerOf({ vhosts, formats, viewerRedactor }: Parts, { caller }: FastifyRequest): Required<Caller> {
   const { name, role } = caller;
-  const redactor = role === "operator" ? UNMASKED : viewerRedactor;
+  const redactor = role === "operator" ? unmasked(formats) : viewerRedactor;
   return { name, role, vhosts: vhosts.map((vhost) => vhost.name), redactor };
 }
 

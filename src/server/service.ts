@@ -21,6 +21,7 @@ import { Archivers } from "./archivers.js";
 import { ColdStorage } from "./cold-storage.js";
 import { ConcurrencyLimit } from "./concurrency-limit.js";
 import { type Config, DEFAULT_DB } from "./config/config.js";
+import { loadFormats } from "./config/formats.js";
 import { type Vhost, vhostsOf } from "./config/vhosts.js";
 import { Looks } from "./looks.js";
 import type { Parts } from "./parts.js";
@@ -30,6 +31,8 @@ import { LIMITS } from "./schemas/limits.js";
 export interface ServiceOptions {
   /** For the broker and its management API. */
   tls?: TlsOptions;
+  /** Where the files that the config names are looked for. Default: the working directory. */
+  configFolder?: string;
   /** Replace the generated token. */
   newToken?: boolean;
   /** The stops to resume at the start, and who the action log says did it. */
@@ -65,12 +68,16 @@ export async function startService(config: Config, options: ServiceOptions = {})
   const [closing, closed] = [new AbortController(), new AbortController()];
   setMaxListeners(0, closing.signal, closed.signal);
   const vhosts = vhostsOf(config, options.tls, closed.signal);
+  const formats = await loadFormats(config, options.configFolder ?? ".");
   const archive = await openArchive(config.db ?? DEFAULT_DB);
-  for (const { broker } of vhosts) broker.keep = keepInArchive(archive);
+  for (const { broker } of vhosts) {
+    broker.keep = keepInArchive(archive);
+    broker.formats = formats;
+  }
   const keys: TokenHash[] = [...config.tokens];
   let url: string | undefined;
   const parts = assemble(
-    { config, vhosts, archive, keys, closing: closing.signal },
+    { config, formats, vhosts, archive, keys, closing: closing.signal },
     log,
     () => config.publicUrl ?? url,
   );
@@ -133,11 +140,11 @@ async function listen(app: FastifyInstance, { host, port, pathPrefix }: Config):
 
 /** Makes the service's parts and connects them. It starts none. */
 export function assemble(
-  given: Pick<Parts, "config" | "vhosts" | "archive" | "keys" | "closing">,
+  given: Pick<Parts, "config" | "formats" | "vhosts" | "archive" | "keys" | "closing">,
   log: Logger,
   publicUrl: () => string | undefined,
 ): Parts {
-  const { config, vhosts, archive, keys, closing } = given;
+  const { config, formats, vhosts, archive, keys, closing } = given;
   const archivers = new Archivers(archive, vhosts, log);
   const monitor = new Monitor({
     archive,
@@ -147,7 +154,7 @@ export function assemble(
     archiveProblem: () => archivers.archiveProblem(),
   });
   logOutages(monitor, log);
-  const masking = viewerRedactor(config.masks, archive);
+  const masking = viewerRedactor(config.masks, archive, formats);
   return {
     ...given,
     archivers,
@@ -163,6 +170,7 @@ export function assemble(
     }),
     jobs: new JobRunner({
       archive,
+      formats,
       brokers: new Map(vhosts.map(({ name, broker }) => [name, broker])),
       onError: (error) => log.error(`A replay job met an error: ${messageOf(error)}`),
     }),

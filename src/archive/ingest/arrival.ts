@@ -3,6 +3,7 @@ import { tailCopy } from "../../message/copy.js";
 import { lastFailureOf } from "../../message/decoded.js";
 import { Examined } from "../../message/examined.js";
 import { FieldTable } from "../../message/field-table.js";
+import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import type { Group } from "../../message/group.js";
 import { HEADER } from "../../message/headers.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
@@ -18,6 +19,7 @@ export interface Incoming extends WireMessage {
 export interface DeliveryRun extends Place {
   /** From `newDeliveryRun`. */
   id: string;
+  formats: MessageFormats;
 }
 
 /** Everything that is computed from a message before the transaction begins. */
@@ -40,18 +42,18 @@ export interface ArrivingLetter {
 
 const MAX_ERROR_BYTES = 2048;
 
-export function newDeliveryRun({ vhost, queue }: Place): DeliveryRun {
-  return { vhost, queue, id: randomBytes(8).toString("hex") };
+export function newDeliveryRun({ vhost, queue }: Place, formats: MessageFormats = NO_FORMATS): DeliveryRun {
+  return { vhost, queue, formats, id: randomBytes(8).toString("hex") };
 }
 
 export function arrivalOf(run: DeliveryRun, message: Incoming, now: number): ArrivingLetter {
-  const examined = new Examined(message, run.queue);
+  const examined = new Examined(message, run.queue, run.formats);
   const { view, decoded } = examined;
   const { errorStack: _, errorMessage, ...failure } = decoded.failure;
   // A scan makes at most one tail copy of a message, but a killed scan can leave its copy beside the original or beside
   // another scan's copy. So each scan's copies count as a run of their own.
   const scanId = message.properties.headers.text(HEADER.scanId);
-  const { headers } = decoded.dialect === null ? view : lastFailureOf(view);
+  const { headers } = decoded.dialect === null ? view : lastFailureOf(view, run.formats);
   const mark = headers[HEADER.archiveId];
   const time = Date.parse(examined.time ?? "");
   return {

@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import { sql } from "kysely";
+import type { MessageFormats } from "../../message/formats.js";
 import type { WireMessage } from "../../message/message.js";
 import { storableText } from "../columns.js";
 import type { Archive, Writing } from "../database.js";
@@ -56,8 +57,9 @@ export async function storeCopies(
   place: Place,
   messages: readonly WireMessage[],
   state: "replayed" | "discarded",
+  formats?: MessageFormats,
 ): Promise<void> {
-  const [run, now] = [newDeliveryRun(place), Date.now()];
+  const [run, now] = [newDeliveryRun(place, formats), Date.now()];
   const arrivals = messages.map(({ exchange, routingKey, properties, body }) => ({
     ...arrivalOf(run, { exchange, routingKey, properties, body, redelivered: false }, now),
     dedupHash: null,

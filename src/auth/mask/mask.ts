@@ -1,6 +1,7 @@
 import { decodeMessage, viewOfWire } from "../../message/decoded.js";
 import { attempt, Unreadable } from "../../message/dialects/formats/unreadable.js";
 import { DIALECTS } from "../../message/dialects/list.js";
+import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { MASKED } from "../../message/group.js";
 import type { WireMessage } from "../../message/message.js";
 import { readableBody } from "../../message/readable-body.js";
@@ -38,12 +39,16 @@ export class Mask {
   readonly #hidesErrorText: boolean;
   /** Envelopes put headers in the body and bodies in headers, so both lists apply in both places. */
   readonly #endings: string[];
+  readonly #errorEndings: string[];
   readonly #mentions: Mentions;
+  readonly #formats: MessageFormats;
 
-  constructor({ fields, headers, errorText = false }: MaskRules) {
+  constructor({ fields, headers, errorText = false }: MaskRules, formats: MessageFormats = NO_FORMATS) {
+    this.#formats = formats;
     this.#hidesFields = fields.length > 0;
     this.#hidesErrorText = errorText;
-    this.#endings = [...fields, ...headers].map((rule) => `.${rule.toLowerCase()}`);
+    this.#endings = [...fields, ...headers].map(endingOf);
+    this.#errorEndings = formats.dialects.flatMap(({ errorHeaders = [] }) => errorHeaders.map(endingOf));
     this.#mentions = new Mentions([...fields, ...headers]);
   }
 
@@ -55,9 +60,9 @@ export class Mask {
     const withheld = secrets.overflowed || !searched[0];
     // The secrets of a body that could not be searched are unknown, and the error may quote any of them.
     const hidesError = this.#hidesErrorText || withheld || searched.includes(false);
-    const errors = hidesError ? versions.flatMap((version) => errorTextsOf(version, queue)) : [];
+    const errors = hidesError ? versions.flatMap((version) => errorTextsOf(version, queue, this.#formats)) : [];
 
-    const { failure, deaths } = decodeMessage(viewOfWire(message, queue));
+    const { failure, deaths } = decodeMessage(viewOfWire(message, queue), this.#formats);
     const { errorType, failedQueue, originalExchange, reason, failedAt } = failure;
     const properties = message.properties.values();
     // These quote nothing, so the address "orders@example.com" must not hide the queue "orders".
@@ -71,7 +76,7 @@ export class Mask {
       if (errors.some((error) => text.includes(error))) return MASKED;
       return secrets.withoutParts(this.#mentions.cut(text, path));
     };
-    const hides = (path: string): boolean => this.#hides(path) || (hidesError && ERROR_TEXT.test(path));
+    const hides = (path: string): boolean => this.#hides(path) || (hidesError && this.#holdsError(path));
     const walk = new Walk({ hides, hidden() {}, shown, shownName });
     const short = (text: string): string => (shown(text) === text ? text : MASKED);
     const changed = Object.entries(properties).flatMap(([name, value]) =>
@@ -90,6 +95,10 @@ export class Mask {
 
   #hides(path: string): boolean {
     return this.#endings.some((ending) => `.${path}`.endsWith(ending));
+  }
+
+  #holdsError(path: string): boolean {
+    return ERROR_TEXT.test(path) || this.#errorEndings.some((ending) => `.${path}`.endsWith(ending));
   }
 
   /** Adds a message's masked values to `secrets`. Returns false if it may have others, which could not be found. */
@@ -111,6 +120,10 @@ export class Mask {
   }
 }
 
+function endingOf(name: string): string {
+  return `.${name.toLowerCase()}`;
+}
+
 /** The message, then the one that its body wraps, if any: `undefined` where that cannot be unwrapped. */
 function layersOf(message: WireMessage, queue: string | null): (WireMessage | undefined)[] {
   const view = viewOfWire(message, queue);
@@ -120,7 +133,7 @@ function layersOf(message: WireMessage, queue: string | null): (WireMessage | un
   return [message, inner instanceof Unreadable ? undefined : inner];
 }
 
-function errorTextsOf(message: WireMessage, queue: string | null): string[] {
-  const { errorMessage, errorStack } = decodeMessage(viewOfWire(message, queue)).failure;
+function errorTextsOf(message: WireMessage, queue: string | null, formats: MessageFormats): string[] {
+  const { errorMessage, errorStack } = decodeMessage(viewOfWire(message, queue), formats).failure;
   return [errorMessage, errorStack].flatMap((text) => (text ? [text.slice(0, ERROR_KNOWN_BY)] : []));
 }

@@ -5,8 +5,9 @@ import { letterIds } from "../../archive/pages.js";
 import { readLetters } from "../../archive/read.js";
 import type { Decoded } from "../../message/decoded.js";
 import { Examined } from "../../message/examined.js";
+import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { type Group, isSameGroup, MASKED } from "../../message/group.js";
-import { asArchived, type Redactor, UNMASKED } from "../caller.js";
+import { asArchived, type Redactor, unmasked } from "../caller.js";
 import { Mask, type MaskedMessage, type MaskRules } from "./mask.js";
 
 const MAX_REMEMBERED = 20_000;
@@ -15,9 +16,9 @@ export const MASKING_VERSION = 2;
 const UNKNOWN_GROUP: Group = { id: "", failedQueue: null, errorType: null, pattern: MASKED, reason: null };
 
 /** What viewers see under these rules. */
-export function viewerRedactor(rules: MaskRules, archive: Archive): Redactor {
-  if (rules.fields.length + rules.headers.length === 0 && !rules.errorText) return UNMASKED;
-  const mask = new Mask(rules);
+export function viewerRedactor(rules: MaskRules, archive: Archive, formats: MessageFormats = NO_FORMATS): Redactor {
+  if (rules.fields.length + rules.headers.length === 0 && !rules.errorText) return unmasked(formats);
+  const mask = new Mask(rules, formats);
   const groups = new Map<string, Group>();
   /** Groups that were worked out from masked messages, by id. A watched queue has no letter to mask them by again. */
   const masked = new Map<string, Group>();
@@ -44,7 +45,7 @@ export function viewerRedactor(rules: MaskRules, archive: Archive): Redactor {
   const examine: Redactor["examine"] = (message, queue) => {
     const { stored } = message;
     const versions = stored?.original ? [stored.original, stored.message] : [];
-    return new MaskedExamined(mask.apply(message, queue, versions), queue);
+    return new MaskedExamined(mask.apply(message, queue, versions), queue, formats);
   };
 
   /** For a group of which the archive has no letter. One without an error has nothing from a message's content. */

@@ -7,11 +7,12 @@ import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { withFlags } from "../flags.js";
+import { configOption, type FormatOptions, formatsOf } from "../formats.js";
 import { print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 
-export const command: CliCommand<{ db: string; resume?: string[] }> = {
+export const command: CliCommand<FormatOptions & { db: string; resume?: string[] }> = {
   configure(program) {
     program
       .description(
@@ -20,12 +21,14 @@ export const command: CliCommand<{ db: string; resume?: string[] }> = {
       )
       .argument("<queue>", "the dead-letter queue, which this empties")
       .addOption(dbOption())
+      .addOption(configOption())
       .addOption(resumeOption());
   },
   examples: ["lazaret archive orders.dlq", "lazaret archive orders.dlq --db /var/lib/lazaret/lazaret.db --json"],
 
-  async run([queue = ""], { db, resume = [] }, context) {
+  async run([queue = ""], { db, config, resume = [] }, context) {
     const { vhost } = parseAddress(context.url);
+    const formats = await formatsOf({ config });
     const report = await withArchive(
       db,
       async (archive) => {
@@ -36,7 +39,7 @@ export const command: CliCommand<{ db: string; resume?: string[] }> = {
           (stop) => stop.vhost === vhost && stop.queue === queue,
         );
         const report = await withProgress("Archiving", context, (controls) =>
-          archiveQueue(archive, context, queue, controls),
+          archiveQueue(archive, { ...context, formats }, queue, controls),
         );
         return withFlags({ ...report, warnings: [...unused, ...report.warnings] });
       },

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { dirname } from "node:path";
 import { Option } from "commander";
 import { DEFAULT_DB, DEFAULT_PORT } from "../../server/config/config.js";
 import { startService } from "../../server/service.js";
@@ -34,7 +35,8 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
     const { signal, json, tls } = context;
     const config = serviceConfig(options, context, process.env);
     const resume = { ids: options.resume ?? [], actor: cliActor() };
-    const { url, token, close } = await startService(config, { tls, newToken: options.newToken, resume });
+    const configFolder = options.config && dirname(options.config);
+    const { url, token, close } = await startService(config, { tls, configFolder, newToken: options.newToken, resume });
     try {
       // One line, since the program goes on running.
       if (json) print(JSON.stringify({ url, token: token ?? null }));

@@ -31,6 +31,8 @@ export interface Dialect {
   readonly name: string;
   /** The names that the framework gives to its error queues. */
   readonly errorQueue?: RegExp;
+  /** Headers that hold an error's text under names which do not show it. Masks hide them with the error. */
+  readonly errorHeaders?: readonly string[];
   /** Asked of every message: it may look at headers, properties and the body's first bytes, and parses nothing. */
   recognises(view: MessageView): boolean;
   read(view: MessageView): FrameworkRecord;

@@ -1,4 +1,5 @@
 import { type MessageView, viewOfWire } from "../decoded.js";
+import { type MessageFormats, NO_FORMATS } from "../formats.js";
 import type { WireMessage } from "../message.js";
 import { attempt, Unreadable } from "./formats/unreadable.js";
 import { DIALECTS } from "./list.js";
@@ -20,11 +21,16 @@ export type ResetResult = { message: WireMessage; resets: Reset[] } | { obstacle
  * Unwraps `original` and resets the counters of every framework that has marked it, stale or not: any of them may
  * read it next. The body changes only with `editBody`. `originalView` is the view of `original`.
  */
-export function resetMessage(original: WireMessage, originalView: MessageView, editBody: boolean): ResetResult {
+export function resetMessage(
+  original: WireMessage,
+  originalView: MessageView,
+  editBody: boolean,
+  formats: MessageFormats = NO_FORMATS,
+): ResetResult {
   const resets: Reset[] = [];
   let message = original;
   let view = originalView;
-  for (const dialect of DIALECTS) {
+  for (const dialect of [...DIALECTS, ...formats.dialects]) {
     if (!dialect.recognises(view)) continue;
     const { name, envelope, headers, body } = dialect;
     const record = (action: string, editsBody: boolean, omitted: string | null = null): void => {

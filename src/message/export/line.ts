@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { LazaretError } from "../../errors.js";
 import { decodeMessage, viewOfWire } from "../decoded.js";
+import { type MessageFormats, NO_FORMATS } from "../formats.js";
 import type { WireMessage } from "../message.js";
 import { Properties } from "../properties.js";
 import { withEdits } from "./edits.js";
@@ -54,10 +55,13 @@ const MAX_TEXT_BYTES = 64 * 2 ** 20;
 const UNSAFE = /[\u007f-\u009f\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 /** One message as a line of JSON, without its line break. */
-export function encodeLine({ vhost, queue, message, position }: Required<Exported>): string {
+export function encodeLine(
+  { vhost, queue, message, position }: Required<Exported>,
+  formats: MessageFormats = NO_FORMATS,
+): string {
   const { exchange, routingKey, body } = message;
   const view = viewOfWire(message, queue);
-  const { failure, deaths, dialect } = wellFormed(decodeMessage(view));
+  const { failure, deaths, dialect } = wellFormed(decodeMessage(view, formats));
   const wire = message.properties.bytes.toString("base64");
   const bodyEncoding = body.length <= MAX_TEXT_BYTES && isUtf8(body) ? "utf8" : "base64";
   const readOnly = Object.entries({ exchange, failure, deaths, dialect, export: position, wire });

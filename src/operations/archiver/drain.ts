@@ -55,7 +55,7 @@ export class Drain {
   private constructor(archive: Archive, session: BrokerSession, queue: string, total: number, parts: Parts) {
     this.#archive = archive;
     this.#session = session;
-    this.#run = newDeliveryRun({ vhost: session.vhost, queue });
+    this.#run = newDeliveryRun({ vhost: session.vhost, queue }, session.formats);
     this.total = total;
     this.#parts = parts;
   }

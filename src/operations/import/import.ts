@@ -74,7 +74,7 @@ export async function importMessages(
       unsettled.set(letter, letter.line);
       read.count++;
       read.line = letter.line;
-      return new Examined(letter, null);
+      return new Examined(letter, null, session.formats);
     },
   };
   const pass = new ReplayPass<FileLetter>({

@@ -147,7 +147,7 @@ export class CanaryMonitor {
     if (carries(message, id)) return true;
     const { properties } = message;
     if (messageId === null || properties.get("messageId") !== messageId) return false;
-    const failedAt = Date.parse(new Examined(message, null).time ?? "");
+    const failedAt = Date.parse(new Examined(message, null, this.#session.formats).time ?? "");
     return !properties.headers.has(HEADER.replayId) && failedAt >= this.#startedAt.getTime();
   }
 }

@@ -214,7 +214,7 @@ export class ReplayEngine {
     const filter: Filter = {
       limit: claim.count,
       match: (letter) => {
-        const examined = new Examined(letter, this.#store.queue);
+        const examined = new Examined(letter, this.#store.queue, this.#store.formats);
         const item = pending.take(letter, examined);
         if (!item) return undefined;
         items.set(letter, item);

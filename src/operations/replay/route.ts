@@ -38,13 +38,13 @@ export interface RoutedMessage extends ReplayRoute {
 
 /** Decides where a dead letter goes and in which form, or why it stays. */
 export async function routeMessage(
-  { letter, examined: { view } }: Selected,
+  { letter, examined: { view, formats } }: Selected,
   context: RoutingContext,
 ): Promise<RoutedMessage | SkipReason> {
-  const fresh = resetMessage(letter, view, context.editBody);
+  const fresh = resetMessage(letter, view, context.editBody, formats);
   if ("obstacle" in fresh) return { reason: "wrapped", detail: fresh.obstacle };
 
-  const { failure, dialect, advice } = lastFailureOf(view);
+  const { failure, dialect, advice } = lastFailureOf(view, formats);
   const route = await routeOf(view.headers, failure, arrivalKeyOf(letter), context);
   if ("reason" in route) {
     const isAdvised = advice !== undefined && context.to === "failed" && failure.failedQueue === null;

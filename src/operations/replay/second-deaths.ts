@@ -23,7 +23,7 @@ export function deathsInQueue(
   signal?: AbortSignal,
   onShortfall = (why: string): void => void session.warnings.add(`A second death may have been missed. ${why}`),
 ): SecondDeaths {
-  const all = { match: (letter: WireMessage) => new Examined(letter, store.queue) };
+  const all = { match: (letter: WireMessage) => new Examined(letter, store.queue, store.formats) };
   return {
     countsSource: true,
     depth: async () => (await session.counts(store.queue)).ready,

@@ -8,6 +8,7 @@ import { letterIds } from "../../archive/pages.js";
 import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.js";
 import { type Caller, maySee } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
+import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { shellWord } from "../../message/shell-word.js";
 import type { CopyStore } from "../../queue/kept-copies.js";
 import type { Source } from "../../queue/source.js";
@@ -22,6 +23,7 @@ export class ArchiveStore implements Store {
   readonly kind = "archive";
   readonly vhost: string;
   readonly queue: string;
+  readonly formats: MessageFormats;
   /** All that `remove` has changed, which is one entry of the action log. */
   changed: Changed = { actionId: null, count: 0 };
   readonly #archive: Archive;
@@ -30,13 +32,20 @@ export class ArchiveStore implements Store {
   readonly #detail: Author["detail"];
 
   /** `detail` is what the action log says about a removal. */
-  constructor(archive: Archive, { vhost, queue }: Place, caller: Caller, detail?: Author["detail"]) {
+  constructor(
+    archive: Archive,
+    { vhost, queue }: Place,
+    caller: Caller,
+    formats: MessageFormats = NO_FORMATS,
+    detail?: Author["detail"],
+  ) {
     this.#archive = archive;
     this.#caller = caller;
     this.#place = { vhost, queue };
     this.#detail = detail;
     this.vhost = vhost;
     this.queue = queue;
+    this.formats = formats;
   }
 
   async open(asked: Range): Promise<Source<DeadLetter>> {
@@ -186,7 +195,7 @@ export function keepInArchive(archive: Archive): CopyStore {
       whereabouts:
         "Copies are kept in the archive. To get them out: " +
         `lazaret export ${shellWord(origin.queue)} --archived --state ${state}`,
-      add: (messages) => storeCopies(archive, origin, messages, state),
+      add: (messages) => storeCopies(archive, origin, messages, state, origin.formats),
     };
   };
 }

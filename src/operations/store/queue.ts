@@ -1,3 +1,4 @@
+import type { MessageFormats } from "../../message/formats.js";
 import { lockForReading } from "../../queue/lock.js";
 import { Scan, type ScanOptions } from "../../queue/scan.js";
 import type { BrokerSession } from "../../queue/session.js";
@@ -9,6 +10,7 @@ export class QueueStore implements Store {
   readonly kind = "queue";
   readonly vhost: string;
   readonly queue: string;
+  readonly formats: MessageFormats;
   /** Whether the last reading could not tell if a consumer holds some of the messages. */
   mayHaveMissedHeld = false;
   readonly #session: BrokerSession;
@@ -18,6 +20,7 @@ export class QueueStore implements Store {
     this.#session = session;
     this.vhost = session.vhost;
     this.queue = queue;
+    this.formats = session.formats;
   }
 
   /** Fails as `Scan.open` does, and with UNSAFE where another reader does not finish in time. */

@@ -1,5 +1,6 @@
 import type { LetterState, Place, StoredLetter } from "../../archive/letter.js";
 import type { LetterDetail } from "../../archive/read.js";
+import type { MessageFormats } from "../../message/formats.js";
 import type { ScanOptions } from "../../queue/scan.js";
 import type { Letter, Source } from "../../queue/source.js";
 
@@ -41,6 +42,8 @@ export interface Readable<Message extends Letter = DeadLetter> {
 /** Where the dead letters of one queue are kept: in that queue, or in the archive. */
 export interface Store extends Readable, Place {
   readonly kind: "queue" | "archive";
+  /** How its messages are read. */
+  readonly formats: MessageFormats;
   /** Takes messages that are being read out of the store, and gives how many it could. */
   remove(letters: readonly DeadLetter[]): Promise<number>;
 }

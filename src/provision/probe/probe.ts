@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { refusalToAccess, refusalToDeclareQueue } from "../../amqp/permissions.js";
 import { LazaretError } from "../../errors.js";
 import { Examined } from "../../message/examined.js";
+import { NO_FORMATS } from "../../message/formats.js";
 import { directTo, type WireMessage } from "../../message/message.js";
 import { Properties } from "../../message/properties.js";
 import { shellWord } from "../../message/shell-word.js";
@@ -204,7 +205,8 @@ async function retrieve(
   const nameOf = ({ properties }: Letter): string => properties.get("messageId") ?? "";
   const isProbe = (letter: Letter): boolean =>
     letter.properties.get("type") === PROBE_TYPE && probes.includes(nameOf(letter));
-  const match = (letter: Letter): Examined | undefined => (isProbe(letter) ? new Examined(letter, dlq) : undefined);
+  const match = (letter: Letter): Examined | undefined =>
+    isProbe(letter) ? new Examined(letter, dlq, NO_FORMATS) : undefined;
   const scanOnce = async (): Promise<string | undefined> => {
     const filter = { match, limit: probes.length - found.size };
     const { stopped } = await select(

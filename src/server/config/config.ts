@@ -7,6 +7,7 @@ import { clusterEndpoint } from "../../management/endpoint.js";
 import { hostnameOf } from "../origin.js";
 import { role } from "../schemas/session.js";
 import { coldSchema } from "./cold.js";
+import { dialectSchema } from "./dialects.js";
 import { parsed, plainUrl } from "./values.js";
 
 // Users keep this file: a key keeps its meaning for good. No message here quotes a value that could be a secret.
@@ -110,6 +111,11 @@ export const configSchema = z.strictObject({
       log: age.prefault("365d"),
     })
     .prefault({}),
+  dialects: z
+    .array(dialectSchema)
+    .max(100)
+    .superRefine(unique("name", ({ name }) => name))
+    .default([]),
   coldStorage: coldSchema.prefault({}),
   pollInterval: parsed((text) => parseDuration(text, "It"))
     .refine((ms) => ms >= 100 && ms <= 3_600_000, "It must be from 100ms to 1h.")

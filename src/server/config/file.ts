@@ -1,6 +1,7 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { readFileSync } from "node:fs";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from "yaml";
 import { z } from "zod";
-import { LazaretError } from "../../errors.js";
+import { LazaretError, messageOf } from "../../errors.js";
 import { MAX_FILE_BYTES } from "../../topology/file.js";
 import { isRecord, nearest } from "../../topology/validation.js";
 import { type Config, configSchema } from "./config.js";
@@ -9,8 +10,19 @@ const MAX_ISSUES = 10;
 
 type Path = readonly PropertyKey[];
 
-/** The config in a YAML or JSON text. Errors are INVALID_INPUT, start with `file:line`, and quote no secret. */
-export function parseConfig(text: string, file: string, env: Environment): Config {
+export function readConfigText(path: string): string {
+  try {
+    return readFileSync(path, "utf8");
+  } catch (error) {
+    throw new LazaretError("INVALID_INPUT", `Cannot read the config: ${messageOf(error)}.`);
+  }
+}
+
+/**
+ * The config in a YAML or JSON text. Errors are INVALID_INPUT, start with `file:line`, and quote no secret.
+ * With `only`, every other top-level key gets its default, whatever the text has for it. An unknown key is still refused.
+ */
+export function parseConfig(text: string, file: string, env: Environment, only?: readonly string[]): Config {
   const fail = (message: string): never => {
     throw new LazaretError("INVALID_INPUT", message);
   };
@@ -25,12 +37,16 @@ export function parseConfig(text: string, file: string, env: Environment): Confi
   const [problem] = [...document.errors, ...document.warnings];
   // The parser's own message can quote the line.
   if (problem) fail(at(problem.pos[0], syntaxAdvice(problem.code)));
-  substitute(document, env, (offset, why) => fail(at(offset, why)));
+  const sections = only?.map((key) => document.get(key, true)).filter(isNode) ?? [document];
+  for (const section of sections) substitute(section, env, (offset, why) => fail(at(offset, why)));
   let content: unknown;
   try {
     content = document.toJS() ?? {};
   } catch {
     fail(`${file}: an alias (*name) has no anchor, or is used too often. Quote a value that starts with "*".`);
+  }
+  if (only && isRecord(content)) {
+    for (const key of Object.keys(configSchema.shape)) if (!only.includes(key)) Reflect.deleteProperty(content, key);
   }
 
   const first = configSchema.safeParse(content, { reportInput: true });
@@ -84,7 +100,7 @@ const REFERENCE = /\$\$\{|\$\{([^}]*)(\}?)/g;
  * of one value. `$${` gives a literal `${`. `refuse` gets the offset of the value at fault.
  */
 export function substitute(
-  document: Document,
+  document: Document | Node,
   env: Environment,
   refuse: (offset: number, problem: string) => never,
 ): void {

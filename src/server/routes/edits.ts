@@ -3,7 +3,7 @@ import { gzip } from "node:zlib";
 import type { FastifyRequest } from "fastify";
 import type { Edit } from "../../archive/edit.js";
 import type { LetterDetail } from "../../archive/read.js";
-import { UNMASKED } from "../../auth/caller.js";
+import { unmasked } from "../../auth/caller.js";
 import { readableBody } from "../../message/readable-body.js";
 import { isLookedId } from "../looks.js";
 import { operationsOf } from "../parts.js";
@@ -24,7 +24,7 @@ export const editRoutes: Routes = (api, parts) => {
       const advice = 'Archive the queue, or use "lazaret export" and "lazaret import".';
       throw new Refusal("CONFLICT", `Only an archived message can be edited. ${advice}`);
     }
-    return archivedDetailOf(await operationsOf(parts, request).edit(id, change), UNMASKED);
+    return archivedDetailOf(await operationsOf(parts, request).edit(id, change), unmasked(parts.formats));
   }
 
   api.post(
