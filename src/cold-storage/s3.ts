@@ -5,6 +5,7 @@ import type { Unshipped } from "../archive/cold.js";
 import type { StoredLetter } from "../archive/letter.js";
 import { LazaretError } from "../errors.js";
 import { encodeLine } from "../message/export/line.js";
+import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import { arrivalKeyOf } from "../message/message.js";
 import {
   type ColdStore,
@@ -47,7 +48,7 @@ const USUAL_ADVICE =
   "A bucket that is encrypted with KMS also needs kms:GenerateDataKey.";
 
 /** A bucket of S3, or of a store that speaks its API. It only ever calls PutObject. */
-export function s3Store(settings: S3Settings): ColdStore {
+export function s3Store(settings: S3Settings, formats: MessageFormats = NO_FORMATS): ColdStore {
   const { endpoint, bucket, prefix } = settings;
   const name = `bucket "${bucket}" at ${endpoint}`;
   return {
@@ -58,7 +59,7 @@ export function s3Store(settings: S3Settings): ColdStore {
     batchKey: queueAndDayOf,
     send: (all, signal) =>
       inHalves(all, async (letters) => {
-        const { file, refused } = await fileOf(letters);
+        const { file, refused } = await fileOf(letters, formats);
         const uploaded = file ? await upload(settings, name, file, signal) : HELD;
         if (uploaded === "too-large") return uploaded;
         return letters.map(({ id }): ShippingOutcome => refused.find((each) => each.id === id) ?? { id, ...uploaded });
@@ -137,7 +138,10 @@ function queueAndDayOf({ vhost, queue, archivedAt }: Unshipped): string {
 }
 
 /** Builds the file for one queue's letters of one day, without their edits. It omits those in `refused`. */
-async function fileOf(letters: readonly StoredLetter[]): Promise<{ file?: ColdFile; refused: ShippingOutcome[] }> {
+async function fileOf(
+  letters: readonly StoredLetter[],
+  formats: MessageFormats,
+): Promise<{ file?: ColdFile; refused: ShippingOutcome[] }> {
   const [first, last] = [letters[0], letters.at(-1)];
   if (!first || !last) return { refused: [] };
   // The key holds a hash of all the letters, so a late or repeated upload only replaces a file with an equal one.
@@ -147,10 +151,10 @@ async function fileOf(letters: readonly StoredLetter[]): Promise<{ file?: ColdFi
     const archived = letter.original ?? letter.message;
     const message = { ...archived, routingKey: arrivalKeyOf(archived) };
     const position = { id, at, number: index + 1, last: letter === last };
-    return `${encodeLine({ vhost: letter.vhost, queue: letter.queue, message, position })}\n`;
+    return `${encodeLine({ vhost: letter.vhost, queue: letter.queue, message, position }, formats)}\n`;
   });
   if (refused.length > 0) {
-    const rest = await fileOf(serialized);
+    const rest = await fileOf(serialized, formats);
     return { file: rest.file, refused: [...refused, ...rest.refused] };
   }
   const name = [first.id.padStart(ID_DIGITS, "0"), last.id.padStart(ID_DIGITS, "0"), id].join("-");

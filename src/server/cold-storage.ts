@@ -8,6 +8,7 @@ import { searchStore } from "../cold-storage/search.js";
 import { Shipper, type ShipperStatus } from "../cold-storage/shipper.js";
 import type { ColdStore } from "../cold-storage/store.js";
 import { messageOf } from "../errors.js";
+import type { MessageFormats } from "../message/formats.js";
 import { pause } from "../waiting.js";
 import type { Config } from "./config/config.js";
 
@@ -19,10 +20,18 @@ export class ColdStorage {
   readonly #archive: Archive;
   readonly #all: { store: ColdStore; shipper: Shipper; intervalMs: number; log: Logger }[] = [];
 
-  constructor(archive: Archive, { coldStorage: { s3, search }, masks }: Config, redactor: Redactor, log: Logger) {
+  constructor(
+    archive: Archive,
+    { coldStorage: { s3, search }, masks, dialects }: Config,
+    formats: MessageFormats,
+    redactor: Redactor,
+    log: Logger,
+  ) {
     this.#archive = archive;
-    if (s3) this.#add(s3Store(s3), s3.interval, log);
-    const rules = redactor.masks ? { ...masks, version: MASKING_VERSION } : masks;
+    if (s3) this.#add(s3Store(s3, formats), s3.interval, log);
+    const masking = redactor.masks ? { ...masks, version: MASKING_VERSION } : masks;
+    // A dialect changes a document's failure, and what the masks hide in it.
+    const rules = dialects.length > 0 ? { ...masking, dialects } : masking;
     if (search) this.#add(searchStore(search, { rules, examine: redactor.examine }), search.interval, log);
   }
 

@@ -174,7 +174,7 @@ export function assemble(
       brokers: new Map(vhosts.map(({ name, broker }) => [name, broker])),
       onError: (error) => log.error(`A replay job met an error: ${messageOf(error)}`),
     }),
-    cold: new ColdStorage(archive, config, masking, log),
+    cold: new ColdStorage(archive, config, formats, masking, log),
     looks: new Looks(closing),
     sessions: new Sessions(archive, keys),
     scans: new ConcurrencyLimit(LIMITS.scans, "scans"),

@@ -15,6 +15,10 @@ const MAX_REMEMBERED = 20_000;
 export const MASKING_VERSION = 2;
 const UNKNOWN_GROUP: Group = { id: "", failedQueue: null, errorType: null, pattern: MASKED, reason: null };
 
+function hasError({ errorType, pattern }: Group): boolean {
+  return errorType !== null || pattern !== null;
+}
+
 /** What viewers see under these rules. */
 export function viewerRedactor(rules: MaskRules, archive: Archive, formats: MessageFormats = NO_FORMATS): Redactor {
   if (rules.fields.length + rules.headers.length === 0 && !rules.errorText) return unmasked(formats);
@@ -51,7 +55,7 @@ export function viewerRedactor(rules: MaskRules, archive: Archive, formats: Mess
   /** For a group of which the archive has no letter. One without an error has nothing from a message's content. */
   function withoutSample({ id, failedQueue, errorType, pattern, reason }: Group): Group {
     const given = { id, failedQueue, errorType, pattern, reason };
-    const isSafe = (errorType === null && pattern === null) || isSameGroup(given, masked.get(id) ?? UNKNOWN_GROUP);
+    const isSafe = !hasError(given) || isSameGroup(given, masked.get(id) ?? UNKNOWN_GROUP);
     return isSafe ? given : UNKNOWN_GROUP;
   }
 
@@ -66,7 +70,9 @@ export function viewerRedactor(rules: MaskRules, archive: Archive, formats: Mess
     const [sample] = await readLetters(archive.db, first);
     if (!sample) return withoutSample(given);
     if (groups.size >= MAX_REMEMBERED) groups.clear();
-    const seen = structuredClone(examine(asArchived(sample), queue).group);
+    const ofSample = examine(asArchived(sample), queue).group;
+    // Letters that were archived before their dialect was configured share a group, whatever their errors are.
+    const seen = !hasError(given) && hasError(ofSample) ? withoutSample(given) : structuredClone(ofSample);
     groups.set(key, seen);
     return seen;
   }

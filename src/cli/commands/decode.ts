@@ -6,9 +6,10 @@ import { checkSize, decodePasted, examinePaste, MAX_PASTE_BYTES } from "../../me
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { formatExplanation } from "../explanation.js";
+import { configOption, type FormatOptions, formatsOf } from "../formats.js";
 import { note, print, printJson } from "../output.js";
 
-export const command: CliCommand = {
+export const command: CliCommand<FormatOptions> = {
   configure(command) {
     command
       .description(
@@ -16,7 +17,8 @@ export const command: CliCommand = {
           "Give whole messages, their headers or just x-death: copied from the management UI or rabbitmqadmin, as JSON or NDJSON, " +
           "or as Go, Python, Java, Node, Ruby, PHP or Elixir printed them. Log text around them is skipped.",
       )
-      .argument("[file]", 'the pasted text; without it, or with "-", standard input');
+      .argument("[file]", 'the pasted text; without it, or with "-", standard input')
+      .addOption(configOption());
   },
 
   examples: [
@@ -26,14 +28,19 @@ export const command: CliCommand = {
     "lazaret decode messages.ndjson --json | jq '.messages[].failure'",
   ],
 
-  async run([file = "-"], _, { json, signal }) {
+  async run([file = "-"], options, { json, signal }) {
+    const formats = await formatsOf(options);
     if (file === "-" && process.stdin.isTTY) note("Paste the message or its headers, then press Enter and Ctrl-D.");
-    const { messages: pasted, warning } = examinePaste(await read(file, signal));
-    if (json) printJson({ messages: pasted.map(decodePasted), ...(warning !== null && { warning }) });
+    const { messages: pasted, warning } = examinePaste(await read(file, signal), formats);
+    if (json)
+      printJson({
+        messages: pasted.map((message) => decodePasted(message, formats)),
+        ...(warning !== null && { warning }),
+      });
     else {
       const texts = pasted.map((message, index) => {
         const heading = pasted.length > 1 ? `Message ${index + 1} of ${pasted.length}\n` : "";
-        return heading + formatExplanation(explain(decodePasted(message), message.view.queue));
+        return heading + formatExplanation(explain(decodePasted(message, formats), message.view.queue));
       });
       print(texts.join("\n\n"));
     }

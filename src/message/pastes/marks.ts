@@ -1,4 +1,5 @@
 import { decodeMessage } from "../decoded.js";
+import type { MessageFormats } from "../formats.js";
 import type { PastedMessage } from "./message.js";
 
 /** The names of the headers, and of the fields in them, that only a message that has failed carries. */
@@ -20,20 +21,20 @@ const MARKS = new RegExp(String.raw`(?:${MARK})(?![\w-])(?!["']? ?(?::|=>?) ?(?:
 const BEFORE_VALUE = /^(?:["'\\\]>]| ?[:=({[])/;
 
 /** Whether anything about a failure was read from the message. */
-export function isExplained({ view }: PastedMessage): boolean {
-  const { deaths, failure } = decodeMessage(view);
+export function isExplained({ view }: PastedMessage, formats: MessageFormats): boolean {
+  const { deaths, failure } = decodeMessage(view, formats);
   return deaths.length > 0 || Object.values(failure).some((value) => value !== null);
 }
 
 /** The marks of a failure in `text` that `messages`, which were read from it, do not account for. */
-export function unreadMarks(text: string, messages: readonly PastedMessage[]): string[] {
+export function unreadMarks(text: string, messages: readonly PastedMessage[], formats: MessageFormats): string[] {
   const read = new Map<string, number>();
   let isAllExplained = messages.length > 0;
   for (const message of messages) {
     const { headers, body } = message.view;
-    const explained = isExplained(message);
+    const explained = isExplained(message, formats);
     isAllExplained &&= explained;
-    const known = explained || decodeMessage(message.view).dialect !== null ? namesAndTexts(headers) : [];
+    const known = explained || decodeMessage(message.view, formats).dialect !== null ? namesAndTexts(headers) : [];
     // A body may quote anything.
     for (const [mark] of [...known, body ?? ""].join("\n").matchAll(MARKS)) {
       read.set(mark.toLowerCase(), (read.get(mark.toLowerCase()) ?? 0) + 1);

@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { decodeMessage, type MessageView } from "../decoded.js";
 import { DIALECTS } from "../dialects/list.js";
 import type { FieldValue } from "../field-value.js";
+import { type MessageFormats, NO_FORMATS } from "../formats.js";
 import { isDeathHeader, isOwnHeader } from "../headers.js";
 import { PROPERTY_NAMES, type PropertyValues } from "../properties.js";
 import { readTime } from "./time.js";
@@ -24,7 +25,7 @@ const AMQP_NAMES = [
 ];
 
 /** The message that `value` is: a whole one, its properties, its headers, its `x-death` or one entry of that. */
-export function messageOf(value: Table | Value[]): PastedMessage | null {
+export function messageOf(value: Table | Value[], formats: MessageFormats = NO_FORMATS): PastedMessage | null {
   const header = headerHolding(Array.isArray(value) ? value[0] : value);
   if (header) return fromHeaders(new Map([[header, value]]));
   if (Array.isArray(value)) return value.some(isDeathEntry) ? fromHeaders(new Map([["x-death", value]])) : null;
@@ -35,11 +36,11 @@ export function messageOf(value: Table | Value[]): PastedMessage | null {
   const hasParts = ["headers", "applicationheaders", "properties"].some((name) => fields.has(name));
   if (hasParts && !wrapsHeaders(headers)) {
     const message = fromHeaders(headers, fields);
-    if (AMQP_NAMES.some((name) => fields.has(name)) || showsFailure(message.view)) return message;
+    if (AMQP_NAMES.some((name) => fields.has(name)) || showsFailure(message.view, formats)) return message;
   }
   if (isDeathEntry(value)) return fromHeaders(new Map([["x-death", [value]]]));
   const message = fromHeaders(value);
-  return value.has("x-death") || showsFailure(message.view) ? message : null;
+  return value.has("x-death") || showsFailure(message.view, formats) ? message : null;
 }
 
 /** The framework's header whose value this table is, where it was pasted without the header's name. */
@@ -74,10 +75,10 @@ function wrapsHeaders(headers: Value | undefined): boolean {
   return [...headers.values()].some((inner) => inner instanceof Map && inner.has("x-death"));
 }
 
-function showsFailure(view: MessageView): boolean {
+function showsFailure(view: MessageView, formats: MessageFormats): boolean {
   const names = Object.keys(view.headers);
   if (names.some((name) => isDeathHeader(name) || isOwnHeader(name))) return true;
-  return (names.length > 0 || view.body !== null) && decodeMessage(view).dialect !== null;
+  return (names.length > 0 || view.body !== null) && decodeMessage(view, formats).dialect !== null;
 }
 
 /** Flattens a message and the tables that clients split it into. Keys are lower-cased and lose their separators. */

@@ -1,4 +1,5 @@
 import { hasCode, messageOf } from "../../errors.js";
+import type { MessageFormats } from "../../message/formats.js";
 import { decodePasted, examinePaste, type Paste } from "../../message/pastes/paste.js";
 import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
@@ -6,7 +7,7 @@ import { decoded, paste } from "../schemas/decode.js";
 import { LIMITS } from "../schemas/limits.js";
 import { accountOf } from "../views/message.js";
 
-export const decodeRoutes: Routes = (api) => {
+export const decodeRoutes: Routes = (api, { formats }) => {
   api.post(
     "/api/decode",
     {
@@ -19,16 +20,18 @@ export const decodeRoutes: Routes = (api) => {
       },
     },
     ({ body: { text } }) => {
-      const { messages: pasted, warning } = examineField(text);
-      const messages = pasted.slice(0, LIMITS.pastedMessages).map((one) => accountOf(decodePasted(one), one.view));
+      const { messages: pasted, warning } = examineField(text, formats);
+      const messages = pasted
+        .slice(0, LIMITS.pastedMessages)
+        .map((one) => accountOf(decodePasted(one, formats), one.view));
       return { messages, found: pasted.length, ...(warning !== null && { warning }) };
     },
   );
 };
 
-function examineField(text: string): Paste {
+function examineField(text: string, formats: MessageFormats): Paste {
   try {
-    return examinePaste(text);
+    return examinePaste(text, formats);
   } catch (error) {
     throw hasCode(error, "INVALID_INPUT") ? new Refusal("INVALID_INPUT", messageOf(error), "text") : error;
   }

@@ -12,7 +12,7 @@ const time = "2026-09-21T14:13:20.000Z";
 function understood(text: string) {
   const { messages, warning } = examinePaste(text);
   expect(warning).toBeNull();
-  return messages.map(decodePasted);
+  return messages.map((one) => decodePasted(one));
 }
 
 const death = (queue, reason, count, exchange, key, rest = {}) => ({

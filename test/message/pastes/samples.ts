@@ -10,4 +10,4 @@ export const samplesIn = (folder, ending = ".txt") =>
     .filter((name) => name.endsWith(ending))
     .map((name) => folder + name);
 
-export const decode = (text) => readPaste(text).map(decodePasted);
+export const decode = (text) => readPaste(text).map((one) => decodePasted(one));
