@@ -1,13 +1,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { customDialect } from "../../src/message/dialects/custom.js";
 import { Examined } from "../../src/message/examined.js";
 import { parseConfig } from "../../src/server/config/file.js";
 import { readFormats } from "../../src/server/config/formats.js";
+import { receiver } from "../cold/support.js";
 import { wire } from "../server/letters.js";
 import { service } from "../server/service.js";
 import { tempFolder } from "../support/folder.js";
+import { until } from "../support/until.js";
 
 const ACME = {
   name: "acme",
@@ -101,4 +104,12 @@ test("a viewer does not see an earlier group under the error of its first letter
   expect((await viewer.get("/api/groups", { queue: "orders.dlq" })).groups).toMatchObject([
     { count: 2, pattern: null },
   ]);
+});
+
+test("the files in S3 have the dialect's failure", async () => {
+  const { url, requests } = await receiver((_, response) => response.end());
+  const s3 = { endpoint: url, bucket: "dead", accessKeyId: "id", secretAccessKey: "secret" };
+  await service({ letters: [wire("{}", FAILED)], dialects: [ACME], coldStorage: { s3 } });
+  const { body } = await until(() => requests[0], "an upload");
+  expect(JSON.parse(String(gunzipSync(body)))).toMatchObject({ dialect: "acme", failure: { failedQueue: "pay" } });
 });
