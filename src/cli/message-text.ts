@@ -36,7 +36,7 @@ export function messageText(message: Shown, full: boolean): string {
     ["Sent to", key === null ? [] : [brief(`${exchangeText(exchange)} with key "${key}"`)]],
     ["Properties", pairs(Object.entries(message.properties).filter(([name]) => name !== "messageId"))],
     ["Headers", pairs(Object.entries(headers).filter(([name]) => full || !explained(name)))],
-    ["Body", [bodyTitle(body), ...bodyLines(body, full)]],
+    ["Body", [bodyTitle(body), ...(body.problem ? [body.problem] : []), ...bodyLines(body, full)]],
     ["Note", message.notes.map(brief)],
   ];
   const lines = rows.flatMap(([label, values]) =>
@@ -52,9 +52,11 @@ function exchangeText(exchange: string | null): string {
   return exchange === "" ? "the default exchange" : `exchange "${exchange}"`;
 }
 
-function bodyTitle({ kind, bytes, gzip, cut }: ShownBody): string {
+function bodyTitle({ kind, bytes, gzip, cut, schema, charset }: ShownBody): string {
   const size = `${figure(bytes)} ${bytes === 1 ? "byte" : "bytes"}`;
-  return `${kind === "json" ? "JSON" : kind}, ${size}${gzip ? " of gzip, unpacked" : ""}${cut ? ", cut short" : ""}`;
+  const source = schema ?? charset;
+  const what = `${kind === "json" ? "JSON" : kind}${source ? ` decoded from ${source}` : ""}`;
+  return `${what}, ${size}${gzip ? " of gzip, unpacked" : ""}${cut ? ", cut short" : ""}`;
 }
 
 function bodyLines({ kind, text }: ShownBody, full: boolean): string[] {

@@ -1,11 +1,11 @@
 import { isTable } from "./deaths.js";
 import type { Decoded } from "./decoded.js";
 import type { Examined } from "./examined.js";
-import { isJson } from "./readable-body.js";
+import { isJson, type ReadableBody } from "./readable-body.js";
 import { cutToBytes } from "./sendable.js";
 
 /** A body as text, so that no reader rounds its numbers. */
-export interface ShownBody {
+export interface ShownBody extends Pick<ReadableBody, "schema" | "charset" | "problem"> {
   kind: "json" | "text" | "binary";
   /** Base64 for a binary body. */
   text: string;
@@ -47,6 +47,9 @@ export function show(examined: Examined, maxBodyBytes: number): Shown {
       bytes: message.body.length,
       gzip: body.gzip,
       cut,
+      schema: body.schema,
+      charset: body.charset,
+      problem: body.problem,
     },
   };
 }

@@ -19,8 +19,11 @@ const COLOURED_CHARS = 50_000;
 
 export function Body({ body, isOriginal }: { body: ApiContent["body"]; isOriginal?: boolean }): ReactNode {
   const [title, what] = isOriginal ? ["Original body", "the original"] : ["Body", "the body"];
-  const { kind, text, bytes, gzip, cut } = body;
-  const forms = FORMS.filter(([form]) => form !== "json" || (kind === "json" && !cut));
+  const { kind, text, bytes, gzip, cut, problem } = body;
+  const source = body.schema ?? body.charset;
+  // The hex of a decoded text would not be the message's bytes.
+  const offered = { json: kind === "json" && !cut, text: true, hex: source === undefined };
+  const forms = FORMS.filter(([form]) => offered[form]);
   const [chosen, choose] = useState<string>(kind === "binary" ? "hex" : "json");
   const form = forms.some(([form]) => form === chosen) ? chosen : "text";
   const content = useMemo(() => contentOf(kind, text, form), [kind, text, form]);
@@ -28,6 +31,7 @@ export function Body({ body, isOriginal }: { body: ApiContent["body"]; isOrigina
   if (kind === "withheld" || bytes === 0) {
     return (
       <Panel title={title}>
+        {problem && <Notice tone="warn">{problem}</Notice>}
         <Empty
           title={kind === "withheld" ? "This body cannot be masked, so only an operator sees it." : "It is empty."}
         />
@@ -39,6 +43,7 @@ export function Body({ body, isOriginal }: { body: ApiContent["body"]; isOrigina
       <span className="quiet">
         {size(bytes)}
         {gzip && ", gzip, shown unpacked"}
+        {source && `, decoded from ${source}`}
       </span>
       {kind !== "binary" && !cut && <Copy what={what} text={text} />}
       <Choice label={`Show ${what} as`} options={forms} value={form} onChange={choose} />
@@ -46,6 +51,7 @@ export function Body({ body, isOriginal }: { body: ApiContent["body"]; isOrigina
   );
   return (
     <Panel title={title} aside={aside}>
+      {problem && <Notice tone="warn">{problem}</Notice>}
       {cut && (
         <Notice tone="warn">
           This is only the start. {isOriginal ? "Go back to the original and export it" : "Export the message"} to get

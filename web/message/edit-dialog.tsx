@@ -24,7 +24,8 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
   const [{ id, body, headers, original, version }, setBase] = useState(message);
   const [text, setText] = useState(asTyped(body.text));
   const compared = useDeferredValue(text);
-  const fault = (original?.body ?? body).kind === "json" ? faultIn(compared) : undefined;
+  const source = body.schema ?? body.charset;
+  const fault = !source && (original?.body ?? body).kind === "json" ? faultIn(compared) : undefined;
   const [changes, setChanges] = useState<HeaderChange[]>([]);
   const named = changes.filter(([name]) => name !== "");
   const before = asTyped(body.text);
@@ -56,6 +57,7 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
         </button>
       }
     >
+{source ? (<p className="quiet">The body is shown decoded from {source}, so only headers can be edited. A replay sends the body's original bytes.</p>) : (<>
       <p className="quiet">A replay sends exactly this text. The archive keeps the original.</p>
       <div className="pair editor">
         <label className="field">
@@ -67,6 +69,7 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
           <Diff before={before} after={compared} />
         </div>
       </div>
+</>)}
       <HeaderFields headers={headers} changes={changes} onChange={setChanges} />
       <HeaderDiff before={headers} after={changedHeaders(headers, named)} />
       <div className="actions">

@@ -1,9 +1,10 @@
 import { decodeMessage, viewOfWire } from "../../message/decoded.js";
 import { attempt, Unreadable } from "../../message/dialects/formats/unreadable.js";
 import { DIALECTS } from "../../message/dialects/list.js";
+import { Examined } from "../../message/examined.js";
 import { MASKED } from "../../message/group.js";
 import type { WireMessage } from "../../message/message.js";
-import { readableBody } from "../../message/readable-body.js";
+import { type ReadableBody, readableBody } from "../../message/readable-body.js";
 import { Mentions } from "./mentions.js";
 import { Secrets } from "./secrets.js";
 import { Walk } from "./walk.js";
@@ -22,6 +23,8 @@ export interface MaskedMessage extends WireMessage {
   readonly withheld?: boolean;
   /** Set where the error's text was removed, since some frameworks record the type only in that text. */
   readonly errorType?: string | null;
+  /** The masked body, already decoded. Its schema and its charset no longer apply to `body`. */
+  readonly readable?: ReadableBody;
 }
 
 /** Headers that hold an error's text, also one that is left over from an earlier failure. */
@@ -78,14 +81,21 @@ export class Mask {
       typeof value === "string" && short(value) !== value ? [[name, MASKED]] : [],
     );
     const headers = walk.headers(message.properties.headers);
+    const read = this.#read(message, queue);
+    const { body, readable } = withheld ? withheldBody(read) : maskedBody(message.body, read, walk);
     return {
       exchange: short(message.exchange),
       routingKey: shown(message.routingKey),
       properties: message.properties.with({ ...Object.fromEntries(changed), headers }),
-      body: withheld ? Buffer.from(MASKED) : walk.bytes(message.body),
+      body,
+      readable,
       withheld,
       errorType: this.#hidesErrorText ? errorType && shownName(errorType) : undefined,
     };
+  }
+
+  #read(message: WireMessage, queue: string | null): ReadableBody {
+    return new Examined(message, queue, this.#formats).body;
   }
 
   #hides(path: string): boolean {
@@ -104,11 +114,31 @@ export class Mask {
     const parsed = layers.map((layer) => {
       if (!layer) return false;
       walk.headers(layer.properties.headers);
-      return layer.body.length === 0 || walk.document(readableBody(layer.body).text ?? "") !== undefined;
+      const { text, problem } = layer === message ? this.#read(message, queue) : readableBody(layer.body);
+      const isSearched = walk.document(text ?? "") !== undefined;
+      return layer.body.length === 0 || (isSearched && !(problem && this.#hidesFields));
     });
     const isUnreadEnvelope = layers.length > 1 && !parsed[0];
     return !(walk.gaveUp || isUnreadEnvelope || (this.#hidesFields && parsed.includes(false)));
   }
+}
+
+type MaskedBody = Pick<MaskedMessage, "body" | "readable">;
+
+function withheldBody({ problem }: ReadableBody): MaskedBody {
+  const body = Buffer.from(MASKED);
+  return { body, readable: { ...readableBody(body), problem } };
+}
+
+function maskedBody(stored: Buffer, read: ReadableBody, walk: Walk): MaskedBody {
+  if (read.schema === undefined && read.charset === undefined) {
+    const body = walk.bytes(stored);
+    return { body, readable: body === stored ? read : { ...readableBody(body), problem: read.problem } };
+  }
+  const bytes = walk.bytes(read.bytes);
+  // Encoded bytes can hold more than their JSON shows, such as the earlier value of a field that was sent twice.
+  const isUnchanged = bytes === read.bytes && read.schema === undefined;
+  return { body: isUnchanged ? stored : bytes, readable: { ...read, bytes, text: bytes.toString() } };
 }
 
 /** The message, then the one that its body wraps, if any: `undefined` where that cannot be unwrapped. */

@@ -6,6 +6,7 @@ import { readLetters } from "../../archive/read.js";
 import type { Decoded } from "../../message/decoded.js";
 import { Examined } from "../../message/examined.js";
 import { type Group, isSameGroup, MASKED } from "../../message/group.js";
+import type { ReadableBody } from "../../message/readable-body.js";
 import { asArchived, type Redactor, UNMASKED } from "../caller.js";
 import { Mask, type MaskedMessage, type MaskRules } from "./mask.js";
 
@@ -30,6 +31,10 @@ export function viewerRedactor(rules: MaskRules, archive: Archive): Redactor {
       const { errorType } = this.message;
       if (!errorType) return decoded;
       return { ...decoded, failure: { ...decoded.failure, errorType, errorMessage: null, errorStack: null } };
+    }
+
+    override get body(): ReadableBody {
+      return this.message.readable ?? super.body;
     }
 
     override get group(): Group {

@@ -115,6 +115,9 @@ const content = z.object({
     bytes: count.describe("Of the body as it is stored"),
     gzip: z.boolean().describe("`text` is the unpacked form"),
     cut: z.boolean().describe("`text` is only the start"),
+    schema: z.string().optional().describe("The schema by which `text` was decoded to JSON"),
+    charset: z.string().optional().describe("The charset that `text` was decoded from, unless that is UTF-8"),
+    problem: z.string().optional().describe("Why its schema does not explain the body, or not all of it"),
   }),
 });
 export type ApiContent = z.infer<typeof content>;
@@ -146,7 +149,7 @@ export const edit = z
     body: z
       .union([z.strictObject({ text: z.string() }), z.strictObject({ base64: z.base64() })])
       .optional()
-      .describe("It is packed again if the stored body is gzip"),
+      .describe("It is packed again if the stored body is gzip. A body with a `schema` or `charset` takes only base64"),
     headers: z.record(name, z.string().max(4096).nullable()).optional().describe("Set as strings. Null removes one"),
   })
   .refine(({ body, headers }) => body !== undefined || headers !== undefined, "Give a body, headers or both");
