@@ -1,7 +1,8 @@
+import { type BodyFormat, bodyFormatOf } from "./body-format.js";
 import { type Decoded, decodeMessage, failureTimes, type MessageView, viewOfWire } from "./decoded.js";
 import { type Group, groupOf } from "./group.js";
 import type { WireMessage } from "./message.js";
-import { jsonOf, type ReadableBody, readableBody } from "./readable-body.js";
+import { decodeBody, jsonOf, type ReadableBody } from "./readable-body.js";
 
 /** A dead letter whose headers, failure and body are each decoded on first use, and then cached. */
 export class Examined {
@@ -34,12 +35,20 @@ export class Examined {
     return this.#group;
   }
 
+  /** Decoded by its schema, or from its charset. `message.body` keeps the bytes. */
   get body(): ReadableBody {
-    this.#body ??= readableBody(this.message.body);
+    this.#body ??= decodeBody(this.message.body, this.view.properties, this.#bodyFormat());
     return this.#body;
   }
 
-  /** `undefined` where the body is not JSON. */
+  /** Several queues can share a DLQ, so the one where the message failed comes first. */
+  #bodyFormat(): BodyFormat | undefined {
+    const { bodies } = this.formats;
+    if (bodies.length === 0) return undefined;
+    return bodyFormatOf(bodies, this.decoded.failure.failedQueue) ?? bodyFormatOf(bodies, this.#queue);
+  }
+
+  /** `undefined` where the body is not JSON, and no schema has decoded it. */
   get json(): unknown {
     this.#json ??= { value: jsonOf(this.body) };
     return this.#json.value;

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { button, DLQ, link, sees, serveShop, shop, signedIn, startPlainly, TOKENS, useChromium, visit } from "../console/support.js";
 import { parked } from "../server/letters.js";
+import { cli } from "../support/cli.js";
 import { until } from "../support/until.js";
-import { BODIES, EMAIL, ORDER } from "./samples.js";
+import { BODIES, EMAIL, FOLDER, ORDER, ORDER_JSON } from "./samples.js";
 
 useChromium();
 
@@ -48,4 +49,16 @@ test("the console finds and shows Protobuf, and an edit and a replay keep its by
   await startPlainly(page, "1 message");
   const { content, properties } = await until(() => v.ch.get("orders"), "the replay");
   expect([content, properties.headers.fixed]).toEqual([ORDER, "yes"]);
+});
+
+test("peek filters and shows Protobuf by a config whose paths start at its own folder", async () => {
+  const v = await shop([
+    { body: ORDER, messageId: "whole" },
+    { body: Buffer.from([8, 1]), messageId: "other" },
+  ]);
+  const args = ["peek", DLQ, "--config", `${FOLDER}/lazaret.yaml`, "--where", 'body.currency == "CHF"'];
+  const { stdout, stderr } = await cli(args, v);
+  expect(stdout, stderr).toContain("JSON decoded from Protobuf shop.Order");
+  expect(stdout).toContain(ORDER_JSON);
+  expect(stdout).not.toContain("Message other");
 });

@@ -4,7 +4,7 @@ import { configSchema } from "../../src/server/config/config.js";
 import { codeSpans, firstColumn, proseOf } from "./pages.js";
 
 /** Sections of the config that have a page of their own. */
-const SECTIONS = { alerts: "docs/alerts.md", coldStorage: "docs/cold-storage.md" };
+const SECTIONS = { alerts: "docs/alerts.md", coldStorage: "docs/cold-storage.md", bodies: "docs/bodies.md" };
 
 /** The paths of a schema's values, such as `vhosts[].name`. */
 function keysOf(schema: unknown, path = ""): string[] {
@@ -20,14 +20,14 @@ function keysOf(schema: unknown, path = ""): string[] {
 const KEYS = keysOf(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }));
 
 test("the table in docs/service.md has every key of the config, and no other", () => {
-  const expected = KEYS.map((key) => Object.keys(SECTIONS).find((name) => key.startsWith(`${name}.`)) ?? key);
+  const expected = KEYS.map((key) => Object.keys(SECTIONS).find((name) => key.split(/\W/)[0] === name) ?? key);
   const listed = firstColumn("docs/service.md", "The config");
   expect(listed.sort()).toEqual([...new Set(expected)].sort());
 });
 
 test.each(Object.entries(SECTIONS))("every key under %s is in %s, or in its row of that table", (section, page) => {
-  const keys = KEYS.filter((key) => key.startsWith(`${section}.`));
-  expect(keys.length).toBeGreaterThan(10);
+  const keys = KEYS.filter((key) => key.split(/\W/)[0] === section);
+  expect(keys.length).toBeGreaterThan(3);
   const row = proseOf("docs/service.md")
     .split("\n")
     .find((line) => line.startsWith(`| \`${section}\``));

@@ -4,7 +4,7 @@ import type { FastifyRequest } from "fastify";
 import type { Edit } from "../../archive/edit.js";
 import type { LetterDetail } from "../../archive/read.js";
 import { UNMASKED } from "../../auth/caller.js";
-import { readableBody } from "../../message/readable-body.js";
+import { Examined } from "../../message/examined.js";
 import { isLookedId } from "../looks.js";
 import { operationsOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
@@ -41,13 +41,20 @@ export const editRoutes: Routes = (api, parts) => {
       },
     },
     (request) =>
-      store(request, async ({ message: { properties, body: stored } }) => {
+      store(request, async ({ message: current, queue }) => {
+        const { properties } = current;
         const { body, headers, version } = request.body;
+        const stored = new Examined(current, queue, parts.formats).body;
+        const source = stored.schema ?? stored.charset;
+        if (source && body && "text" in body) {
+          const advice = 'Encode the new body, and give it as "base64".';
+          throw new Refusal("CONFLICT", `This body is decoded from ${source}, so text cannot replace it. ${advice}`);
+        }
         const bytes = body && ("text" in body ? Buffer.from(body.text) : Buffer.from(body.base64, "base64"));
         const values = Object.entries(headers ?? {}).map(([name, value]) => [name, value ?? undefined]);
         return {
           version,
-          body: bytes && readableBody(stored).gzip ? await promisify(gzip)(bytes) : bytes,
+          body: bytes && stored.gzip ? await promisify(gzip)(bytes) : bytes,
           properties: headers && properties.with({ headers: properties.headers.with(Object.fromEntries(values)) }),
         };
       }),

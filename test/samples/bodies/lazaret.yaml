@@ -1,0 +1,2 @@
+bodies:
+  - { queues: ["orders.*"], protobuf: { file: shop/order.proto, type: shop.Order } }
