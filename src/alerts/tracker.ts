@@ -1,5 +1,5 @@
-import { matchesPattern } from "../name-pattern.js";
 import { randomUUID } from "node:crypto";
+import { matchesPattern } from "../name-pattern.js";
 import { type Alert, type AlertSubject, isPending } from "./alert.js";
 import { type AlertsConfig, RULE_NAMES, type RuleName, type RulesConfig } from "./config.js";
 import { RULES } from "./rules/list.js";

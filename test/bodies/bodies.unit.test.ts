@@ -11,7 +11,7 @@ import { bodiesSchema, loadBodyFormats } from "../../src/server/config/bodies.js
 import { parked, wire } from "../server/letters.js";
 import { BODIES, bytes, EMAIL, FOLDER, ORDER, ORDER_JSON, PAYMENT } from "./samples.js";
 
-const formats = { dialects: [], bodies: loadBodyFormats(bodiesSchema.parse(BODIES)) };
+const formats = { dialects: [], bodies: loadBodyFormats(bodiesSchema.parse(BODIES), FOLDER) };
 const read = (body, queue = "orders.dlq", properties = {}) => new Examined(wire(body, {}, properties), queue, formats);
 const viewer = viewerRedactor({ fields: ["email", "card.number"], headers: [] }, undefined, formats);
 
@@ -29,7 +29,12 @@ test("an Any is opened where its type is known, and reported where it is not", (
 });
 
 test("Avro is JSON with exact numbers, and a union is its value", () => {
-  const payment = { id: 2n ** 63n - 1n, parts: [-1n, 2n ** 53n + 1n], notes: { k: "/w==" }, card: { number: "41119876" } };
+  const payment = {
+    id: 2n ** 63n - 1n,
+    parts: [-1n, 2n ** 53n + 1n],
+    notes: { k: "/w==" },
+    card: { number: "41119876" },
+  };
   expect(read(PAYMENT, "payments").json).toEqual(payment);
 });
 
@@ -56,7 +61,10 @@ test("any bytes give JSON or a problem", () => {
     const seen = read(Buffer.from(body), queue);
     return seen.json !== undefined || seen.body.problem !== undefined;
   };
-  fc.assert(fc.property(fc.uint8Array({ maxLength: 30 }), fc.constantFrom("orders", "payments"), check), { seed: 1, numRuns: 2000 });
+  fc.assert(fc.property(fc.uint8Array({ maxLength: 30 }), fc.constantFrom("orders", "payments"), check), {
+    seed: 1,
+    numRuns: 2000,
+  });
 });
 
 test("a viewer sees decoded fields masked, in the error too", () => {
@@ -98,7 +106,8 @@ test("windows-1252 has a euro sign", () => {
 test("a schema may have a BOM and CRLF, and one that is wrong is refused by name", () => {
   const folder = mkdtempSync(join(tmpdir(), "lazaret-bodies-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  const copy = (from, to) => writeFileSync(join(folder, to), `\uFEFF${readFileSync(join(FOLDER, from), "utf8").replaceAll("\n", "\r\n")}`);
+  const copy = (from, to) =>
+    writeFileSync(join(folder, to), `\uFEFF${readFileSync(join(FOLDER, from), "utf8").replaceAll("\n", "\r\n")}`);
   copy("shop/customer.proto", "c.proto");
   copy("shop/order.proto", "o.proto");
   copy("payment.avsc", "p.avsc");

@@ -1,5 +1,17 @@
 import { expect, test } from "vitest";
-import { button, DLQ, link, sees, serveShop, shop, signedIn, startPlainly, TOKENS, useChromium, visit } from "../console/support.js";
+import {
+  button,
+  DLQ,
+  link,
+  sees,
+  serveShop,
+  shop,
+  signedIn,
+  startPlainly,
+  TOKENS,
+  useChromium,
+  visit,
+} from "../console/support.js";
 import { parked } from "../server/letters.js";
 import { cli } from "../support/cli.js";
 import { until } from "../support/until.js";
@@ -14,7 +26,8 @@ test("the console finds and shows Protobuf, and an edit and a replay keep its by
   ]);
   const served = await serveShop(v, 2, { bodies: BODIES, masks: { fields: ["email"] } });
   const place = new URLSearchParams({ vhost: v.name, queue: DLQ, from: "archive" });
-  const find = async (filter: string) => (await served.get<{ messages: { id: string }[] }>(`messages?${place}&${filter}`)).messages;
+  const find = async (filter: string) =>
+    (await served.get<{ messages: { id: string }[] }>(`messages?${place}&${filter}`)).messages;
   const [whole, ...others] = await find("search=chf");
   expect(others).toEqual([]);
   const call = (role: keyof typeof TOKENS, path: string, body?: object) =>

@@ -8,7 +8,9 @@ export const BODIES = [
 
 /** Bytes from hex, and from the text of each value in the template. The samples are written without either library. */
 export function bytes(hex: TemplateStringsArray, ...texts: string[]): Buffer {
-  return Buffer.concat(hex.flatMap((part, at) => [Buffer.from(part.replaceAll(" ", ""), "hex"), Buffer.from(texts[at] ?? "")]));
+  return Buffer.concat(
+    hex.flatMap((part, at) => [Buffer.from(part.replaceAll(" ", ""), "hex"), Buffer.from(texts[at] ?? "")]),
+  );
 }
 
 export const EMAIL = "ada@example.org";

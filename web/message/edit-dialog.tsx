@@ -57,19 +57,26 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
         </button>
       }
     >
-{source ? (<p className="quiet">The body is shown decoded from {source}, so only headers can be edited. A replay sends the body's original bytes.</p>) : (<>
-      <p className="quiet">A replay sends exactly this text. The archive keeps the original.</p>
-      <div className="pair editor">
-        <label className="field">
-          Body
-          <textarea rows={12} spellCheck={false} value={text} onChange={(event) => setText(event.target.value)} />
-        </label>
-        <div className="field">
-          Changes
-          <Diff before={before} after={compared} />
-        </div>
-      </div>
-</>)}
+      {source ? (
+        <p className="quiet">
+          The body is shown decoded from {source}, so only headers can be edited. A replay sends the body's original
+          bytes.
+        </p>
+      ) : (
+        <>
+          <p className="quiet">A replay sends exactly this text. The archive keeps the original.</p>
+          <div className="pair editor">
+            <label className="field">
+              Body
+              <textarea rows={12} spellCheck={false} value={text} onChange={(event) => setText(event.target.value)} />
+            </label>
+            <div className="field">
+              Changes
+              <Diff before={before} after={compared} />
+            </div>
+          </div>
+        </>
+      )}
       <HeaderFields headers={headers} changes={changes} onChange={setChanges} />
       <HeaderDiff before={headers} after={changedHeaders(headers, named)} />
       <div className="actions">

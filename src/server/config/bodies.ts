@@ -24,7 +24,7 @@ export const bodiesSchema = z
   .default([]);
 
 /** Reads the schema files, whose paths start at `folder`. Throws INVALID_INPUT, naming the entry and the file. */
-export function loadBodyFormats(entries: z.output<typeof bodiesSchema>, folder = "."): BodyFormat[] {
+export function loadBodyFormats(entries: z.output<typeof bodiesSchema>, folder: string): BodyFormat[] {
   return entries.map(({ queues, protobuf, avro }, index) => {
     const file = resolve(folder, protobuf?.file ?? avro?.file ?? "");
     try {
