@@ -25,7 +25,7 @@ test("the console finds and shows Protobuf, and an edit and a replay keep its by
     { body: ORDER.subarray(0, 5), messageId: "cut", headers: parked("no rate") },
   ]);
   const served = await serveShop(v, 2, { bodies: BODIES, masks: { fields: ["email"] } });
-  const place = new URLSearchParams({ vhost: v.name, queue: DLQ, from: "archive" });
+  const place = new URLSearchParams({ queue: DLQ });
   const find = async (filter: string) =>
     (await served.get<{ messages: { id: string }[] }>(`messages?${place}&${filter}`)).messages;
   const [whole, ...others] = await find("search=chf");
@@ -44,13 +44,12 @@ test("the console finds and shows Protobuf, and an edit and a replay keep its by
   expect(masked).not.toContain(EMAIL);
 
   const page = await signedIn(served);
-  await visit(page, "/failures", Object.fromEntries(place));
+  await visit(page, "/failures", { ...Object.fromEntries(place), from: "archive" });
   await link(page, "cut").click();
   await sees(page, "The body does not fit Protobuf shop.Order");
   await visit(page, "/message", { id: whole.id });
   await sees(page, "decoded from Protobuf shop.Order");
   await sees(page, "18446744073709551615");
-  await page.screenshot({ path: "/tmp/bodies.png" });
   await button(page, "Edit").click();
   await sees(page, "only headers can be edited");
   expect(await page.locator("textarea").count()).toBe(0);
@@ -69,7 +68,14 @@ test("peek filters and shows Protobuf by a config whose paths start at its own f
     { body: ORDER, messageId: "whole" },
     { body: Buffer.from([8, 1]), messageId: "other" },
   ]);
-  const args = ["peek", DLQ, "--config", `${FOLDER}/lazaret.yaml`, "--where", 'body.currency == "CHF"'];
+  const args = [
+    "peek",
+    DLQ,
+    "--config",
+    `${FOLDER}/lazaret.yaml`,
+    "--where",
+    'body.currency == "CHF" && body.id > 9007199254740993',
+  ];
   const { stdout, stderr } = await cli(args, v);
   expect(stdout, stderr).toContain("JSON decoded from Protobuf shop.Order");
   expect(stdout).toContain(ORDER_JSON);
