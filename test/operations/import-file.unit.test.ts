@@ -2,6 +2,7 @@ import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Examined } from "../../src/message/examined.js";
+import { NO_FORMATS } from "../../src/message/formats.js";
 import { Properties } from "../../src/message/properties.js";
 import { discard } from "../../src/operations/discard.js";
 import { exportMessages } from "../../src/operations/export.js";
@@ -81,7 +82,7 @@ test("lines join into ranges in any order", () => {
   expect(lines.ranges().join(" ")).toBe("1,2 4,5 9,9");
 });
 
-const ALL = { match: (letter) => new Examined(letter, "q") };
+const ALL = { match: (letter) => new Examined(letter, "q", NO_FORMATS) };
 const storeOf = (source) =>
   Object.assign(new QueueStore({ vhost: "/", checkConnected() {} }, "q"), { open: () => source });
 

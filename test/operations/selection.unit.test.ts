@@ -2,6 +2,7 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { Examined } from "../../src/message/examined.js";
 import { FieldTable } from "../../src/message/field-table.js";
+import { NO_FORMATS } from "../../src/message/formats.js";
 import { fold } from "../../src/message/group.js";
 import { Properties } from "../../src/message/properties.js";
 import { show } from "../../src/message/shown.js";
@@ -61,7 +62,7 @@ test.each([
 });
 
 test("a group's id selects its messages, and is the same in every run", async () => {
-  const { id, pattern } = new Examined(letters[0], "dlq").group;
+  const { id, pattern } = new Examined(letters[0], "dlq", NO_FORMATS).group;
   expect(pattern).toBe("order # timed out");
   expect(id).toMatchInlineSnapshot(`"518daebd"`);
   expect((await select({ group: [id.toUpperCase()] })).ids).toBe("ab");
@@ -106,10 +107,13 @@ test.each([
 
 test("a gzip bomb and a deeply nested body are shown as what they are", () => {
   const bomb = gzipSync(Buffer.alloc(64 * 2 ** 20, "a"));
-  expect(show(new Examined(letter("a", bomb), null), 30).body).toMatchObject({
+  expect(show(new Examined(letter("a", bomb), null, NO_FORMATS), 30).body).toMatchObject({
     kind: "binary",
     gzip: false,
     cut: true,
   });
-  expect(show(new Examined(letter("a", "[".repeat(1e6)), null), 30).body).toMatchObject({ kind: "text", cut: true });
+  expect(show(new Examined(letter("a", "[".repeat(1e6)), null, NO_FORMATS), 30).body).toMatchObject({
+    kind: "text",
+    cut: true,
+  });
 });

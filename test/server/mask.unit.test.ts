@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Mask } from "../../src/auth/mask/mask.js";
 import { Examined } from "../../src/message/examined.js";
+import { NO_FORMATS } from "../../src/message/formats.js";
 import { Properties } from "../../src/message/properties.js";
 import { propertyBytes } from "../support/wire.js";
 import { parked, wire } from "./letters.js";
@@ -16,11 +17,11 @@ const inner = json({ surname: SECRET });
 
 /** All of a message as text, with whatever looks like base64 or gzip opened. */
 function everything(message) {
-  const examined = new Examined(message, "orders.dlq");
+  const examined = new Examined(message, "orders.dlq", NO_FORMATS);
   const text = [message.routingKey, message.properties.bytes, examined.body.bytes, json(examined.decoded)].join(" ");
   const opened = text
     .match(/[A-Za-z0-9+/]{8,}=*/g)
-    .map((run) => new Examined(wire(Buffer.from(run, "base64")), null).body.bytes);
+    .map((run) => new Examined(wire(Buffer.from(run, "base64")), null, NO_FORMATS).body.bytes);
   return [text, ...opened].join(" ").toLowerCase();
 }
 
@@ -100,10 +101,10 @@ test("keeps the rest as it was written, and the group of an error that quotes an
     '{ "id": 12345678901234567890.10, "card": {"number": 4111111111111111}, "number": 7 }',
     parked("card 4111111111111111 declined"),
   );
-  const seen = new Examined(apply(message), "orders.dlq");
+  const seen = new Examined(apply(message), "orders.dlq", NO_FORMATS);
   expect(seen.body.text).toBe('{ "id": 12345678901234567890.10, "card": {"number": "[masked]"}, "number": 7 }');
   expect(seen.decoded.failure).toMatchObject({ errorMessage: "card [masked] declined", failedQueue: "orders" });
-  expect(seen.group).toEqual(new Examined(message, "orders.dlq").group);
+  expect(seen.group).toEqual(new Examined(message, "orders.dlq", NO_FORMATS).group);
 });
 
 test("with only headers masked, a body that is not JSON stays", () => {

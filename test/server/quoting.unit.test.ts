@@ -2,10 +2,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Mask } from "../../src/auth/mask/mask.js";
 import { Examined } from "../../src/message/examined.js";
+import { NO_FORMATS } from "../../src/message/formats.js";
 import { parked, wire } from "./letters.js";
 
 const mask = new Mask({ fields: ["email", "name", "card.number"], headers: ["authorization"] });
-const seen = (message) => new Examined(mask.apply(message, "orders.dlq"), "orders.dlq");
+const seen = (message) => new Examined(mask.apply(message, "orders.dlq"), "orders.dlq", NO_FORMATS);
 const errorOf = (body, error, headers = {}) => seen(wire(body, parked(error, headers))).decoded.failure.errorMessage;
 
 const hex = (number, width) => number.toString(16).padStart(width, "0");

@@ -3,6 +3,7 @@ import { openArchive } from "../../src/archive/database.js";
 import { viewerRedactor } from "../../src/auth/mask/redactor.js";
 import { SESSION_MS, Sessions } from "../../src/auth/sessions.js";
 import { Examined } from "../../src/message/examined.js";
+import { NO_FORMATS } from "../../src/message/formats.js";
 import { SAMPLE_NAMES, sample } from "../dialects/samples.js";
 import { newDatabase } from "../support/postgres.js";
 import { parked, wire } from "./letters.js";
@@ -53,7 +54,7 @@ test.each([
 test("masks.errorText removes the text of every framework's error, and keeps its type and queue", async () => {
   const redactor = viewerRedactor({ fields: [], headers: [], errorText: true }, await emptyArchive());
   for (const name of SAMPLE_NAMES) {
-    const { errorType, errorMessage, failedQueue } = new Examined(sample(name), queue).decoded.failure;
+    const { errorType, errorMessage, failedQueue } = new Examined(sample(name), queue, NO_FORMATS).decoded.failure;
     const { decoded, message } = redactor.examine(sample(name), queue);
     expect.soft(decoded.failure, name).toMatchObject({ errorType, failedQueue });
     if (!errorMessage) continue;
@@ -68,9 +69,12 @@ test("a watched queue's group is kept if it was masked or has no error, and hidd
   const shown = (group) => redactor.group(group, { vhost: "shop", queue });
   const failed = wire({ name: "Rumpelstiltskin" }, parked("no Rumpelstiltskin"));
   const rejected = wire({}, { "x-death": [{ queue: "orders", reason: "rejected", count: 1 }] });
-  expect(await shown(new Examined(rejected, queue).group)).toMatchObject({ reason: "rejected", pattern: null });
+  expect(await shown(new Examined(rejected, queue, NO_FORMATS).group)).toMatchObject({
+    reason: "rejected",
+    pattern: null,
+  });
   expect(await shown(redactor.examine(failed, queue).group)).toMatchObject({ errorType: "TypeError", pattern: "no #" });
-  expect(await shown(new Examined(failed, queue).group)).toMatchObject({ id: "", pattern: "[masked]" });
+  expect(await shown(new Examined(failed, queue, NO_FORMATS).group)).toMatchObject({ id: "", pattern: "[masked]" });
 });
 
 test("a viewer's action log keeps its links, and no filter", async () => {
