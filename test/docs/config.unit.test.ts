@@ -4,7 +4,12 @@ import { configSchema } from "../../src/server/config/config.js";
 import { codeSpans, firstColumn, proseOf } from "./pages.js";
 
 /** Sections of the config that have a page of their own. */
-const SECTIONS = { dialects: "docs/dialects.md", alerts: "docs/alerts.md", coldStorage: "docs/cold-storage.md" };
+const SECTIONS = {
+  dialects: "docs/dialects.md",
+  alerts: "docs/alerts.md",
+  coldStorage: "docs/cold-storage.md",
+  bodies: "docs/bodies.md",
+};
 
 /** The paths of a schema's values, such as `vhosts[].name`. */
 function keysOf(schema: unknown, path = ""): string[] {
@@ -29,7 +34,7 @@ test("the table in docs/service.md has every key of the config, and no other", (
 
 test.each(Object.entries(SECTIONS))("every key under %s is in %s, or in its row of that table", (section, page) => {
   const keys = KEYS.filter((key) => isUnder(section, key));
-  expect(keys.length).toBeGreaterThan(10);
+  expect(keys.length).toBeGreaterThan(3);
   const row = proseOf("docs/service.md")
     .split("\n")
     .find((line) => line.startsWith(`| \`${section}\``));

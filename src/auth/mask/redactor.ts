@@ -7,6 +7,7 @@ import type { Decoded } from "../../message/decoded.js";
 import { Examined } from "../../message/examined.js";
 import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { type Group, isSameGroup, MASKED } from "../../message/group.js";
+import type { ReadableBody } from "../../message/readable-body.js";
 import { asArchived, type Redactor, unmasked } from "../caller.js";
 import { Mask, type MaskedMessage, type MaskRules } from "./mask.js";
 
@@ -35,6 +36,10 @@ export function viewerRedactor(rules: MaskRules, archive: Archive, formats: Mess
       const { errorType } = this.message;
       if (!errorType) return decoded;
       return { ...decoded, failure: { ...decoded.failure, errorType, errorMessage: null, errorStack: null } };
+    }
+
+    override get body(): ReadableBody {
+      return this.message.readable ?? super.body;
     }
 
     override get group(): Group {

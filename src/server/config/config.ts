@@ -6,6 +6,7 @@ import { parseDuration } from "../../duration.js";
 import { clusterEndpoint } from "../../management/endpoint.js";
 import { hostnameOf } from "../origin.js";
 import { role } from "../schemas/session.js";
+import { bodiesSchema } from "./bodies.js";
 import { coldSchema } from "./cold.js";
 import { dialectSchema } from "./dialects.js";
 import { parsed, plainUrl } from "./values.js";
@@ -116,6 +117,7 @@ export const configSchema = z.strictObject({
     .max(100)
     .superRefine(unique("name", ({ name }) => name))
     .default([]),
+  bodies: bodiesSchema,
   coldStorage: coldSchema.prefault({}),
   pollInterval: parsed((text) => parseDuration(text, "It"))
     .refine((ms) => ms >= 100 && ms <= 3_600_000, "It must be from 100ms to 1h.")

@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { customDialect } from "../../message/dialects/custom.js";
 import type { MessageFormats } from "../../message/formats.js";
+import { loadBodyFormats } from "./bodies.js";
 import type { Config } from "./config.js";
 import { type Environment, parseConfig, readConfigText } from "./file.js";
 
@@ -9,11 +10,11 @@ const FORMAT_KEYS = ["dialects", "bodies"] as const;
 
 type FormatSettings = Pick<Config, Extract<keyof Config, (typeof FORMAT_KEYS)[number]>>;
 
-/** The formats that a config describes. Files that it names are looked for from `_folder`, the config file's. */
-export async function loadFormats(config: FormatSettings, _folder: string): Promise<MessageFormats> {
+/** The formats that a config describes. Files that it names are looked for from `folder`, the config file's. */
+export async function loadFormats(config: FormatSettings, folder: string): Promise<MessageFormats> {
   return {
     dialects: config.dialects.map(customDialect),
-    bodies: [],
+    bodies: loadBodyFormats(config.bodies, folder),
   };
 }
 
