@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Archive } from "./database.js";
-import { HOUR_MS, MINUTE_MS, startOf } from "./overview.js";
+import type { Place } from "./letter.js";
+import { HOUR_MS, MINUTE_MS, startOf, summarizeQueues } from "./overview.js";
 
 /** Each range is kept at its own resolution, so a queue never has more than about 400 rows. */
 export const DEPTH_RANGES = {
@@ -53,6 +54,35 @@ export async function recordDepths(
         .execute();
     }
   });
+}
+
+/** A queue that had more open dead letters at a poll than the archive has of it now. */
+export interface Unarchived extends Place {
+  /** About how many more. Null where the poll could not count them. */
+  count: number | null;
+  polledAt: string;
+}
+
+/** Goes by the latest poll of each vhost. Null where none is recorded. */
+export async function unarchivedQueues(archive: Archive): Promise<Unarchived[] | null> {
+  const samples = archive.db.selectFrom("depth_samples").where("step", "=", DEPTH_RANGES["1h"].stepMs);
+  const polls = await samples
+    .select(({ fn }) => ["vhost", fn.max("at").as("at")])
+    .groupBy("vhost")
+    .orderBy("vhost")
+    .execute();
+  if (polls.length === 0) return null;
+  const unarchived: Unarchived[] = [];
+  for (const { vhost, at } of polls) {
+    const summaries = await summarizeQueues(archive, { vhost });
+    const archived = new Map(summaries.map(({ queue, counts }) => [queue, counts.open + counts.replaying]));
+    const latest = samples.where((eb) => eb.and({ vhost, at })).where("queue", "!=", POLLED);
+    for (const { queue, open } of await latest.select(["queue", "open"]).orderBy("queue").execute()) {
+      const count = open === null ? null : open - (archived.get(queue) ?? 0);
+      if (count === null || count > 0) unarchived.push({ vhost, queue, count, polledAt: new Date(at).toISOString() });
+    }
+  }
+  return unarchived;
 }
 
 export async function readDepths(

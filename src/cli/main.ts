@@ -25,6 +25,11 @@ const COMMANDS: ListedCommand[] = [
     load: () => import("./commands/peek.js"),
   },
   {
+    name: "find",
+    summary: "look for a text in every queue of the archive",
+    load: () => import("./commands/find.js"),
+  },
+  {
     name: "decode",
     summary: "explain pasted headers or messages, offline",
     load: () => import("./commands/decode.js"),

@@ -1,4 +1,5 @@
 import { formatDuration } from "../duration.js";
+import { canarySubject } from "../operations/replay/canaries.js";
 import type { CanaryReport, CountedReset, ReplayReport } from "../operations/replay/report.js";
 import { figure, messages } from "./figures.js";
 import { printable } from "./printable.js";
@@ -31,8 +32,9 @@ export function replayText(report: ReplayReport): string {
 
 /** One line for each canary: how long it is waited for, or its verdict. */
 export function canariesText(canaries: readonly CanaryReport[]): string {
-  const lines = canaries.map(({ group, messageId, queue, waitMs, verdict, detail }) => {
-    const which = `Canary of group ${group.id}${messageId === null ? "" : ` (message ${messageId})`}`;
+  const lines = canaries.map((canary) => {
+    const { messageId, queue, waitMs, verdict, detail } = canary;
+    const which = `Canary of ${canarySubject(canary)}${messageId === null ? "" : ` (message ${messageId})`}`;
     const waiting = `to ${queue === null ? "its exchange" : `"${queue}"`}, with a wait of ${formatDuration(waitMs)}.`;
     return printable(`${which}: ${verdict === null ? waiting : `${verdict}. ${detail}`}`);
   });

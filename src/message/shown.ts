@@ -1,6 +1,7 @@
 import { isTable } from "./deaths.js";
 import type { Decoded } from "./decoded.js";
 import type { Examined } from "./examined.js";
+import { shownIdOf } from "./message-id.js";
 import { isJson } from "./readable-body.js";
 import { cutToBytes } from "./sendable.js";
 
@@ -35,7 +36,7 @@ export function show(examined: Examined, maxBodyBytes: number): Shown {
   const holdsJson = cut ? isJson(body) : examined.json !== undefined;
   return {
     group: examined.group.id,
-    messageId: view.properties.messageId ?? null,
+    messageId: shownIdOf(examined),
     ...examined.decoded,
     exchange: message.exchange,
     routingKey: message.routingKey,

@@ -12,6 +12,7 @@ import { type Changed, countRestored, undoDiscard } from "../archive/discard.js"
 import type { Edit } from "../archive/edit.js";
 import type { Place } from "../archive/letter.js";
 import type { LetterDetail } from "../archive/read.js";
+import type { Unarchived } from "../archive/samples.js";
 import { authorize, type Caller, maySee, type Role } from "../auth/caller.js";
 import { hasCode, LazaretError } from "../errors.js";
 import type { Sink } from "../queue/export-file.js";
@@ -21,10 +22,21 @@ import { type Count, type CountPosition, count } from "./count.js";
 import { type DiscardPlan, type DiscardReport, discard, discardPlanned, planDiscard } from "./discard.js";
 import { type ExportReport, exportMessages } from "./export.js";
 import { compileFilter, type Selection, type SelectionFilter } from "./filter/filter.js";
+import { compileGroupBy } from "./filter/group-by.js";
+import { type FindRequest, type FindStep, find } from "./find.js";
 import type { CheckedInput } from "./import/check.js";
 import { type ImportOptions, type ImportReport, importMessages } from "./import/import.js";
 import { countedLook } from "./look.js";
-import { type Page, type PeekControls, type PeekReport, page, peek, summarize } from "./peek.js";
+import {
+  type Page,
+  type PeekControls,
+  type PeekReport,
+  page,
+  peek,
+  summarize,
+  type ValuePage,
+  valuePage,
+} from "./peek.js";
 import { checkFewGroups } from "./replay/canaries.js";
 import { type ReplayControls, ReplayEngine } from "./replay/engine.js";
 import { type Journal, MemoryJournal, type ReplayPreview, reportOf, skipTheRest } from "./replay/journal.js";
@@ -40,6 +52,11 @@ export interface MessageRequest extends Place, Pick<Range, "state" | "allowsEmpt
   /** Whether they are in the archive, or still in the queue. */
   from: "archive" | "queue";
   selection: Selection;
+}
+
+export interface PeekRequest extends MessageRequest {
+  /** A CEL expression, by whose values the selected messages are counted too. */
+  groupBy?: string;
 }
 
 export interface ReplayRequest extends MessageRequest, ReplayOptions {}
@@ -82,13 +99,11 @@ export class Operations {
   }
 
   /** Groups the selected messages, and leaves them all where they are. */
-  async peek(
-    request: MessageRequest,
-    controls: PeekControls = {},
-    access?: Partial<BrokerAccess>,
-  ): Promise<PeekReport> {
+  async peek(request: PeekRequest, controls: PeekControls = {}, access?: Partial<BrokerAccess>): Promise<PeekReport> {
     const filter = await this.#filter("viewer", request, { withHistory: true });
-    return this.#withStore("peek", request, (store) => peek(store, filter, controls), access);
+    const { groupBy: source, selection } = request;
+    const groupBy = source === undefined ? undefined : await compileGroupBy(source, selection.deadlineMs);
+    return this.#withStore("peek", request, (store) => peek(store, filter, controls, groupBy), access);
   }
 
   /** A peek at a live queue for a service, which must not go on trying for ever. */
@@ -119,6 +134,34 @@ export class Operations {
     const filter = await this.#filter("viewer", request, { order: "newest", cursor: position?.after });
     if (position) filter.resume(position.tally);
     return count(request.from ?? (await this.#archiveStore(request)), filter, signal);
+  }
+
+  /** Counts the selected messages by their value, for about a second. Give the result's `cursor` to go on. */
+  async values({ cursor, ...request }: ReadRequest & { groupBy: string }, signal: AbortSignal): Promise<ValuePage> {
+    const filter = await this.#filter("viewer", request, { order: "newest", cursor });
+    const groupBy = await compileGroupBy(request.groupBy, request.selection.deadlineMs);
+    return valuePage(request.from ?? (await this.#archiveStore(request)), filter, groupBy, signal);
+  }
+
+  /** Searches every archived queue that the caller may see. Give the result's `next` as `position` to go on. */
+  async find(request: FindRequest, signal: AbortSignal): Promise<FindStep> {
+    const { text: search, state } = request;
+    // An empty archive must not hide a mistake in the request.
+    await compileFilter({ search, limit: request.limit }, { queue: null });
+    const summaries = await (await import("../archive/overview.js")).summarizeQueues(this.#archive);
+    const visible = summaries.filter((summary) => maySee(this.#caller, summary));
+    return find(visible, request, ({ vhost, queue, after: cursor }, limit) =>
+      this.page(
+        { vhost, queue, state, selection: { search, limit }, order: "newest", cursor, allowsEmptyGroup: true },
+        signal,
+      ),
+    );
+  }
+
+  /** The queues that had dead letters in the broker when a service last polled it. `null` if none has. */
+  async unarchived(): Promise<Unarchived[] | null> {
+    const queues = await (await import("../archive/samples.js")).unarchivedQueues(this.#archive);
+    return queues?.filter((queue) => maySee(this.#caller, queue)) ?? null;
   }
 
   async export(request: MessageRequest | ReadRequest, sink: Sink, controls: Controls = {}): Promise<ExportReport> {
@@ -203,6 +246,7 @@ export class Operations {
   /** Checks a replay's request and the caller's right to it, without touching a message, and gives its filter. */
   async replayFilter(request: ReplayRequest): Promise<SelectionFilter> {
     checkReplay(request);
+    if (request.groupBy !== undefined) await compileGroupBy(request.groupBy, request.selection.deadlineMs);
     return this.#filter("operator", request);
   }
 

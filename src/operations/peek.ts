@@ -1,6 +1,7 @@
 import type { Examined } from "../message/examined.js";
 import { type Group, isSameGroup } from "../message/group.js";
 import type { SelectionFilter } from "./filter/filter.js";
+import { type GroupBy, ValueCounter, type ValueCounts } from "./filter/group-by.js";
 import { type Controls, type Filter, type Selected, select } from "./select.js";
 import type { ArchiveStore } from "./store/archive.js";
 import type { Readable, Store } from "./store/store.js";
@@ -12,7 +13,8 @@ export interface GroupCount extends Group {
   lastAt: string | null;
 }
 
-export interface PeekReport {
+/** It has the counts by value only where the request has `groupBy`. */
+export interface PeekReport extends Partial<ValueCounts> {
   queue: string;
   /** How many messages were there at the start. */
   total: number;
@@ -34,6 +36,9 @@ export interface PeekControls extends Controls {
   onMessages?(messages: readonly Selected[]): void | Promise<void>;
 }
 
+/** The counts of the messages that one page read. */
+export interface ValuePage extends ValueCounts, Omit<Page, "messages"> {}
+
 export interface Page {
   messages: Selected[];
   scanned: number;
@@ -43,6 +48,7 @@ export interface Page {
 }
 
 const MAX_GROUPS = 10_000;
+const MAX_VALUES_OF_PAGE = 1000;
 const PAGE = { ms: 1000, bytes: 32 * 2 ** 20 };
 
 /** Counts the selected messages by failure group, and leaves them all in their store. */
@@ -50,12 +56,14 @@ export async function peek(
   store: Store,
   filter: Filter & { undecided?: number },
   { signal, onProgress, onMessages }: PeekControls,
+  groupBy?: GroupBy,
 ): Promise<PeekReport> {
   const groups = new Map<string, GroupCount>();
   let ungrouped = 0;
+  const counter = groupBy && new ValueCounter(groupBy, MAX_GROUPS);
   const { total, outOfReach, scanned, selected, stopped, warnings } = await select(
     store,
-    filter,
+    counter?.counting(filter) ?? filter,
     { signal, onProgress, readOnly: true },
     async (batch) => {
       for (const { examined } of batch) if (!count(groups, examined)) ungrouped++;
@@ -70,8 +78,9 @@ export async function peek(
     undecided: filter.undecided ?? 0,
     groups: [...groups.values()].sort((a, b) => b.count - a.count),
     ungrouped,
+    ...counter?.counts,
     stopped,
-    warnings,
+    warnings: [...warnings, ...(groupBy?.conclude(stopped === null) ?? [])],
   };
 }
 
@@ -101,8 +110,21 @@ export async function summarize(store: ArchiveStore, { range }: SelectionFilter)
   return { queue: store.queue, ...counts, groups, ungrouped, stopped: null, warnings: [] };
 }
 
+/** Counts the messages of the next page by their value. */
+export async function valuePage(
+  store: Readable,
+  filter: Filter,
+  groupBy: GroupBy,
+  signal: AbortSignal,
+): Promise<ValuePage> {
+  const counter = new ValueCounter(groupBy, MAX_VALUES_OF_PAGE);
+  const { scanned, cursor, warnings } = await page(store, counter.counting(filter), signal);
+  const isWhole = cursor === null && filter.range?.cursor === undefined;
+  return { ...counter.counts, scanned, cursor, warnings: [...warnings, ...groupBy.conclude(isWhole)] };
+}
+
 /** The next selected messages of a store that gives ids, within a second and a few tens of megabytes. */
-export async function page(store: Readable, filter: SelectionFilter, signal: AbortSignal): Promise<Page> {
+export async function page(store: Readable, filter: Filter, signal: AbortSignal): Promise<Page> {
   const messages: Selected[] = [];
   const full = new AbortController();
   let [bytes, endsAt] = [0, Number.POSITIVE_INFINITY];
@@ -110,7 +132,7 @@ export async function page(store: Readable, filter: SelectionFilter, signal: Abo
   const paging: Filter = {
     limit: filter.limit,
     range: filter.range,
-    conclude: (isWhole) => filter.conclude(isWhole),
+    conclude: (isWhole) => filter.conclude?.(isWhole) ?? [],
     match(letter) {
       last = letter.id;
       endsAt = Math.min(endsAt, performance.now() + PAGE.ms);

@@ -1,6 +1,7 @@
 import { LazaretError } from "../errors.js";
 import { Examined } from "../message/examined.js";
 import { type Group, isSameGroup } from "../message/group.js";
+import { shownIdOf } from "../message/message-id.js";
 import { FingerprintSet, fingerprint } from "../queue/fingerprint.js";
 import type { Filter } from "./select.js";
 import type { DeadLetter, Range } from "./store/store.js";
@@ -11,12 +12,18 @@ export interface PlanItem {
   position: number;
   /** Only in a live queue. */
   fingerprint: string | null;
+  /** Its failure group's id. A replay with `groupBy` adds the id of the message's value. */
   groupId: string;
   messageId: string | null;
 }
 
+export type PlanPlace = Pick<PlanItem, "position" | "groupId">;
+
 /** The same filter, which also tells `add` of each message that it selects. A replay and a discard are planned so. */
-export function planning(filter: Filter, add: (item: PlanItem, letter: DeadLetter) => void): Filter {
+export function planning(
+  filter: Filter,
+  add: (item: PlanItem, letter: DeadLetter, examined: Examined) => void,
+): Filter {
   const { limit, range } = filter;
   const named = new Map<string, Group>();
   let count = 0;
@@ -37,17 +44,17 @@ export function planning(filter: Filter, add: (item: PlanItem, letter: DeadLette
         position: letter.stored ? Number(letter.stored.id) : ++count,
         fingerprint: letter.stored ? null : fingerprint(letter),
         groupId: group.id,
-        messageId: messageIdOf(letter),
+        messageId: messageIdOf(examined),
       };
-      add(item, letter);
+      add(item, letter, examined);
       return examined;
     },
   };
 }
 
 /** PostgreSQL stores no NUL in text. */
-export function messageIdOf({ properties }: DeadLetter): string | null {
-  return properties.get("messageId")?.replaceAll("\0", "") ?? null;
+export function messageIdOf(examined: Examined): string | null {
+  return shownIdOf(examined)?.replaceAll("\0", "") ?? null;
 }
 
 /** A group's id has 32 bits, so among thousands of groups two can share one. */
@@ -62,6 +69,9 @@ function ambiguousGroup(id: string): LazaretError {
 /** A frozen selection: it selects the messages that were added, each once, and none that have arrived since. */
 export class Plan {
   readonly #positions: number[] = [];
+  readonly #groupIds: string[] = [];
+  /** Lets all the messages of a group share one string. */
+  readonly #knownGroupIds = new Map<string, string>();
   readonly #fingerprints = new FingerprintSet();
   #isOfQueue = false;
 
@@ -69,16 +79,24 @@ export class Plan {
     return this.#positions.length;
   }
 
-  add({ position, fingerprint }: PlanItem): void {
+  add({ position, fingerprint, groupId }: PlanItem): void {
     this.#positions.push(position);
     this.#isOfQueue = fingerprint !== null;
-    if (fingerprint !== null) this.#fingerprints.add(fingerprint);
+    if (fingerprint === null) return;
+    this.#fingerprints.add(fingerprint);
+    const shared = this.#knownGroupIds.get(groupId) ?? groupId;
+    this.#knownGroupIds.set(shared, shared);
+    this.#groupIds.push(shared);
   }
 
-  /** Crosses a live queue's message off if `accepts` agrees, and gives its position. */
-  take(letter: DeadLetter, accepts: (position: number) => boolean = () => true): number | undefined {
-    const index = this.#fingerprints.take(letter, (found) => accepts(this.#positions[found] ?? 0));
-    return index === undefined ? undefined : this.#positions[index];
+  /** Crosses a live queue's message off if `accepts` agrees, and gives its place in the plan. */
+  take(letter: DeadLetter, accepts: (place: PlanPlace) => boolean = () => true): PlanPlace | undefined {
+    const placeAt = (index: number): PlanPlace => ({
+      position: this.#positions[index] ?? 0,
+      groupId: this.#groupIds[index] ?? "",
+    });
+    const index = this.#fingerprints.take(letter, (found) => accepts(placeAt(found)));
+    return index === undefined ? undefined : placeAt(index);
   }
 
   /** Selects the planned messages in their store. */

@@ -16,6 +16,7 @@ import { decodeRoutes } from "./routes/decode.js";
 import { discardRoutes } from "./routes/discards.js";
 import { editRoutes } from "./routes/edits.js";
 import { exportRoutes } from "./routes/export.js";
+import { findRoutes } from "./routes/find.js";
 import { jobEventRoutes, jobRoutes } from "./routes/jobs.js";
 import { lookRoutes } from "./routes/looks.js";
 import { messageRoutes } from "./routes/messages.js";
@@ -33,6 +34,7 @@ const ROUTES: readonly Routes[] = [
   queueRoutes,
   stopRoutes,
   messageRoutes,
+  findRoutes,
   lookRoutes,
   editRoutes,
   discardRoutes,

@@ -9,6 +9,7 @@ import { Empty, Loaded, Notice } from "../ui/states";
 import { Groups } from "./groups";
 import { Look, useCurrentLook } from "./look";
 import { Messages } from "./messages";
+import { Values } from "./values";
 import { viewOf } from "./view";
 
 export function Failures(): ReactNode {
@@ -115,6 +116,7 @@ function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
       {(view.from === "archive" || look) && (
         <>
           <Groups view={view} />
+          <Values view={view} />
           <Messages view={view} queue={queue} />
         </>
       )}

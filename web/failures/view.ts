@@ -10,6 +10,8 @@ export interface View {
   shelf: { vhost: string; queue: string; state: string; look?: string };
   filter: Pick<ApiSelection, "group" | "search" | "where" | "since">;
   order: string;
+  /** The expression by whose values the messages are split. */
+  groupBy: string | undefined;
   /** The address of this view with some of it changed. */
   link(changes: Params): string;
 }
@@ -23,10 +25,22 @@ export function viewOf({ vhost, name, archived, look }: ApiQueue, params: Route[
     shelf: { vhost, queue: name, state, look: from === "queue" ? look?.id : undefined },
     filter: Object.fromEntries(conditions.filter(([, value]) => value)),
     order: params.order || "newest",
+    groupBy: params.groupBy?.trim() || undefined,
     link: (changes) => href("/failures", { ...params, ...changes }),
   };
 }
 
-export function targetOf({ from, shelf: { vhost, queue } }: View, selection: ApiSelection, what: string): Target {
-  return { vhost, queue, from, what, selection: Object.keys(selection).length > 0 ? selection : { all: true } };
+export function targetOf(
+  { from, groupBy, shelf: { vhost, queue } }: View,
+  selection: ApiSelection,
+  what: string,
+): Target {
+  return {
+    vhost,
+    queue,
+    from,
+    what,
+    groupBy,
+    selection: Object.keys(selection).length > 0 ? selection : { all: true },
+  };
 }

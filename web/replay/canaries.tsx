@@ -22,13 +22,19 @@ export function Canaries({ job }: { job: ApiJob }): ReactNode {
   return (
     <Panel title={job.canaries.length === 1 ? "Canary" : "Canaries"}>
       <ul className="entries">
-        {job.canaries.map((canary) => (
-          <li key={`${canary.group.id} ${canary.queue}`}>
+        {job.canaries.map((canary, index) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: their order is fixed, and masked values are all alike.
+          <li key={index}>
             <div className="mark">
               <Verdict canary={canary} hasEnded={isFinished(job)} />
             </div>
             <div>
               <FailureName of={canary.group} />
+              {canary.value !== undefined && (
+                <small className="mono">
+                  {job.groupBy}: {canary.value ?? "(no value)"}
+                </small>
+              )}
               <small>
                 {canary.messageId ?? "One message"}
                 {canary.queue && ` to ${canary.queue}`}. {withControlNames(canary.detail ?? "")}

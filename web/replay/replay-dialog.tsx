@@ -16,15 +16,16 @@ import type { Target } from "./target";
 const UNCERTAIN = ["NO_ANSWER", "UNREACHABLE", "UNEXPECTED"] as const;
 
 export function ReplayDialog({ target, onClose }: { target: Target; onClose(): void }): ReactNode {
-  const { what, version, ...selected } = target;
+  const { what, version, groupBy, ...selected } = target;
   const [course, setCourse] = useState<Course | null>({});
   const [wantsCanary, setCanary] = useState(true);
+  const [isSplit, setSplit] = useState(true);
   const [wait, setWait] = useState("");
   const [rate, setRate] = useState("");
   const [maxDeaths, setMaxDeaths] = useState("");
   const [mayHaveStarted, setMayHaveStarted] = useState(false);
 
-  const request: ApiJobRequest | null = course && { ...selected, ...course };
+  const request: ApiJobRequest | null = course && { ...selected, ...course, groupBy: isSplit ? groupBy : undefined };
   const { query, keep, again } = usePlan(request, mayHaveStarted);
   const job = query.data;
   const plan = job?.state === "planned" ? job.plan : null;
@@ -89,6 +90,22 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
           </small>
         </span>
       </label>
+      {groupBy && (
+        <label className="check">
+          <input
+            type="checkbox"
+            checked={isSplit}
+            disabled={mayHaveStarted}
+            onChange={(event) => setSplit(event.target.checked)}
+          />
+          <span>
+            One canary for each value of <code>{groupBy}</code>
+            {wantsCanary && plan?.canaries && (
+              <small>{counted(plan.canaries.length, "canary", "canaries")} in all.</small>
+            )}
+          </span>
+        </label>
+      )}
       {wantsCanary && hasTooManyGroups && (
         <Notice tone="warn">There are too many groups for canaries. Replay one group, or go without.</Notice>
       )}

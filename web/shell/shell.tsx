@@ -4,6 +4,7 @@ import { Activity } from "../activity/activity";
 import { signOut, useSession } from "../api/session";
 import { Decoder } from "../decoder/decoder";
 import { Failures } from "../failures/failures";
+import { Find } from "../find/find";
 import { MessagePage } from "../message/message";
 import { Overview } from "../overview/overview";
 import { JobPage } from "../replay/job";
@@ -22,6 +23,7 @@ const PAGES: readonly { path: string; View: ComponentType; name?: string; under?
   { path: "/", View: Overview, name: "Overview" },
   { path: "/failures", View: Failures, name: "Failures" },
   { path: "/message", View: MessagePage, under: "/failures" },
+  { path: "/find", View: Find, name: "Find" },
   { path: "/topology", View: Topology, name: "Topology" },
   { path: "/decoder", View: Decoder, name: "Decoder" },
   { path: "/activity", View: Activity, name: "Activity" },

@@ -2,7 +2,7 @@ import { formatDuration } from "../../duration.js";
 import type { Examined } from "../../message/examined.js";
 import { type Shown, show } from "../../message/shown.js";
 import type { Selection } from "../../operations/filter/filter.js";
-import type { MessageRequest, Operations } from "../../operations/operations.js";
+import type { Operations, PeekRequest } from "../../operations/operations.js";
 import type { GroupCount, PeekControls, PeekReport } from "../../operations/peek.js";
 import type { Selected } from "../../operations/select.js";
 import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
@@ -19,6 +19,7 @@ import { addSelectionOptions } from "../selection.js";
 import { table } from "../table.js";
 
 interface Options extends Selection, ArchiveOptions {
+  groupBy?: string;
   list?: boolean;
   full?: boolean;
 }
@@ -42,6 +43,7 @@ export const command: CliCommand<Options> = {
       )
       .argument("<queue>", "the dead-letter queue");
     addArchiveOptions(addSelectionOptions(program), { state: true })
+      .option("--group-by <expression>", "count the messages by the value of a CEL expression, such as headers.task")
       .option("--list", "show every selected message, and not one example of each group")
       .option("--full", "show whole bodies and stacks, and every header");
   },
@@ -49,17 +51,20 @@ export const command: CliCommand<Options> = {
     "lazaret peek orders.dlq",
     "lazaret peek orders.dlq --group 3fa94c1e --limit 3 --full",
     `lazaret peek orders.dlq --since 2h --where 'body.total > 100 && failure.errorType == "TimeoutError"' --list`,
+    "lazaret peek orders.dlq --group-by failure.originalRoutingKey",
     "lazaret peek orders.dlq --search 7f3a-4411 --json",
     "lazaret peek orders.dlq --archived --state discarded --list",
   ],
 
   async run([queue = ""], options, context) {
-    const { list, full = false } = options;
+    const { list, groupBy, full = false } = options;
     const { signal, json } = context;
-    const request = requestOf(context, queue, options);
+    const request = { ...requestOf(context, queue, options), groupBy };
     const read = (controls: PeekControls): Promise<PeekReport> =>
       withOperations(context, options, (operations) =>
-        list || json ? operations.peek(request, controls) : overview(operations, request, controls),
+        list || json || groupBy !== undefined
+          ? operations.peek(request, controls)
+          : overview(operations, request, controls),
       );
     // A bar would be drawn in among the messages.
     const streamsToTerminal = (list || json) && process.stdout.isTTY;
@@ -76,12 +81,13 @@ export const command: CliCommand<Options> = {
       `${messageText(shown(examined), full)}\n${detail ? `${historyText(detail)}\n` : ""}`;
     const report = await (list ? listing(peek, text) : withExamples(peek, text));
     print(summary(report, options));
+    if (report.values?.length) print(`\n${valuesText(report)}`);
     return exitCodeOf(report);
   },
 };
 
 /** A large part of the archive is counted from its sums, and only an example of each of its largest groups is read. */
-async function overview(operations: Operations, request: MessageRequest, controls: PeekControls): Promise<PeekReport> {
+async function overview(operations: Operations, request: PeekRequest, controls: PeekControls): Promise<PeekReport> {
   const { group: _, ...conditions } = request.selection;
   const isBySums = request.from === "archive" && Object.values(conditions).every((given) => given === undefined);
   const sums = isBySums ? await operations.summarize(request) : undefined;
@@ -164,6 +170,20 @@ function summary(
   ];
   const drawn = rows.length > 0 ? [table(["Group", "Count", "Failed in", "Error", "Latest"], rows)] : [];
   return [...drawn, ...lines.map(printable)].join("\n");
+}
+
+function valuesText({ values = [], otherValues = 0 }: PeekReport): string {
+  const rows = values
+    .slice(0, GROUPS_SHOWN)
+    .map(({ value, count, where }) => [value ?? "(no value)", count, where ?? ""]);
+  const hidden = values.slice(GROUPS_SHOWN).reduce((sum, { count }) => sum + count, 0);
+  return [
+    table(["Value", "Count", "Select with --where"], rows),
+    ...(hidden > 0 ? [`Rarer values, which --json lists, hold ${messages(hidden)}.`] : []),
+    ...(otherValues > 0
+      ? [`Only ${figure(values.length)} values were counted. The others hold ${messages(otherValues)}.`]
+      : []),
+  ].join("\n");
 }
 
 function errorOf({ errorType, pattern, reason }: GroupCount): string {

@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { checkTimer } from "../../consumer/options.js";
+import { LazaretError } from "../../errors.js";
 import type { Selection } from "../../operations/filter/filter.js";
 import type { Operations, PlannedReplay, ReplayRequest } from "../../operations/operations.js";
 import type { ReplayControls } from "../../operations/replay/engine.js";
@@ -23,6 +24,7 @@ interface Options extends Selection, ArchiveOptions {
   dryRun?: boolean;
   canary?: boolean;
   canaryWait?: string;
+  groupBy?: string;
   rate?: number;
   maxDeaths?: number;
   allowKeyChange?: boolean;
@@ -44,6 +46,7 @@ export const command: CliCommand<Options> = {
       .option("--to <where>", '"queue:NAME", or "original" for the original exchange and every queue on it', parseTo)
       .option("--dry-run", "show what would be replayed, and send nothing")
       .option("--canary", "send one message of each group first, and the rest of a group only if that one passes")
+      .option("--group-by <expression>", "send a canary for each value of this CEL expression in each group")
       .option("--no-canary", "do not offer that when asking")
       .option("--canary-wait <duration>", "how long to wait for a canary (default: the target's retries, and a margin)")
       .option(
@@ -66,10 +69,13 @@ export const command: CliCommand<Options> = {
   ],
 
   run([queue = ""], options, context) {
-    const { to, canaryWait, rate, maxDeaths, allowKeyChange, editBody } = options;
+    const { to, groupBy, canaryWait, rate, maxDeaths, allowKeyChange, editBody } = options;
     const canaryWaitMs = canaryWait === undefined ? undefined : checkTimer(canaryWait, "--canary-wait");
-    const canary = options.canary ?? (canaryWait === undefined ? undefined : true);
-    const how = { to, canary, canaryWaitMs, rate, maxDeaths, allowKeyChange, editBody };
+    const canary = options.canary ?? (canaryWait === undefined && groupBy === undefined ? undefined : true);
+    if (groupBy !== undefined && !canary) {
+      throw new LazaretError("INVALID_INPUT", "--group-by chooses the canaries, so it cannot go with --no-canary.");
+    }
+    const how = { to, groupBy, canary, canaryWaitMs, rate, maxDeaths, allowKeyChange, editBody };
     const request = { ...requestOf(context, queue, options), ...how };
     return withOperations(context, options, (operations) => replay(operations, request, options, context));
   },

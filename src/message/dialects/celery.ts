@@ -6,6 +6,7 @@ import { attemptsAfter } from "./formats/values.js";
 export const celery: Dialect = {
   name: "celery",
   recognises: ({ headers }) => typeof headers.task === "string" && "id" in headers && "lang" in headers,
+  idOf: ({ headers }) => (typeof headers.id === "string" ? headers.id : null),
 
   read: ({ headers }) => ({
     ending: "reject",

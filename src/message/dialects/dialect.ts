@@ -34,6 +34,8 @@ export interface Dialect {
   /** Asked of every message: it may look at headers, properties and the body's first bytes, and parses nothing. */
   recognises(view: MessageView): boolean;
   read(view: MessageView): FrameworkRecord;
+  /** The id that the framework gave the message, where it does not put that in the `message_id` property. */
+  idOf?(view: MessageView): string | null;
   /**
    * For a paste, which may show only some of the headers. Where `atLeast` of its names match `names` (default: one), it
    * is read as if it also had the `implied` headers. A message on a broker is whole, and is never completed.

@@ -8,6 +8,7 @@ export const dramatiq: Dialect = {
   name: "dramatiq",
   errorQueue: /.\.XQ$/,
   recognises: ({ body }) => opensWith(body, "queue_name") && body?.subarray(0, 512).includes('"actor_name"') === true,
+  idOf: ({ body }) => Json.read(body ?? "").get("message_id")?.text ?? null,
 
   read({ body }) {
     const message = Json.read(body ?? "");

@@ -41,6 +41,9 @@ const FIELDS: Partial<Record<Variable, readonly string[]>> = {
   properties: PROPERTY_NAMES,
 };
 
+/** What an expression gives for one message, or why it gives nothing. */
+type Evaluation = { value: unknown } | { error: string };
+
 /** A compiled CEL expression. */
 export class Where {
   /** The fields of `body` and `headers` that it reads, and that no message has had so far. */
@@ -51,13 +54,13 @@ export class Where {
   readonly #repeatsWork: boolean;
 
   /** Throws INVALID_INPUT for anything that is wrong whatever the messages hold. */
-  constructor(source: string, deadlineMs?: number) {
+  constructor(source: string, deadlineMs?: number, gives: "verdict" | "value" = "verdict") {
     if (source.length > MAX_WHERE_LENGTH) refuse(`it is longer than ${MAX_WHERE_LENGTH} characters`);
     const patterns = new Map<string, RE2JS>();
     const environment = environmentWith((text, pattern) => patterns.get(pattern)?.test(text) ?? false);
     const { valid, type, error } = environment.check(source);
     if (!valid) refuse(messageOf(error).replace(/\n+/g, "\n"));
-    if (type !== "bool" && type !== "dyn") refuse(`it gives a ${type}, and not true or false`);
+    if (gives === "verdict" && type !== "bool" && type !== "dyn") refuse(`it gives a ${type}, and not true or false`);
 
     const root = environment.parse(source).ast as Node;
     const nodes = descendants(root);
@@ -84,21 +87,26 @@ export class Where {
 
   /** Whether it holds for the message, or else why that cannot be said, as when a key is missing. */
   test(examined: Examined): boolean | string {
+    const result = this.evaluate(examined);
+    if ("error" in result) return result.error;
+    return typeof result.value === "boolean" ? result.value : "it does not give true or false";
+  }
+
+  evaluate(examined: Examined): Evaluation {
     const context = new Map(this.#variables.map((name) => [name, celValue(VARIABLES[name](examined))]));
     const unseen = this.unseen.filter((path) => path.reduce(fieldOf, context) === undefined);
     this.unseen.splice(0, this.unseen.length, ...unseen);
-    const judge = (): boolean | string => this.#judge(context);
+    const judge = (): Evaluation => this.#judge(context);
     if (!this.#deadline) return judge();
     const isLarge = this.#variables.includes("body") && examined.body.bytes.length > SMALL_BODY_BYTES;
     return this.#repeatsWork || isLarge ? this.#deadline.run(judge) : judge();
   }
 
-  #judge(context: ReadonlyMap<Variable, unknown>): boolean | string {
+  #judge(context: ReadonlyMap<Variable, unknown>): Evaluation {
     try {
-      const result = this.#evaluate(Object.fromEntries(context));
-      return typeof result === "boolean" ? result : "it does not give true or false";
+      return { value: this.#evaluate(Object.fromEntries(context)) };
     } catch (error) {
-      return messageOf(error).split("\n", 1).join().slice(0, 200);
+      return { error: messageOf(error).split("\n", 1).join().slice(0, 200) };
     }
   }
 }

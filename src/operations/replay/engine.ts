@@ -4,10 +4,12 @@ import { HEADER } from "../../message/headers.js";
 import { KeptCopies } from "../../queue/kept-copies.js";
 import type { BrokerSession } from "../../queue/session.js";
 import type { Letter } from "../../queue/source.js";
+import type { Selection } from "../filter/filter.js";
+import { compileGroupBy, type GroupValue } from "../filter/group-by.js";
 import { planning } from "../plan.js";
 import type { Controls, Filter, SelectResult } from "../select.js";
 import type { DeadLetter, Readable, Store } from "../store/store.js";
-import { type Canary, CanaryPicker, canaryReport } from "./canaries.js";
+import { type Canary, CanaryPicker, canaryReport, groupIdOf, planGroupOf } from "./canaries.js";
 import { CanaryMonitor } from "./canary-monitor.js";
 import {
   type Claim,
@@ -30,6 +32,8 @@ export interface ReplayControls extends Controls {
   onCanaries?(canaries: readonly CanaryReport[]): void;
 }
 
+type EngineOptions = ReplayOptions & { selection?: Pick<Selection, "deadlineMs"> };
+
 /** What a pass over planned messages does beside sending them. */
 interface ItemHooks {
   onTaken?(item: PendingItem): void;
@@ -47,7 +51,7 @@ const NO_CANARY: SkipReason = {
 export class ReplayEngine {
   readonly session: BrokerSession;
   readonly #store: Store;
-  readonly #options: ReplayOptions;
+  readonly #options: EngineOptions;
   readonly #journal: Journal;
   readonly #controls: ReplayControls;
   readonly #deaths: SecondDeaths;
@@ -57,7 +61,7 @@ export class ReplayEngine {
   constructor(
     session: BrokerSession,
     store: Store,
-    options: ReplayOptions,
+    options: EngineOptions,
     journal: Journal,
     controls: ReplayControls,
   ) {
@@ -73,15 +77,18 @@ export class ReplayEngine {
 
   /** A dry run, which adds the selected messages to the journal. It sends nothing and holds nothing afterwards. */
   async plan(filter: Filter): Promise<ReplayState & { plan: ReplayPreview }> {
-    const { canary, canaryWaitMs } = this.#options;
+    const { canary, canaryWaitMs, groupBy: source, selection } = this.#options;
+    const groupBy = source === undefined ? undefined : await compileGroupBy(source, selection?.deadlineMs);
     const picker = new CanaryPicker();
-    const positions = new WeakMap<Letter, number>();
+    const planned = new WeakMap<Letter, { position: number; value: GroupValue | undefined }>();
     const tally = new Tally(true);
     let sendable = 0;
-    const adding = planning(filter, (item, letter) => {
-      this.#journal.add(item);
-      picker.count(item.groupId);
-      positions.set(letter, item.position);
+    const adding = planning(filter, (item, letter, examined) => {
+      const value = groupBy?.of(examined);
+      const groupId = planGroupOf(item.groupId, value);
+      this.#journal.add({ ...item, groupId });
+      picker.count(groupId);
+      planned.set(letter, { position: item.position, value });
     });
     const result = await this.#pass(this.#store, adding, {
       tally,
@@ -89,12 +96,14 @@ export class ReplayEngine {
       isResumable: false,
       onWouldSend({ letter, examined }, destination) {
         sendable++;
-        picker.offer(examined, destination, positions.get(letter) ?? 0);
+        const { position = 0, value } = planned.get(letter) ?? {};
+        picker.offer(examined, destination, position, value);
       },
     });
     const canaries = await picker.canaries(this.session.inspector, canaryWaitMs);
     // The archive is always read to its end: what is missing from it is no longer open.
     const stopped = this.#store.kind === "archive" ? null : result.stopped;
+    result.warnings.push(...(groupBy?.conclude(stopped === null) ?? []));
     const missing = this.#store.kind === "archive" ? new Set(filter.range?.ids).size : (filter.range?.ids?.length ?? 0);
     if (missing > result.selected) {
       const why = `not open in "${this.#store.queue}" or left out by another condition`;
@@ -118,8 +127,8 @@ export class ReplayEngine {
     if (canaries.some(({ verdict }) => verdict === null) && !this.#isAborted) stopped = await this.#judge(canaries);
 
     const failed = canaries.filter(({ verdict }) => verdict === null || !passes(verdict));
-    const failedGroups = new Set(failed.map(({ group }) => group.id));
-    const judgedGroups = new Set(canaries.map(({ group }) => group.id));
+    const failedGroups = new Set(failed.map(groupIdOf));
+    const judgedGroups = new Set(canaries.map(groupIdOf));
     const unsettled = (state.plan?.report.selected ?? 0) - tally.counts.selected;
     const count = failed.reduce((rest, { pending }) => rest - pending, unsettled);
     if (count <= 0 || this.#isAborted) return stopped;
@@ -180,7 +189,7 @@ export class ReplayEngine {
 
   /** Where the planned message has gone, the next one of its group goes in its place. */
   async #sendCanaries(canaries: readonly Canary[], replyQueue: string | undefined): Promise<string | null> {
-    const byGroup = new Map(canaries.map((canary) => [canary.group.id, canary]));
+    const byGroup = new Map(canaries.map((canary) => [groupIdOf(canary), canary]));
     const awaited = new Map(byGroup);
     const wants = (item: PendingItem): boolean =>
       item.position >= (awaited.get(item.groupId)?.position ?? Number.POSITIVE_INFINITY);
@@ -202,7 +211,7 @@ export class ReplayEngine {
 
   async #sendPlanned(claim: Omit<Claim, "onGone">, hooks: ItemHooks): Promise<string | null> {
     const journal = this.#journal;
-    const canaries = new Map(this.#options.canary ? journal.state.canaries.map((each) => [each.group.id, each]) : []);
+    const canaries = new Map(this.#options.canary ? journal.state.canaries.map((each) => [groupIdOf(each), each]) : []);
     const settle = (item: PendingItem, why?: SkipReason): void => {
       const canary = canaries.size > 0 ? canaries.get(item.groupId) : undefined;
       if (canary) canary.pending--;

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Examined } from "../../message/examined.js";
 import type { BrokerSession } from "../../queue/session.js";
-import { messageIdOf, Plan, type PlanItem } from "../plan.js";
+import { messageIdOf, Plan, type PlanItem, type PlanPlace } from "../plan.js";
 import type { DeadLetter, Readable, Store } from "../store/store.js";
-import { type Canary, canaryReport } from "./canaries.js";
+import { type Canary, canaryReport, canarySubject } from "./canaries.js";
 import { type CanaryReport, type ReplayReport, type SkipReason, Tally } from "./report.js";
 import type { SecondDeaths } from "./second-deaths.js";
 import { passes, worstOf } from "./verdict.js";
@@ -26,7 +26,7 @@ export interface ReplayState {
   canaries: Canary[];
 }
 
-/** A planned message that has no outcome yet. Its group may be worked out only when it is asked for. */
+/** A planned message that has no outcome yet. Its id may be worked out only when it is asked for. */
 export type PendingItem = Omit<PlanItem, "fingerprint">;
 
 /** Which of the pending messages one pass is to take. */
@@ -88,31 +88,26 @@ export function pendingInQueue(store: Store, plan: Plan, { wants }: Claim): Pend
   return {
     store,
     take(letter, examined) {
-      const itemAt = (position: number): PendingItem => new QueuedItem(position, letter, examined);
-      const position = plan.take(letter, wants && ((found) => wants(itemAt(found))));
-      return position === undefined ? undefined : itemAt(position);
+      const place = plan.take(letter, wants && ((found) => wants(new QueuedItem(found, examined))));
+      return place && new QueuedItem(place, examined);
     },
   };
 }
 
-/** Working out a message's group takes time, and only a replay with canaries needs it. */
+/** Working out a message's id can take time, and only that of a canary is needed. */
 class QueuedItem implements PendingItem {
   readonly position: number;
-  readonly #letter: DeadLetter;
+  readonly groupId: string;
   readonly #examined: Examined;
 
-  constructor(position: number, letter: DeadLetter, examined: Examined) {
+  constructor({ position, groupId }: PlanPlace, examined: Examined) {
     this.position = position;
-    this.#letter = letter;
+    this.groupId = groupId;
     this.#examined = examined;
   }
 
-  get groupId(): string {
-    return this.#examined.group.id;
-  }
-
   get messageId(): string | null {
-    return messageIdOf(this.#letter);
+    return messageIdOf(this.#examined);
   }
 }
 
@@ -143,9 +138,10 @@ export function reportOf(
 
 /** At the end of a replay: what has no outcome is skipped for its group's canary, or else for `why`. */
 export function skipTheRest(tally: Tally, planned: number, canaries: readonly Canary[], why: SkipReason): void {
-  for (const { group, verdict, pending } of canaries) {
+  for (const canary of canaries) {
+    const { verdict, pending } = canary;
     if (verdict === null || passes(verdict) || pending === 0) continue;
-    const detail = `The canary of group ${group.id} did not pass (${verdict}).`;
+    const detail = `The canary of ${canarySubject(canary)} did not pass (${verdict}).`;
     tally.skipped({ reason: "canary", detail }, undefined, pending);
   }
   if (planned > tally.counts.selected) tally.skipped(why, undefined, planned - tally.counts.selected);

@@ -61,6 +61,8 @@ export interface ReplayCounts {
 /** The message that went ahead of one group. It counts as replayed, whatever its verdict. */
 export interface CanaryReport {
   group: Group;
+  /** Only with `groupBy`: the value of the messages that it stands for, or `null` for those that have none. */
+  value?: string | null;
   messageId: string | null;
   queue: string | null;
   waitMs: number;

@@ -17,6 +17,8 @@ export interface ReplayPace {
 
 /** Where the selected messages go, and how. */
 export interface ReplayOptions extends ReplayPace {
+  /** A CEL expression. Each failure group gets one canary for each of its values. */
+  groupBy?: string;
   /** Default: `"failed"`. */
   to?: ReplayTo;
   /** Send also where the routing key has to change and a second death could then be lost. */

@@ -12,6 +12,8 @@ import {
   messageCount,
   messagePage,
   messagesQuery,
+  valuePage,
+  valuesQuery,
 } from "../schemas/messages.js";
 import { archivedGroups, groupListOf, lookedGroups } from "../views/groups.js";
 import { archivedDetailOf, detailOf, rowsOf } from "../views/message.js";
@@ -83,6 +85,25 @@ export const messageRoutes: Routes = (api, parts) => {
           position,
         );
         return { ...count, cursor: next && cursorOf(next) };
+      }),
+  );
+
+  api.get(
+    "/api/values",
+    {
+      config: VIEWER,
+      schema: {
+        operationId: "countValues",
+        summary: "Count dead letters by the value of an expression, for about a second at a time",
+        querystring: valuesQuery,
+        response: { 200: valuePage },
+      },
+    },
+    (request, reply) =>
+      parts.scans.hold(request.caller.name, () => {
+        const { query } = request;
+        const messages = { ...readRequestOf(parts, query, query), groupBy: query.groupBy, cursor: query.cursor };
+        return operationsOf(parts, request).values(messages, whileWanted(reply, parts));
       }),
   );
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { count, group, id, name, nextCursor, paging, place, selection, text, time, version } from "./fields.js";
+import { LIMITS } from "./limits.js";
 
 export const pace = z.strictObject({
   canary: z.boolean().optional().describe("Send one message of each failure group first. Default: true"),
@@ -29,6 +30,12 @@ export const jobRequest = z.strictObject({
   ...place,
   from: from.optional().describe("Default: the archive if the service drains this queue into it"),
   selection,
+  groupBy: z
+    .string()
+    .min(1)
+    .max(LIMITS.whereChars)
+    .optional()
+    .describe("A CEL expression. Each failure group gets one canary for each of its values"),
   ...course,
   ...pace.shape,
 });
@@ -36,7 +43,15 @@ export type ApiJobRequest = z.infer<typeof jobRequest>;
 
 const counts = { selected: count, replayed: count, failed: count, skipped: count };
 const verdict = z.enum(["succeeded", "no-death-seen", "not-consumed", "died-again"]).nullable();
-const canary = z.object({ group, messageId: text, queue: text, waitMs: z.number(), verdict, detail: text });
+const canary = z.object({
+  group,
+  value: text.optional().describe("Only with `groupBy`. Null for the messages that have none"),
+  messageId: text,
+  queue: text,
+  waitMs: z.number(),
+  verdict,
+  detail: text,
+});
 
 const outcome = z
   .object({
@@ -69,6 +84,7 @@ export const job = z
       ids: count.nullable().describe("How many were named"),
     }),
     canary: z.boolean(),
+    groupBy: text,
     rate: z.number().nullable(),
     actor: z.string(),
     createdAt: time,

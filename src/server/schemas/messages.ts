@@ -3,7 +3,7 @@ import { account } from "./failure.js";
 import { count, filter, group, id, name, nextCursor, paging, place, selection, text, time, version } from "./fields.js";
 import { LIMITS } from "./limits.js";
 
-const STATES = ["open", "replaying", "replayed", "discarded"] as const;
+export const STATES = ["open", "replaying", "replayed", "discarded"] as const;
 
 /** Which messages a request reads: those of a queue in the archive, or those that a look saw. */
 const store = {
@@ -91,6 +91,31 @@ export const messageCount = z.object({
   cursor: text.describe("Null once every message has been read, and only then is the count whole"),
 });
 export type ApiMessageCount = z.infer<typeof messageCount>;
+
+export const valuesQuery = z.strictObject({
+  ...store,
+  ...filter,
+  groupBy: z.string().min(1).max(LIMITS.whereChars).describe("A CEL expression, as for `lazaret peek --group-by`"),
+  cursor: paging.cursor,
+});
+
+export const valuePage = z.object({
+  values: z
+    .array(
+      z.object({
+        id: z.string().describe("The same for equal values. Add up the counts of all replies by it"),
+        value: text.describe("Its start, as text. Null for the messages that have none"),
+        where: text.describe("A filter that selects these messages, where one can be written"),
+        count,
+      }),
+    )
+    .describe("Of the messages that this reply read, the largest first"),
+  otherValues: count.describe("Messages that are in none of `values`, because there were too many of those"),
+  scanned: count,
+  warnings: z.array(z.string()),
+  cursor: nextCursor,
+});
+export type ApiValuePage = z.infer<typeof valuePage>;
 
 const header = z
   .object({

@@ -13,6 +13,7 @@ export async function jobOf(job: Job, redactor: Redactor, isArchived: boolean): 
   const canaryOf = async <Canary extends CanaryReport>(one: Canary): Promise<Canary> => ({
     ...one,
     group: await redactor.group(one.group, { vhost, queue }),
+    value: one.value === undefined ? undefined : redactor.quote(one.value),
     messageId: redactor.quote(one.messageId),
     detail: redactor.quote(one.detail),
   });
@@ -32,6 +33,7 @@ export async function jobOf(job: Job, redactor: Redactor, isArchived: boolean): 
     from,
     to,
     canary,
+    groupBy: redactor.quote(request.groupBy ?? null),
     rate,
     actor: job.actor,
     selection: {

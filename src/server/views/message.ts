@@ -12,6 +12,7 @@ import { believedOwner } from "../../message/failure.js";
 import type { FieldTable } from "../../message/field-table.js";
 import { decodeValue, endOfValue, MAX_NESTING, splitFields } from "../../message/field-value.js";
 import { HEADER } from "../../message/headers.js";
+import { shownIdOf } from "../../message/message-id.js";
 import { show } from "../../message/shown.js";
 import type { Selected } from "../../operations/select.js";
 import { deadLetterOf } from "../../operations/store/archive.js";
@@ -43,7 +44,7 @@ function rowOf({ letter: { id = "", stored }, examined: seen }: Selected, { vhos
     state: stored?.state ?? "queued",
     edited: Boolean(stored?.original),
     group: seen.group.id,
-    messageId: seen.view.properties.messageId ?? null,
+    messageId: shownIdOf(seen),
     failedAt: seen.time ?? iso(stored?.failedAt ?? null),
     archivedAt: iso(stored?.archivedAt ?? null),
     errorType: start(failure.errorType),
