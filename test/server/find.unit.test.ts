@@ -23,7 +23,7 @@ test("a search goes through every queue of the service's vhosts, and a viewer's 
     );
   }
   await archive.close();
-  const { operator, viewer } = await service({ db, mask: { fields: ["email"] }, vhosts: [{ watch: ["mail.dlq"] }] });
+  const { operator, viewer } = await service({ db, masks: { fields: ["email"] }, vhosts: [{ watch: ["mail.dlq"] }] });
 
   const found: string[] = [];
   let cursor = null;

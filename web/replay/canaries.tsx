@@ -23,7 +23,6 @@ export function Canaries({ job }: { job: ApiJob }): ReactNode {
     <Panel title={job.canaries.length === 1 ? "Canary" : "Canaries"}>
       <ul className="entries">
         {job.canaries.map((canary, index) => (
-          // biome-ignore lint/suspicious/noArrayIndexKey: their order is fixed, and masked values are all alike.
           <li key={index}>
             <div className="mark">
               <Verdict canary={canary} hasEnded={isFinished(job)} />
