@@ -25,6 +25,11 @@ const COMMANDS: ListedCommand[] = [
     load: () => import("./commands/peek.js"),
   },
   {
+    name: "why",
+    summary: "find what the failed messages share, even with no error recorded",
+    load: () => import("./commands/why.js"),
+  },
+  {
     name: "decode",
     summary: "explain pasted headers or messages, offline",
     load: () => import("./commands/decode.js"),

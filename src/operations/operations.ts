@@ -34,6 +34,8 @@ import type { Controls } from "./select.js";
 import type { ArchiveStore } from "./store/archive.js";
 import { QueueStore } from "./store/queue.js";
 import type { Range, Readable, Store } from "./store/store.js";
+import { sampleTraffic } from "./why/baseline.js";
+import { type WhyContext, type WhyReport, why } from "./why/why.js";
 
 /** Which messages an operation is about. */
 export interface MessageRequest extends Place, Pick<Range, "state" | "allowsEmptyGroup"> {
@@ -47,6 +49,13 @@ export interface ReplayRequest extends MessageRequest, ReplayOptions {}
 /** Messages in the archive or, with `from`, in a copy that was taken of their queue. */
 export interface ReadRequest extends Omit<MessageRequest, "from">, Pick<Range, "order" | "cursor"> {
   from?: Readable;
+}
+
+export interface WhyRequest extends Omit<ReadRequest, "from" | "cursor"> {
+  /** Default: the archive. */
+  from?: MessageRequest["from"] | Readable;
+  /** How long to sample the work queues' traffic to compare with, such as "20s". It takes an operator. */
+  baseline?: string;
 }
 
 export interface DiscardRequest extends MessageRequest {
@@ -131,6 +140,27 @@ export class Operations {
       if (store instanceof QueueStore && store.mayHaveMissedHeld) report.warnings.unshift(unknownIfHeld(store.queue));
       return report;
     });
+  }
+
+  /** Finds what sets each group of the selected messages apart, and leaves them all where they are. */
+  async why(
+    { from = "archive", order, baseline, ...request }: WhyRequest,
+    controls: Controls = {},
+  ): Promise<WhyReport> {
+    const role = baseline === undefined ? "viewer" : "operator";
+    const context: WhyContext = {
+      queue: request.queue,
+      selection: request.selection,
+      baseline,
+      filter: (selection) => this.#filter(role, { ...request, selection }, { order }),
+      withStore: (work) => (typeof from === "object" ? work(from) : this.#withStore("why", { ...request, from }, work)),
+      sampleTraffic: (queues, options) =>
+        this.#withSession("why", request.vhost, {}, (session) => sampleTraffic(session, queues, options)),
+    };
+    if (from === "archive") {
+      context.listGroups = async () => (await this.summarize({ ...request, from, selection: {} })).groups;
+    }
+    return why(context, controls);
   }
 
   async planDiscard(request: MessageRequest, controls: Controls = {}): Promise<DiscardPlan> {

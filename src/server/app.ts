@@ -24,6 +24,7 @@ import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
 import { sessionRoutes } from "./routes/session.js";
 import { stopRoutes } from "./routes/stops.js";
+import { whyRoutes } from "./routes/why.js";
 import { LIMITS } from "./schemas/limits.js";
 
 /** New routes are one file in `routes/` and one entry here. Each is put under the path prefix, and behind the gate. */
@@ -33,6 +34,7 @@ const ROUTES: readonly Routes[] = [
   queueRoutes,
   stopRoutes,
   messageRoutes,
+  whyRoutes,
   lookRoutes,
   editRoutes,
   discardRoutes,

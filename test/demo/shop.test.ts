@@ -100,7 +100,9 @@ slowTest(
         .map(({ name }) => name)
         .sort(),
     ).toEqual(
-      ["billing.ledger.dlq", "payments.dlq", "reserve-stock_error", "shipments.dlq"].map((name) => prefix + name),
+      ["billing.ledger.dlq", "invoices.dlq", "payments.dlq", "reserve-stock_error", "shipments.dlq"].map(
+        (name) => prefix + name,
+      ),
     );
     const look = await api("looks", { queue: `${prefix}emails.dlq` });
     const [email] = (await api(`messages?queue=${prefix}emails.dlq&look=${look.id}`)).messages;

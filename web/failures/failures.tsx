@@ -6,6 +6,7 @@ import { go, href, redirect, useRoute } from "../route";
 import { figure } from "../ui/figures";
 import { Page } from "../ui/page";
 import { Empty, Loaded, Notice } from "../ui/states";
+import { Factors } from "./factors";
 import { Groups } from "./groups";
 import { Look, useCurrentLook } from "./look";
 import { Messages } from "./messages";
@@ -115,6 +116,7 @@ function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
       {(view.from === "archive" || look) && (
         <>
           <Groups view={view} />
+          {view.filter.group && <Factors view={view} group={view.filter.group} />}
           <Messages view={view} queue={queue} />
         </>
       )}

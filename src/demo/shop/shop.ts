@@ -16,6 +16,7 @@ import { analytics } from "./analytics.js";
 import { bookkeeping } from "./bookkeeping.js";
 import { ShopConnections } from "./connections.js";
 import { emails } from "./emails.js";
+import { invoices } from "./invoices.js";
 import { orders } from "./orders.js";
 import { payments } from "./payments.js";
 import type { ShopService } from "./service.js";
@@ -23,7 +24,7 @@ import { shipments } from "./shipments.js";
 import { stock } from "./stock.js";
 
 /** A new service is one file in this folder and one entry here. */
-const SERVICES = [payments, shipments, bookkeeping, stock, emails, analytics];
+const SERVICES = [payments, shipments, bookkeeping, stock, emails, invoices, analytics];
 /** Limits the warnings, since an outage would otherwise be reported for every message. */
 const WARN_EVERY_MS = 60_000;
 const EVERY_MS = 1500;

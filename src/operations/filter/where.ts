@@ -32,6 +32,8 @@ const VARIABLES = {
   exchange: ({ message }) => message.exchange,
   routingKey: ({ message }) => message.routingKey,
   body: (examined) => (examined.json === undefined ? (examined.body.text ?? examined.body.bytes) : examined.json),
+  bodySize: ({ body }) => body.bytes.length,
+  bodyParses: ({ json }) => json !== undefined,
 } satisfies Record<string, (examined: Examined) => unknown>;
 type Variable = keyof typeof VARIABLES;
 

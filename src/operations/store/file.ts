@@ -1,4 +1,4 @@
-import { hasCode } from "../../errors.js";
+import { hasCode, LazaretError } from "../../errors.js";
 import type { Letter, Source } from "../../queue/source.js";
 import type { CheckedInput } from "../import/check.js";
 import { type ExportedMessage, entriesOf } from "../import/lines.js";
@@ -15,6 +15,36 @@ const BATCH = { count: 1000, bytes: 16 * 2 ** 20 };
 /** The messages of an export that has been checked, for reading. */
 export function fileStore(checked: CheckedInput): Readable<FileLetter> {
   return { open: async () => new FileSource(checked) };
+}
+
+/** The messages of one queue in an export. It fails at the end if the file has only those of other queues. */
+export function fileStoreOf(checked: CheckedInput, queue: string): Readable<FileLetter> {
+  return {
+    async open() {
+      const source = new FileSource(checked);
+      let [hasAny, other] = [false, ""];
+      const next = async (most: number): Promise<FileLetter[]> => {
+        for (let batch = await source.next(most); batch.length > 0; batch = await source.next(most)) {
+          const own = batch.filter((letter) => letter.queue === queue);
+          hasAny ||= own.length > 0;
+          if (own.length > 0) return own;
+          other = batch[0]?.queue ?? other;
+        }
+        if (hasAny || source.shortfall) return [];
+        const problem = `${checked.input.name} has no messages of "${queue}". It has some of "${other}".`;
+        throw new LazaretError("INVALID_INPUT", problem);
+      };
+      return {
+        total: source.total,
+        get shortfall() {
+          return source.shortfall;
+        },
+        next,
+        leave: () => source.leave(),
+        close: () => source.close(),
+      };
+    },
+  };
 }
 
 class FileSource implements Source<FileLetter> {
