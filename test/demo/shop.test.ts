@@ -44,7 +44,7 @@ slowTest(
     const prefix = /(\S+)payments\.dlq/.exec(demo.stdout)?.[1];
     const api = await signIn(link);
 
-    const groupOf = (dlq: string, errorType: string, least: number) =>
+    const groupOf = (dlq: string, errorType: string | null, least: number) =>
       until(
         async () => {
           const { groups } = await api(`groups?queue=${prefix}${dlq}`);
@@ -71,6 +71,11 @@ slowTest(
     const carrier = await groupOf("shipments.dlq", "CarrierError", 24);
     const closed = await groupOf("billing.ledger.dlq", "java.lang.IllegalStateException", 47);
     const timeouts = await groupOf("reserve-stock_error", "System.TimeoutException", 31);
+    const rejected = await groupOf("invoices.dlq", null, 84);
+    expect((await api(`why?queue=${prefix}invoices.dlq&group=${rejected.id}`)).groups[0].factors).toMatchObject([
+      { where: 'body.currency == "CHF"' },
+      { text: expect.stringContaining("have no body.customer.address") },
+    ]);
     expect(outage.histogram.filter(Boolean).length).toBeGreaterThan(1);
     expect(await firstOf("billing.ledger.dlq", closed)).toMatchObject({
       dialect: "spring-cloud-stream",

@@ -85,10 +85,10 @@ test("a masked field gives a viewer no factor", async () => {
     else if (n < 70) delete one.body.currency;
     return messageOf(one, n < 70 ? "rejected" : "expired");
   });
-  const { operator, viewer } = await service({ letters, mask: { fields: ["currency"] } });
+  const { operator, viewer } = await service({ letters, masks: { fields: ["currency"] } });
   const queue = "orders.dlq";
   const group = (await operator.get("/api/groups", { queue })).groups[0].id;
   expect((await operator.get("/api/why", { queue, group })).groups[0].factors).toHaveLength(2);
   const seen = await viewer.get("/api/why", { queue, group });
-  expect(seen.groups).toMatchObject([{ compared: 50, factors: [], summary: expect.stringContaining("outage") }]);
+  expect(seen.groups).toMatchObject([{ compared: 50, factors: [], summary: expect.stringContaining("masked values") }]);
 });

@@ -22,6 +22,8 @@ export interface Row {
   failedAt: string | null;
   /** Whether it has more fields or list items than were read. */
   isPartial: boolean;
+  /** Whether any of it is masked. */
+  isMasked: boolean;
 }
 
 const MAX = { values: 1000, items: 100, depth: 24, text: 120 };
@@ -37,7 +39,7 @@ export function rowOf(examined: Examined, top: Field, isTraffic = false): Row {
   const { view, decoded, message } = examined;
   const { failure } = decoded;
   const failedAt = failure.failedAt !== null && isPlausibleTime(failure.failedAt) ? failure.failedAt : null;
-  const row: Row = { values: new Map(), size: 0, failedAt, isPartial: false };
+  const row: Row = { values: new Map(), size: 0, failedAt, isPartial: false, isMasked: false };
   const read = (key: string, value: unknown): boolean => add(row, top.child({ key }), value, 0);
 
   const origin = {
@@ -52,7 +54,7 @@ export function rowOf(examined: Examined, top: Field, isTraffic = false): Row {
     ([name, value]) => !isDeathHeader(name) && !ABOUT_FAILURE.test(name) && !recorded.has(value),
   );
   read("headers", Object.fromEntries(own));
-  if (examined.body.text === MASKED) return row;
+  if (examined.body.text === MASKED) return { ...row, isMasked: true };
   read("bodyParses", examined.json !== undefined);
   read("bodySize", examined.body.bytes.length);
   if (examined.json !== undefined) read("body", examined.json);
@@ -69,6 +71,7 @@ function add(row: Row, field: Field | undefined, value: unknown, depth: number):
   let kept = scalarOf(value);
   if (typeof value === "string" && value.includes(MASKED)) {
     field.isMasked = true;
+    row.isMasked = true;
     kept = OTHER;
   } else if (typeof value === "string") {
     if (field.variable === "body") add(row, field.child("size"), codePointsIn(value), depth);

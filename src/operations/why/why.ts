@@ -176,7 +176,7 @@ function explain({ group, count, rows }: GroupSample, traffic: Row[] = [], other
     comparedWith === "nothing"
       ? "There is too little to compare with: no sample of traffic, and few or no dead letters of other groups."
       : `Compared with ${figure(compared.length)} of ${COMPARED[comparedWith]}.`,
-    comparedWith !== "nothing" && conclusionOf(factors, Math.min(rows.length, compared.length)),
+    comparedWith !== "nothing" && conclusionOf(factors, rows, compared),
   ];
   return {
     ...group,
@@ -193,9 +193,12 @@ function explain({ group, count, rows }: GroupSample, traffic: Row[] = [], other
 /** Below this many messages on either side, a real cause can fail to stand out. */
 const ENOUGH_TO_TELL = 20;
 
-function conclusionOf(factors: readonly Factor[], smallerSide: number): string {
+function conclusionOf(factors: readonly Factor[], rows: readonly Row[], compared: readonly Row[]): string {
   if (factors.length > 0) return "These are correlations, and need not be causes.";
-  return smallerSide < ENOUGH_TO_TELL
+  if ([...rows, ...compared].some(({ isMasked }) => isMasked)) {
+    return "Nothing stands out in what you may see, but masked values were not compared.";
+  }
+  return Math.min(rows.length, compared.length) < ENOUGH_TO_TELL
     ? "Nothing stands out in their content, but these are too few messages to rule the data out."
     : "Nothing stands out in their content. That points to an outage, and not to the data.";
 }
