@@ -30,6 +30,11 @@ const COMMANDS: ListedCommand[] = [
     load: () => import("./commands/find.js"),
   },
   {
+    name: "why",
+    summary: "find what the failed messages share, even with no error recorded",
+    load: () => import("./commands/why.js"),
+  },
+  {
     name: "decode",
     summary: "explain pasted headers or messages, offline",
     load: () => import("./commands/decode.js"),

@@ -25,6 +25,7 @@ import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
 import { sessionRoutes } from "./routes/session.js";
 import { stopRoutes } from "./routes/stops.js";
+import { whyRoutes } from "./routes/why.js";
 import { LIMITS } from "./schemas/limits.js";
 
 /** New routes are one file in `routes/` and one entry here. Each is put under the path prefix, and behind the gate. */
@@ -35,6 +36,7 @@ const ROUTES: readonly Routes[] = [
   stopRoutes,
   messageRoutes,
   findRoutes,
+  whyRoutes,
   lookRoutes,
   editRoutes,
   discardRoutes,

@@ -6,6 +6,7 @@ import { go, href, redirect, useRoute } from "../route";
 import { figure } from "../ui/figures";
 import { Page } from "../ui/page";
 import { Empty, Loaded, Notice } from "../ui/states";
+import { Factors } from "./factors";
 import { Groups } from "./groups";
 import { Look, useCurrentLook } from "./look";
 import { Messages } from "./messages";
@@ -47,7 +48,7 @@ export function Failures(): ReactNode {
   return (
     <Page title={params.queue ?? "Failures"} about={queue && aboutOf(queue)} actions={picker}>
       <Loaded query={query}>
-        {(list) => (queue ? <Shelf key={keyOf(queue)} queue={queue} /> : <NoQueue list={list} />)}
+        {(list) => (queue ? <DeadLetters key={keyOf(queue)} queue={queue} /> : <NoQueue list={list} />)}
       </Loaded>
     </Page>
   );
@@ -90,7 +91,7 @@ function aboutOf({ open, sources, archived, vhost, inBroker }: ApiQueue): string
     .join(" · ");
 }
 
-function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
+function DeadLetters({ queue }: { queue: ApiQueue }): ReactNode {
   const view = viewOf(queue, useRoute().params);
   const { vhost, name, inArchive, archiver } = queue;
   const { look, replay } = useCurrentLook(queue);
@@ -117,6 +118,7 @@ function Shelf({ queue }: { queue: ApiQueue }): ReactNode {
         <>
           <Groups view={view} />
           <Values view={view} />
+          {view.filter.group && <Factors view={view} group={view.filter.group} />}
           <Messages view={view} queue={queue} />
         </>
       )}
