@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type Browser, chromium, type LaunchOptions } from "playwright-core";
 import { cacheFolder, installOnce } from "../../src/demo/broker/cache.js";
-import { unpackDebian } from "./debian.js";
+import { unpackDebian, withDependencies } from "./debian.js";
 
 const PACKAGE = "chromium-headless-shell";
 /** So that the browser itself asks nothing of the network. */
@@ -31,11 +31,6 @@ async function debianChromium(): Promise<LaunchOptions> {
   };
 }
 
-/** The package, and whatever it needs that this machine lacks. */
 function unpack(prefix: string): Promise<void> {
-  return unpackDebian(prefix, async (apt) => {
-    const { stdout } = await apt("apt-get", "--simulate", "--no-install-recommends", "install", PACKAGE);
-    const missing = [...stdout.matchAll(/^Inst (\S+)/gm)].flatMap(([, name]) => name ?? []);
-    return [...new Set([PACKAGE, "chromium-common", ...missing])];
-  });
+  return unpackDebian(prefix, (apt) => withDependencies(apt, [PACKAGE, "chromium-common"]));
 }

@@ -19,3 +19,10 @@ export async function unpackDebian(prefix: string, choose: (apt: Apt) => string[
     await run("dpkg-deb", ["--extract", file, "."], { cwd: prefix });
   }
 }
+
+/** The packages, and whatever they need that this machine lacks. */
+export async function withDependencies(apt: Apt, packages: string[]): Promise<string[]> {
+  const { stdout } = await apt("apt-get", "--simulate", "--no-install-recommends", "install", ...packages);
+  const missing = [...stdout.matchAll(/^Inst (\S+)/gm)].flatMap(([, name]) => name ?? []);
+  return [...new Set([...packages, ...missing])];
+}

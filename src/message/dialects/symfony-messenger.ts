@@ -11,6 +11,8 @@ const SENT_TO_FAILURE = `${NAMESPACE}SentToFailureTransportStamp`;
 const STAMPS = [ERROR, REDELIVERY, SENT_TO_FAILURE];
 const HEADER_PREFIX = "X-Message-Stamp-";
 const HEADERS = STAMPS.map((stamp) => HEADER_PREFIX + stamp);
+const MAY_BE_RETRIED =
+  "Symfony also rejects each attempt that it retries, so this may be a copy of a message that has succeeded since.";
 
 /** A multiple of three bytes, so that its base64 is a prefix too. */
 const OPENING = Buffer.from(String.raw`O:36:\"Symfony\\Component\\Messenger\\Envelope\"`);
@@ -87,7 +89,8 @@ function readHeaders(headers: HeaderValues): FrameworkRecord {
 
 function recordOf(transport: string | null, { failedAt, ...error }: FrameworkRecord["failure"]): FrameworkRecord {
   if (transport === null) {
-    return { ending: "reject", failure: error, notes: error.errorType ? ["The error is the previous attempt's."] : [] };
+    const notes = error.errorType ? ["The error is the previous attempt's."] : [];
+    return { ending: "reject", failure: error, notes: [...notes, MAY_BE_RETRIED] };
   }
   const where = `It failed in the transport ${JSON.stringify(transport.slice(0, 255))}, whose queue Symfony does not record.`;
   return {

@@ -1,4 +1,7 @@
-"""A Celery app whose task fails while LEDGER is "closed". Otherwise it retries itself once, and then completes."""
+"""A Celery app whose task fails while LEDGER is "closed", and fails after one retry while it is "busy".
+
+Otherwise it retries itself once, and then completes.
+"""
 
 import os
 
@@ -26,6 +29,9 @@ if os.environ.get("REJECT_FAILURES"):
 def invoice(self, order):
     if os.environ["LEDGER"] == "closed":
         raise RuntimeError("the ledger is closed")
+    if os.environ["LEDGER"] == "busy":
+        print(f"order {order} found it busy on retry {self.request.retries}")
+        raise self.retry(exc=RuntimeError("the ledger is busy"), countdown=0, max_retries=1)
     if self.request.retries == 0:
         raise self.retry(countdown=0)
     return f"invoiced {order} after {self.request.retries} retry"
