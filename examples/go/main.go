@@ -1,4 +1,4 @@
-// A Go consumer on a queue that Lazaret declared. See docs/dialects.md.
+// A Go consumer on a queue that Lazaret declared. See docs/other-languages.md.
 //
 //	lazaret apply queues.yaml
 //	LEDGER=closed go run main.go    # rejects every order into invoices.dlq

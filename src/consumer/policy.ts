@@ -7,7 +7,7 @@ export interface RetryPolicy {
   readonly queue: string;
   /** One for each retry. */
   readonly waits: readonly WaitQueue[];
-  /** A reject loop that the user declared: a rejected message waits in `waitQueue` and comes back. */
+  /** A reject loop: a rejected message waits in `waitQueue` and comes back. */
   readonly loop: { readonly waitQueue: string; readonly attempts: number } | undefined;
   /** `undefined`: park by rejecting, trusting the queue's own DLX. */
   readonly deadLetterQueue: string | undefined;

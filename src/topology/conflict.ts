@@ -29,6 +29,19 @@ const OPTIONS: Partial<Record<PlannedQueue["role"], Record<string, string>>> = {
   wait: { "x-message-ttl": "retry.delays" },
 };
 
+/** A reject loop has no `ttl` and no `deliveryLimit`, and its definition names the wait queue. */
+const LOOP_OPTIONS: typeof OPTIONS = {
+  work: {
+    "x-queue-type": "type",
+    "x-max-length": "maxLength",
+    "x-max-length-bytes": "maxBytes",
+    "x-overflow": "overflow",
+    "x-dead-letter-exchange": "retry",
+    "x-dead-letter-routing-key": "retry.waitQueue",
+  },
+  wait: { "x-message-ttl": "retry.delay" },
+};
+
 /** Every quorum work queue has these, and the broker compares them before the type. So a change of type shows here. */
 const IMPLIED_BY_TYPE = ["x-overflow", "x-dead-letter-strategy", "x-delivery-limit"];
 
@@ -41,6 +54,9 @@ const REMEDIES: Record<PlannedQueue["role"], string> = {
   suspect: `set crashIsolation: false; or ${RECREATE}`,
 };
 
+const LOOP_WAIT_REMEDY =
+  "change the definition to match the queue; or stop the consumers, wait until it is empty, delete it, and declare again";
+
 /** Explains the broker's `reply` to a declare of `queue`, which exists with other settings. */
 export function queueConflict(queue: PlannedQueue, reply: string): Conflict {
   const difference = differenceIn(reply, { ...queue.arguments, durable: true, auto_delete: false });
@@ -51,9 +67,10 @@ export function queueConflict(queue: PlannedQueue, reply: string): Conflict {
     queue.role === "work"
       ? ` To give it a DLQ without deleting it, run: lazaret protect ${queue.name.startsWith("-") ? "-- " : ""}${shellWord(queue.name)}`
       : "";
+  const remedy = queue.loop && queue.role === "wait" ? LOOP_WAIT_REMEDY : REMEDIES[queue.role];
   const message =
     `Queue "${queue.name}" already exists with other settings: ${describe(difference, options, reply)}. ` +
-    `RabbitMQ cannot change a queue in place. Either ${match}${REMEDIES[queue.role]}.${protect}`;
+    `RabbitMQ cannot change a queue in place. Either ${match}${remedy}.${protect}`;
   return { kind: "queue", name: queue.name, ...difference, options, message };
 }
 
@@ -77,8 +94,8 @@ function differenceIn(reply: string, planned: Record<string, string | number | b
   return { argument, ours: String(planned[argument] ?? "none"), theirs: current?.[1] ?? current?.[2] ?? null };
 }
 
-function optionsBehind({ role }: PlannedQueue, { argument, ours, theirs }: Difference): string[] {
-  const option = OPTIONS[role]?.[argument ?? ""];
+function optionsBehind({ role, loop }: PlannedQueue, { argument, ours, theirs }: Difference): string[] {
+  const option = (loop ? LOOP_OPTIONS : OPTIONS)[role]?.[argument ?? ""];
   if (argument === null || option === undefined) return [];
   return IMPLIED_BY_TYPE.includes(argument) && [ours, theirs].includes("none") ? ["type", option] : [option];
 }

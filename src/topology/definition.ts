@@ -82,8 +82,10 @@ export type Overflow = "refuse" | "dead-letter";
 export interface RetryOptions {
   /** The wait before each retry. Default: `["5s", "1m", "10m"]`. With `[]`, the first failure is parked. */
   readonly delays?: readonly Duration[];
-  /** Instead of `delays`, with `topology: "existing"`: the TTL queue of a reject loop that somebody else declared. */
+  /** Instead of `delays`: the TTL queue of a reject loop. The queue rejects into it, and it leads back to the queue. */
   readonly waitQueue?: string;
+  /** With `waitQueue`: its TTL. Without it Lazaret cannot declare the loop, which then needs `topology: "existing"`. */
+  readonly delay?: Duration;
   /** With `waitQueue`: how often a message is handled in all before it is parked. */
   readonly attempts?: number;
 }
@@ -116,7 +118,10 @@ export interface QueueOptions<
   /** The most bytes in the bodies of ready messages. Needs `overflow`. */
   readonly maxBytes?: number;
   readonly overflow?: Overflow;
-  /** Quorum only: the broker parks a message that comes back unsettled more often than this. Default: 20. */
+  /**
+   * Quorum only: the broker parks a message that comes back unsettled more often than this.
+   * Default: 20. A loop with `retry.delay` has no limit.
+   */
   readonly deliveryLimit?: number;
   /** Run a message alone once it is suspected of killing the process. This reorders messages. Default: true. */
   readonly crashIsolation?: boolean;
@@ -197,7 +202,8 @@ export function checkDefinition(options: unknown): QueueDefinition {
   checkKeys(options, OPTIONS, where);
   const { type = "quorum", bindings = [], decode = "json", retry = {}, deadLetter = {} } = options;
   const { ttl, maxLength, maxBytes, overflow, crashIsolation = true } = options;
-  const { deliveryLimit = type === "quorum" ? DEFAULT_DELIVERY_LIMIT : undefined } = options;
+  const declaresLoop = isRecord(retry) && retry.delay !== undefined;
+  const { deliveryLimit = type === "quorum" && !declaresLoop ? DEFAULT_DELIVERY_LIMIT : undefined } = options;
   const definition: QueueDefinition = {
     name: checkDeclarableName(options.name, `${where}: name`),
     type: checkChoice(type, ["quorum", "classic"], `${where}: type`),
@@ -220,6 +226,7 @@ export function checkDefinition(options: unknown): QueueDefinition {
     }),
     crashIsolation: checkBoolean(crashIsolation, `${where}: crashIsolation`),
   };
+  if (declaresLoop) checkLoop(definition, where);
   checkLimits(definition, where);
   checkRoutes(definition, where);
   checkDerivedNames(definition, where);
@@ -234,12 +241,15 @@ function checkSchema(schema: unknown, option: string): StandardSchemaV1 | undefi
 }
 
 function checkRetry(retry: unknown, where: string): QueueDefinition["retry"] {
-  checkKeys(retry, ["delays", "waitQueue", "attempts"], where);
-  const { waitQueue, attempts, delays: given = waitQueue === undefined ? DEFAULT_DELAYS : [] } = retry;
+  checkKeys(retry, ["delays", "waitQueue", "delay", "attempts"], where);
+  const { waitQueue, delay, attempts, delays: given = waitQueue === undefined ? DEFAULT_DELAYS : [] } = retry;
   const delays = Object.freeze(checkList(given, `${where}.delays`).map((d, i) => checkTtl(d, `${where}.delays[${i}]`)));
   if (waitQueue === undefined) {
     if (attempts !== undefined) {
       refuse(`${where}.attempts goes with retry.waitQueue. Otherwise list one delay for each retry in retry.delays.`);
+    }
+    if (delay !== undefined) {
+      refuse(`${where}.delay goes with retry.waitQueue. Did you mean "delays", a list with one delay for each retry?`);
     }
     return { delays };
   }
@@ -248,6 +258,7 @@ function checkRetry(retry: unknown, where: string): QueueDefinition["retry"] {
   return {
     delays,
     waitQueue: checkDeclarableName(waitQueue, `${where}.waitQueue`),
+    ...(delay !== undefined && { delay: checkTtl(delay, `${where}.delay`) }),
     attempts: checkCount(attempts, `${where}.attempts`),
   };
 }
@@ -260,6 +271,20 @@ function checkDeadLetter(deadLetter: unknown, where: string): DeadLetterOptions 
     return { trustExchange: true };
   }
   return queue === undefined ? {} : { queue: checkDeclarableName(queue, `${where}.queue`) };
+}
+
+/** The broker lets a message go round a loop only if a consumer rejected it, so the queue may have no other deaths. */
+function checkLoop({ ttl, overflow, deliveryLimit }: QueueDefinition, where: string): void {
+  const refuseDeath = (option: string, message: string, advice: string): never =>
+    refuse(
+      `${where}: ${option} cannot go with retry.waitQueue: ${message} would go to the wait queue and not to the DLQ, ` +
+        `and the broker drops a message that goes round without being rejected. ${advice}`,
+    );
+  if (ttl !== undefined) refuseDeath("ttl", "an expired message", "Remove ttl.");
+  if (overflow === "dead-letter") {
+    refuseDeath('overflow: "dead-letter"', "the oldest message of a full queue", 'Use overflow: "refuse".');
+  }
+  if (deliveryLimit !== undefined) refuseDeath("deliveryLimit", "a message over the limit", "Remove deliveryLimit.");
 }
 
 function checkLimits(definition: QueueDefinition, where: string): void {
@@ -313,7 +338,7 @@ function checkRoutes(definition: QueueDefinition, where: string): void {
 
 function checkDerivedNames(definition: QueueDefinition, where: string): void {
   const { name, retry, deadLetter, crashIsolation } = definition;
-  const ours = retry.waitQueue === undefined && !deadLetter.trustExchange;
+  const ours = (retry.waitQueue === undefined || retry.delay !== undefined) && !deadLetter.trustExchange;
   const derived = [
     ...waitQueuesOf(definition).map(({ queue }) => queue),
     ...(crashIsolation ? [suspectQueueOf(name)] : []),

@@ -24,6 +24,8 @@ export interface PlannedQueue {
   name: string;
   role: "work" | "dead-letter" | "wait" | "suspect";
   arguments: QueueArguments;
+  /** Present on the work queue and the wait queue of a reject loop. */
+  loop?: true;
 }
 
 export interface PlannedBinding {
@@ -49,21 +51,46 @@ const AT_LEAST_ONCE = { "x-dead-letter-strategy": "at-least-once", "x-overflow":
  */
 export function planTopology(definition: QueueDefinition): Topology {
   const { name, retry, deadLetter, bindings } = definition;
-  if (retry.waitQueue !== undefined || deadLetter.trustExchange) {
+  if (deadLetter.trustExchange) {
     refuse(
-      `Queue "${name}": ${deadLetter.trustExchange ? "deadLetter.trustExchange" : "retry.waitQueue"} describes queues ` +
-        'that somebody else declared, so there is nothing to declare. Consume with topology: "existing", or remove it.',
+      `Queue "${name}": deadLetter.trustExchange describes queues that somebody else declared, so there is nothing ` +
+        'to declare. Consume with topology: "existing", or remove it.',
+    );
+  }
+  if (retry.waitQueue !== undefined && retry.delay === undefined) {
+    refuse(
+      `Queue "${name}": retry.waitQueue cannot be declared without its TTL. Add retry.delay, such as "30s". ` +
+        'If somebody else declared the loop, consume with topology: "existing".',
     );
   }
   const dlx = deadLetterExchangeOf(name);
   const dlq = deadLetterQueueOf(definition);
   const toDlq = { "x-dead-letter-exchange": dlx, "x-dead-letter-routing-key": name };
-  const toWork = { "x-dead-letter-exchange": "", "x-dead-letter-routing-key": name };
+  const toQueue = (queue: string): QueueArguments => ({
+    "x-dead-letter-exchange": "",
+    "x-dead-letter-routing-key": queue,
+  });
   const quorum = (queue: string, role: PlannedQueue["role"], more: QueueArguments): PlannedQueue => ({
     name: queue,
     role,
     arguments: { "x-queue-type": "quorum", ...more },
   });
+  const work = (route: QueueArguments, deliveryLimit: number | undefined): PlannedQueue => ({
+    name,
+    role: "work",
+    arguments: { "x-queue-type": definition.type, ...route, ...limitsOf(definition, deliveryLimit) },
+  });
+  const wait = (queue: string, ms: number): PlannedQueue =>
+    quorum(queue, "wait", { "x-message-ttl": ms, ...toQueue(name), ...AT_LEAST_ONCE });
+  // Left unset, the limit is 20 on RabbitMQ 4, and a message that passes it in a loop is dropped as a cycle.
+  const noLimit = definition.type === "quorum" ? HIGHEST_DELIVERY_LIMIT : undefined;
+  const workAndWaits: PlannedQueue[] =
+    retry.waitQueue === undefined
+      ? [work(toDlq, definition.deliveryLimit), ...waitQueuesOf(definition).map(({ queue, ms }) => wait(queue, ms))]
+      : [
+          { ...work(toQueue(retry.waitQueue), noLimit), loop: true },
+          { ...wait(retry.waitQueue, parseDuration(retry.delay, "retry.delay")), loop: true },
+        ];
   const sources = bindings.map(({ exchange, type }): PlannedExchange => {
     return { name: exchange, role: "source", type: type ?? "topic", typeAssumed: type === undefined };
   });
@@ -72,10 +99,7 @@ export function planTopology(definition: QueueDefinition): Topology {
       exchanges: [{ name: dlx, role: "dead-letter", type: "direct", typeAssumed: false }, ...sources],
       queues: [
         quorum(dlq, "dead-letter", { "x-delivery-limit": HIGHEST_DELIVERY_LIMIT }),
-        { name, role: "work", arguments: { "x-queue-type": definition.type, ...toDlq, ...limitsOf(definition) } },
-        ...waitQueuesOf(definition).map(({ queue, ms }) =>
-          quorum(queue, "wait", { "x-message-ttl": ms, ...toWork, ...AT_LEAST_ONCE }),
-        ),
+        ...workAndWaits,
         ...(definition.crashIsolation
           ? [quorum(suspectQueueOf(name), "suspect", { "x-delivery-limit": 1, ...toDlq, ...AT_LEAST_ONCE })]
           : []),
@@ -93,7 +117,10 @@ export function planTopology(definition: QueueDefinition): Topology {
   ]);
 }
 
-function limitsOf({ type, ttl, maxLength, maxBytes, overflow, deliveryLimit }: QueueDefinition): QueueArguments {
+function limitsOf(
+  { type, ttl, maxLength, maxBytes, overflow }: QueueDefinition,
+  deliveryLimit: number | undefined,
+): QueueArguments {
   return {
     ...(type === "quorum" && overflow !== "dead-letter" && AT_LEAST_ONCE),
     ...(overflow !== undefined && { "x-overflow": overflow === "refuse" ? "reject-publish" : "drop-head" }),

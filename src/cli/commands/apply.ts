@@ -5,6 +5,7 @@ import { openAny, urlsOf } from "../../amqp/nodes.js";
 import { LazaretError, messageOf } from "../../errors.js";
 import { MAX_FILE_BYTES, parseDefinitions } from "../../topology/file.js";
 import { mergeTopologies, type PlannedQueue, planTopology, type Topology } from "../../topology/plan.js";
+import { plainConsumerWarnings } from "../../topology/warnings.js";
 import type { CliCommand } from "../command.js";
 import type { CommandContext } from "../context.js";
 import { EXIT } from "../exit.js";
@@ -20,6 +21,8 @@ interface Report extends Pick<Inspection, "bindings" | "conflicts"> {
   applied: boolean;
   exchanges: { name: string; role: string; state: State }[];
   queues: (PlannedQueue & { state: State })[];
+  /** What the definitions ask for that only a consumer can do. */
+  warnings: string[];
 }
 
 export const command: CliCommand<{ dryRun?: boolean }> = {
@@ -41,8 +44,9 @@ export const command: CliCommand<{ dryRun?: boolean }> = {
   ],
 
   async run([file = ""], { dryRun = false }, context) {
-    const topology = mergeTopologies(parseDefinitions(await read(file), file).map(planTopology));
-    const report = reportOf(await apply(topology, dryRun, context), dryRun);
+    const definitions = parseDefinitions(await read(file), file);
+    const topology = mergeTopologies(definitions.map(planTopology));
+    const report = reportOf(await apply(topology, dryRun, context), dryRun, plainConsumerWarnings(definitions));
     if (context.json) printJson(report);
     else print(describe(report));
     for (const { message } of report.conflicts) note(`\n${printable(message)}`);
@@ -77,7 +81,7 @@ async function apply(topology: Topology, dryRun: boolean, context: CommandContex
   }
 }
 
-function reportOf({ exchanges, queues, bindings, conflicts }: Inspection, dryRun: boolean): Report {
+function reportOf({ exchanges, queues, bindings, conflicts }: Inspection, dryRun: boolean, warnings: string[]): Report {
   const applied = !dryRun && conflicts.length === 0;
   const now = (state: ObjectState): State => (applied && state === "missing" ? "created" : state);
   return {
@@ -87,10 +91,11 @@ function reportOf({ exchanges, queues, bindings, conflicts }: Inspection, dryRun
     queues: queues.map((queue) => ({ ...queue, state: now(queue.state) })),
     bindings,
     conflicts,
+    warnings,
   };
 }
 
-function describe({ applied, exchanges, queues, bindings, conflicts }: Report): string {
+function describe({ applied, exchanges, queues, bindings, conflicts, warnings }: Report): string {
   const objects = [
     ...queues.map(({ name, role, state }) => [name, `${role} queue`, state]),
     ...exchanges.map(({ name, role, state }) => [name, `${role} exchange`, state]),
@@ -106,7 +111,10 @@ function describe({ applied, exchanges, queues, bindings, conflicts }: Report): 
     Object.keys(headers).length > 0 ? JSON.stringify(headers) : routingKey,
     queue,
   ]);
-  return [table(["Name", "Kind", "State"], objects), table(["Exchange", "Binding", "Queue"], routes), summary].join(
-    "\n",
-  );
+  return [
+    table(["Name", "Kind", "State"], objects),
+    table(["Exchange", "Binding", "Queue"], routes),
+    ...warnings.map((warning) => `Warning: ${printable(warning)}\n`),
+    summary,
+  ].join("\n");
 }
