@@ -1,3 +1,4 @@
+import { HIGHEST_DELIVERY_LIMIT } from "../definition.js";
 import type { Settings } from "../effective.js";
 import { exactKey, type Key } from "./key.js";
 import type { Model } from "./model.js";
@@ -59,7 +60,8 @@ export function reasonsOf({ type, settings }: ModelQueue): DeathReason[] {
     ["rejected", true],
     ["expired", settings.messageTtlMs !== undefined],
     ["maxlen", bounded && settings.overflow !== "reject-publish"],
-    ["delivery_limit", settings.deliveryLimit !== undefined],
+    // The highest limit is how "no limit" is written for every version of the broker.
+    ["delivery_limit", settings.deliveryLimit !== undefined && settings.deliveryLimit < HIGHEST_DELIVERY_LIMIT],
   ];
   return possible.filter(([, happens]) => happens).map(([reason]) => reason);
 }
