@@ -64,7 +64,7 @@ describe("refuses, naming the queue and the option", () => {
     [{ "x-max-length": 1 }, 'Did you mean "maxLength"?'],
     [{ messageTtl: "1s" }, 'Did you mean "ttl"?'],
     [{ durable: true }, "The options are: name, type"],
-    [{ retry: { delay: ["1s"] } }, 'retry has an unknown option "delay". Did you mean "delays"?'],
+    [{ retry: { delay: ["1s"] } }, 'retry.delay goes with retry.waitQueue. Did you mean "delays"'],
     [{ deadLetter: { queu: "x" } }, 'Did you mean "queue"?'],
     [{ bindings: [{ exchange: "e", routing_key: "k" }] }, 'Did you mean "routingKey"?'],
     [{ type: "Quorum" }, 'Did you mean "quorum"?'],

@@ -9,7 +9,7 @@ import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";
 
-const retry = { waitQueue: "later", delay: "50ms", attempts: 3 };
+const retry = { waitQueue: "later", delay: "100ms", attempts: 3 };
 
 function file(...queues: object[]) {
   const path = join(tempFolder(), "queues.json");
@@ -54,7 +54,23 @@ test.each(["quorum", "classic"] as const)("consume declares a %s loop, and parks
   expect(properties.headers).toMatchObject({ "lazaret-attempt": "3", "lazaret-error-message": "no" });
 });
 
-test("consume declares a deleted wait queue again before it rejects", async () => {
+slowTest("a suspect that fails rejoins the loop, and a replay gives it all its attempts again", async () => {
+  const v = await vhost();
+  await cli(["apply", file({ name: "q", retry })], v);
+  await fill(v, "q.suspect", ["m"]);
+  const c = await client(v.url);
+  const attempts: number[] = [];
+  await c.consume(defineQueue({ name: "q", retry }), (_, { attempt }) => {
+    attempts.push(attempt);
+    throw new Error("no");
+  });
+  await until(async () => (await v.depth("q.dlq")) === 1);
+  expect(await cli(["replay", "q.dlq", "--yes", "--json"], v)).toMatchObject({ json: { replayed: 1 } });
+  expect((await take(v, "q.dlq", 1)).map(({ properties }) => properties.messageId)).toEqual(["m"]);
+  expect(attempts).toEqual([1, 2, 3, 1, 2, 3]);
+});
+
+slowTest("consume declares a deleted wait queue again before it rejects", async () => {
   const v = await vhost();
   const c = await client(v.url);
   await c.consume(defineQueue({ name: "q", retry }), () => Promise.reject(new Error("no")));
