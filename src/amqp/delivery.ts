@@ -8,6 +8,7 @@ export type Settlement = "ack" | "requeue" | "reject";
 export interface DeliveryChannel {
   holds(tag: number): boolean;
   settle(tag: number, how: Settlement): boolean;
+  sync(): Promise<void>;
 }
 
 /** A message as amqplib hands it over, once `Frames` has replaced its properties. */
@@ -38,6 +39,11 @@ export class Delivery implements WireMessage {
     this.redelivered = fields.redelivered;
     this.#tag = fields.deliveryTag;
     this.#channel = channel;
+  }
+
+  /** Resolves once the broker has all that was settled on the channels of these deliveries. */
+  static async sync(deliveries: readonly Delivery[]): Promise<void> {
+    for (const channel of new Set(deliveries.map((delivery) => delivery.#channel))) await channel.sync();
   }
 
   /** False once it is settled, or back in its queue because the channel closed. */

@@ -55,7 +55,8 @@ export function sizeOfCopy({ body, properties }: WireMessage): number {
 export function hasRoomForCopies({ settings, backlog }: QueueKnowledge, depth: number): boolean | undefined {
   const { maxLength = Number.POSITIVE_INFINITY, maxBytes, overflow } = settings;
   // A quorum queue refuses publishers from one message past its limit, but dead-lettering can take it further.
-  if (overflow !== "drop-head" && depth > maxLength + 1) return false;
+  // One that drops its head gets past its limit when messages are returned, and drops the excess at the next publish.
+  if (depth > maxLength + (overflow === "drop-head" ? 0 : 1)) return false;
   if (maxBytes === undefined || depth === 0) return true;
   // The count is seconds old, so it gives only the size of an average message.
   return backlog?.count ? depth * (backlog.bytes / backlog.count + COPY_GROWTH_BYTES) <= maxBytes : undefined;

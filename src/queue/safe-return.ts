@@ -1,4 +1,4 @@
-import type { Delivery } from "../amqp/delivery.js";
+import { Delivery } from "../amqp/delivery.js";
 import type { PublishError } from "../errors.js";
 import { HEADER } from "../message/headers.js";
 import {
@@ -58,6 +58,8 @@ export class SafeReturn {
     const mayEvict = needsTailCopies(this.#knowledge) && duplicatesCanEvict(this.#knowledge, this.#total);
     const isKept = mayEvict && (await this.#whileRead.add(deliveries));
     const failed = await this.#tail.copy(toCopy);
+    // Acks are sent in bursts, so the time in which a cut leaves duplicates would otherwise last into the next batch.
+    if (mayEvict) await Delivery.sync(toCopy).catch(() => {});
     this.copied += toCopy.length - failed.size;
     const held = deliveries.filter((delivery) => delivery.held);
     const uncopied = held.filter(isAtRisk);
@@ -88,10 +90,11 @@ export class SafeReturn {
     this.#tail.close();
   }
 
-  /** A copy is larger than its original, so in a queue that drops at its byte limit it can push other messages out. */
+  /** False where a copy would push other messages out: the queue is over its length limit, or near its byte limit. */
   copiesFit(deliveries: readonly Delivery[]): boolean {
     const { type, maxBytes, overflow } = this.#knowledge.settings;
-    if (type !== "quorum" || maxBytes === undefined || overflow !== "drop-head") return true;
+    if (type !== "quorum" || overflow !== "drop-head") return true;
+    if (maxBytes === undefined) return hasRoomForCopies(this.#knowledge, this.#total) !== false;
     for (const delivery of deliveries) this.#seen.bytes += sizeOfCopy(delivery);
     this.#seen.count += deliveries.length;
     const estimate = (this.#seen.bytes / Math.max(1, this.#seen.count)) * this.#total;
@@ -121,7 +124,7 @@ export class SafeReturn {
     if (error === undefined && !all.includes(undefined)) return this.#onTooLarge([...errors.keys()], all[0]?.message);
     this.obstacle ??= error
       ? this.#tail.explain(error)
-      : `copies would take the queue past its byte limit. ${HOW_TO_MAKE_ROOM}`;
+      : `copies would take the queue past its limit. ${HOW_TO_MAKE_ROOM}`;
     await this.#uncopied.add(held);
     this.#uncopied.warn(
       `Messages in "${this.#queue}" need a copy at the queue's end to outlast its delivery limit, but ${this.obstacle}`,
