@@ -53,6 +53,20 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
         .where(sql.ref("closed_at"), "is", null)
         .execute(),
   },
+  "0006": {
+    async up(db) {
+      await createTables(db, "rule_states", "rule_cursors", "rule_letters");
+      await index(db, "rule_letters", "status", ["vhost", "rule", "status", "due_at", "letter_id"]).execute();
+      const partial = {
+        sent_at: ["vhost", "rule", "sent_at", "letter_id"],
+        removed_at: ["removed_at"],
+      };
+      for (const [column, columns] of Object.entries(partial)) {
+        await index(db, "rule_letters", column, columns).where(column, "is not", null).execute();
+      }
+      await index(db, "rule_letters", "identity", ["identity"]).execute();
+    },
+  },
 };
 
 /** The table that names the migrations that have run. It also marks a database as ours. */

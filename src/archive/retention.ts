@@ -25,6 +25,8 @@ interface Removed {
 
 const STEP = 500;
 const ARRIVALS_KEPT_MS = 7 * 24 * HOUR_MS;
+/** How long a replay rule's count outlives its letter, for a message that is slow to die again. */
+const RULE_COUNTS_KEPT_MS = 30 * 24 * HOUR_MS;
 
 /** Removes what is due, in short transactions, and logs it. A letter that is being replayed always stays. */
 export async function applyRetention(
@@ -42,7 +44,7 @@ export async function applyRetention(
     const ids = due.map(({ id }) => id);
     actionId ??= await recordAction(trx, { actor: "lazaret", kind: "retention", detail: { closedMs, openMs } });
     await recordEvents(trx, ids.map(String), { actionId, kind: kind === "open" ? "removed-open" : "removed" });
-    await remove(trx, ids);
+    await remove(trx, ids, now);
     removed[kind] += ids.length;
     return ids.length;
   };
@@ -81,12 +83,23 @@ export async function applyRetention(
       .execute();
     for (const { id } of old) await inSteps((trx) => forget(trx, id));
   }
+  await inSteps(async (trx) => {
+    const old = trx
+      .selectFrom("rule_letters")
+      .select("letter_id")
+      .where("removed_at", "<=", now - RULE_COUNTS_KEPT_MS);
+    const deleted = await trx
+      .deleteFrom("rule_letters")
+      .where("letter_id", "in", old.limit(STEP))
+      .executeTakeFirstOrThrow();
+    return Number(deleted.numDeletedRows);
+  });
   const keptFrom = now - ARRIVALS_KEPT_MS;
   await archive.write((trx) => trx.deleteFrom("arrivals").where("minute", "<", keptFrom).execute());
   return removed;
 }
 
-async function remove(trx: Writing, ids: readonly number[]): Promise<void> {
+async function remove(trx: Writing, ids: readonly number[], now: number): Promise<void> {
   const rows = await trx
     .deleteFrom("letters")
     .where("id", "in", ids)
@@ -95,6 +108,7 @@ async function remove(trx: Writing, ids: readonly number[]): Promise<void> {
   await trx.deleteFrom("letter_contents").where("letter_id", "in", ids).execute();
   await trx.deleteFrom("letter_edits").where("letter_id", "in", ids).execute();
   await trx.deleteFrom("cold_receipts").where("letter_id", "in", ids).execute();
+  await trx.updateTable("rule_letters").set({ removed_at: now }).where("letter_id", "in", ids).execute();
   for (const state of LETTER_STATES) {
     const inState = rows.filter((row) => row.state === state);
     await addToGroups(trx, inState, state, -1);

@@ -162,6 +162,52 @@ export const COLUMNS = {
     stop_id: nullable(INTEGER),
   },
 
+  /** The state and the totals of each replay rule. A rule that has done nothing yet has no row. */
+  rule_states: {
+    vhost: TEXT,
+    rule: TEXT,
+    paused_at: nullable(INTEGER),
+    backing_off_at: nullable(INTEGER),
+    /** Replays before this time do not count towards backing off. */
+    resumed_at: INTEGER,
+    /** How many probes it has sent since it began to back off. */
+    probes: INTEGER,
+    /** The letter of the latest probe. */
+    probe_id: nullable(INTEGER),
+    /** Its one job at a time, until the outcomes are in `rule_letters`. */
+    job_id: nullable(INTEGER),
+    /** It starts no job before this time, which keeps its rate and spaces its probes. */
+    next_job_at: INTEGER,
+    retried: INTEGER,
+    recovered: INTEGER,
+    given_up: INTEGER,
+  },
+  /** The last letter of a queue that was tested against the replay rules. `rules` is a hash of those rules. */
+  rule_cursors: { vhost: TEXT, queue: TEXT, rules: TEXT, letter_id: INTEGER },
+  /** The letters that replay rules own. A row outlives its letter, since the message may still die again. */
+  rule_letters: {
+    letter_id: INTEGER_KEY,
+    vhost: TEXT,
+    queue: TEXT,
+    rule: TEXT,
+    /** `sending`: in a job. `sent`: watched for another death. `left`: a person or a changed config took it away. */
+    status: TEXT as Column<"waiting" | "sending" | "sent" | "recovered" | "died" | "given-up" | "left">,
+    /** A hash of the queue, the message id and the body, which finds a message that has lost its headers. */
+    identity: TEXT,
+    /** The attempts that the message has used, in this letter and in its earlier ones. */
+    attempts: INTEGER,
+    /** While `waiting`, its next try. While `sent`, when it counts as recovered. */
+    due_at: INTEGER,
+    /** When the job of its latest attempt began. */
+    sent_at: nullable(INTEGER),
+    /** 1 if that attempt died again or could not be sent. */
+    failed: INTEGER,
+    /** When the message last served as a probe, or 0. */
+    probed_at: INTEGER,
+    /** When retention removed the letter. */
+    removed_at: nullable(INTEGER),
+  },
+
   /** Browsers that are signed in to instances that share the archive. Nothing here lets anybody sign in. */
   sessions: {
     /** The SHA-256 of the cookie. */
@@ -185,4 +231,6 @@ export const COMPOSITE_KEYS: { [Name in keyof Tables]?: (keyof Tables[Name] & st
   depth_samples: ["step", "vhost", "queue", "at"],
   cold_receipts: ["letter_id", "store"],
   read_attempts: ["vhost", "queue", "reader"],
+  rule_states: ["vhost", "rule"],
+  rule_cursors: ["vhost", "queue"],
 };

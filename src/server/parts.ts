@@ -5,6 +5,7 @@ import { type Caller, type Redactor, unmasked } from "../auth/caller.js";
 import type { Sessions } from "../auth/sessions.js";
 import type { TokenHash } from "../auth/tokens.js";
 import { Jobs } from "../jobs/jobs.js";
+import type { ReplayRules } from "../jobs/rules/rules.js";
 import type { JobRunner } from "../jobs/runner.js";
 import type { MessageFormats } from "../message/formats.js";
 import type { Monitor } from "../monitor/monitor.js";
@@ -33,6 +34,7 @@ export interface Parts {
   alerts: Alerts;
   /** Its options are what the operations work on. */
   jobs: JobRunner;
+  rules: ReplayRules;
   looks: Looks;
   keys: readonly TokenHash[];
   sessions: Sessions;

@@ -11,6 +11,7 @@ import { viewerRedactor } from "../auth/mask/redactor.js";
 import { Sessions } from "../auth/sessions.js";
 import { followGeneratedKey, generatedKey, type TokenHash } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
+import { ReplayRules } from "../jobs/rules/rules.js";
 import { JobRunner } from "../jobs/runner.js";
 import { Monitor } from "../monitor/monitor.js";
 import { resumeStops } from "../operations/archiver/attempts.js";
@@ -22,6 +23,7 @@ import { ColdStorage } from "./cold-storage.js";
 import { ConcurrencyLimit } from "./concurrency-limit.js";
 import { type Config, DEFAULT_DB } from "./config/config.js";
 import { loadFormats } from "./config/formats.js";
+import { rulesOf } from "./config/replay-rules.js";
 import { type Vhost, vhostsOf } from "./config/vhosts.js";
 import { Looks } from "./looks.js";
 import type { Parts } from "./parts.js";
@@ -69,6 +71,8 @@ export async function startService(config: Config, options: ServiceOptions = {})
   setMaxListeners(0, closing.signal, closed.signal);
   const vhosts = vhostsOf(config, options.tls, closed.signal);
   const formats = await loadFormats(config, options.configFolder ?? ".");
+  // A mistake in a rule must show before the archive is opened.
+  rulesOf(config.replayRules, vhosts);
   const archive = await openArchive(config.db ?? DEFAULT_DB);
   for (const { broker } of vhosts) {
     broker.keep = keepInArchive(archive);
@@ -145,6 +149,7 @@ export function assemble(
   publicUrl: () => string | undefined,
 ): Parts {
   const { config, formats, vhosts, archive, keys, closing } = given;
+  const rules = new ReplayRules({ archive, formats, rules: rulesOf(config.replayRules, vhosts) });
   const archivers = new Archivers(archive, vhosts, log);
   const monitor = new Monitor({
     archive,
@@ -158,6 +163,7 @@ export function assemble(
   return {
     ...given,
     archivers,
+    rules,
     monitor,
     version: (createRequire(import.meta.url)("../../package.json") as { version: string }).version,
     alerts: new Alerts({

@@ -8,6 +8,7 @@ const SECTIONS = {
   dialects: "docs/dialects.md",
   alerts: "docs/alerts.md",
   coldStorage: "docs/cold-storage.md",
+  replayRules: "docs/replay-rules.md",
   bodies: "docs/bodies.md",
 };
 

@@ -9,6 +9,7 @@ import { role } from "../schemas/session.js";
 import { bodiesSchema } from "./bodies.js";
 import { coldSchema } from "./cold.js";
 import { dialectSchema } from "./dialects.js";
+import { replayRuleSchema } from "./replay-rules.js";
 import { parsed, plainUrl } from "./values.js";
 
 // Users keep this file: a key keeps its meaning for good. No message here quotes a value that could be a secret.
@@ -118,6 +119,11 @@ export const configSchema = z.strictObject({
     .superRefine(unique("name", ({ name }) => name))
     .default([]),
   bodies: bodiesSchema,
+  replayRules: z
+    .array(replayRuleSchema)
+    .max(100)
+    .superRefine(unique("name", ({ name }) => name))
+    .default([]),
   coldStorage: coldSchema.prefault({}),
   pollInterval: parsed((text) => parseDuration(text, "It"))
     .refine((ms) => ms >= 100 && ms <= 3_600_000, "It must be from 100ms to 1h.")

@@ -1,0 +1,55 @@
+import { z } from "zod";
+import { parseDuration } from "../../duration.js";
+import { LazaretError, messageOf } from "../../errors.js";
+import type { Rule } from "../../jobs/rules/rule.js";
+import { Where } from "../../operations/filter/where.js";
+import { parsed } from "./values.js";
+
+const duration = parsed((text) => parseDuration(text, "It"))
+  .refine((ms) => ms >= 100 && ms <= 30 * 86_400_000, "It must be from 100ms to 30d.")
+  .transform(Math.round);
+
+export const replayRuleSchema = z.strictObject({
+  name: z
+    .string()
+    .regex(
+      /^\w[\w.-]{0,63}$/,
+      'It must be up to 64 letters, digits, ".", "-" or "_", and start with a letter or digit.',
+    ),
+  /** Needed where several vhosts archive a queue of the same name. */
+  vhost: z.string().min(1).optional(),
+  queues: z.array(z.string().min(1)).min(1, "Name at least one archived queue.").max(1000),
+  where: z.string().min(1, "It must not be empty. Leave it out to select every dead letter.").optional(),
+  delays: z.array(duration).min(1, "Give at least one delay, such as [1m, 10m].").max(100),
+  rate: z
+    .number()
+    .min(1 / 3600, "It is in messages a second, and must be at least one an hour.")
+    .optional(),
+  recoveredAfter: duration.prefault("1m"),
+  alertAfter: duration.prefault("15m"),
+});
+
+/** Gives each rule its vhost. Throws INVALID_INPUT for a filter with a mistake, or a queue that is not archived. */
+export function rulesOf(
+  entries: readonly z.output<typeof replayRuleSchema>[],
+  vhosts: readonly { name: string; archive: readonly string[] }[],
+): Rule[] {
+  return entries.map((entry, index) => {
+    function refuse(problem: string): never {
+      throw new LazaretError("INVALID_INPUT", `replayRules[${index}] ("${entry.name}"): ${problem}`);
+    }
+    const named = vhosts.filter(({ name }) => name === (entry.vhost ?? name));
+    if (named.length === 0) refuse(`the config has no vhost "${entry.vhost}".`);
+    const missing = entry.queues.find((queue) => !named.some(({ archive }) => archive.includes(queue)));
+    if (missing !== undefined) refuse(`"${missing}" is not archived. List it under "archive" of its vhost.`);
+    const [vhost, another] = named.filter(({ archive }) => entry.queues.every((queue) => archive.includes(queue)));
+    if (!vhost) refuse("its queues are in different vhosts. Write one rule for each vhost.");
+    if (another) refuse('several vhosts archive its queues. Name one with "vhost".');
+    try {
+      if (entry.where !== undefined) new Where(entry.where, Number.POSITIVE_INFINITY);
+    } catch (error) {
+      refuse(messageOf(error));
+    }
+    return { ...entry, vhost: vhost.name, queues: [...new Set(entry.queues)] };
+  });
+}
