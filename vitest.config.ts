@@ -28,9 +28,11 @@ const ON_BOTH = {
     "test/alerts/{outbox,samples}.unit.test.ts",
     "test/server/{access,messages,versions}.unit.test.ts",
     "test/cold/{s3,search}.unit.test.ts",
+    "test/rules/assign.unit.test.ts",
   ],
   broker: [
     "test/jobs/jobs.test.ts",
+    ...(process.env.LAZARET_TEST_FULL ? ["test/rules/rules.test.ts"] : []),
     ...(process.env.LAZARET_TEST_FULL
       ? ["test/archive/attempts.test.ts", "test/console/*.test.ts", "test/full/console.test.ts"]
       : []),

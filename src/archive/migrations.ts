@@ -64,7 +64,7 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
       for (const [column, columns] of Object.entries(partial)) {
         await index(db, "rule_letters", column, columns).where(column, "is not", null).execute();
       }
-      await index(db, "rule_letters", "identity", ["identity"]).execute();
+      await index(db, "rule_letters", "identity", ["identity"]).where(sql.ref("sent_at"), "is not", null).execute();
     },
   },
 };

@@ -117,8 +117,13 @@ export async function updateRuleLetters(
 /** The letters with these identities that rules have sent, those with the most attempts first. */
 export async function sentWithIdentity(db: Db, identities: readonly string[]): Promise<RuleLetter[]> {
   if (identities.length === 0) return [];
-  const rows = await db.selectFrom("rule_letters").selectAll().where("identity", "in", identities).execute();
-  return rows.filter((row) => row.sent_at !== null).sort((a, b) => b.attempts - a.attempts);
+  const rows = await db
+    .selectFrom("rule_letters")
+    .selectAll()
+    .where("identity", "in", identities)
+    .where("sent_at", "is not", null)
+    .execute();
+  return rows.sort((a, b) => b.attempts - a.attempts);
 }
 
 function withStatus(

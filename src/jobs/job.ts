@@ -106,10 +106,13 @@ export function changeRecord(
   return archive.write(async (trx) => {
     const record = await readRecord(trx, id);
     await change(record, trx);
-    const { id: _, ...stored } = record;
-    await updateJob(trx, id, rowOf(stored));
+    await saveRecord(trx, record);
     return record;
   });
+}
+
+export function saveRecord(trx: Writing, { id, ...stored }: JobRecord): Promise<void> {
+  return updateJob(trx, id, rowOf(stored));
 }
 
 // The stored document has its own names for two fields: `attended` and `standing`.

@@ -28,11 +28,21 @@ const PROBABLY_SENT: SkipReason = {
 };
 const MAY_HAVE_SENT_MORE = "The replay was interrupted, so a few that are counted as not sent were probably sent.";
 
-const MAX_IDS = 10_000;
+export const MAX_IDS = 10_000;
 
 /** Stores a job as `planning`. Check its request with `Operations.replayFilter` first. */
 export function create(
   archive: Archive,
+  request: ReplayRequest,
+  actor: string,
+  isForeground: boolean,
+): Promise<JobRecord> {
+  return archive.write((trx) => createIn(trx, request, actor, isForeground));
+}
+
+/** The same, as a part of a larger transaction. */
+export async function createIn(
+  trx: Writing,
   request: ReplayRequest,
   actor: string,
   isForeground: boolean,
@@ -44,24 +54,22 @@ export function create(
   }
   if (request.from === "archive") ids?.forEach(rowId);
   const progress = { done: 0, total: 0, waitingFor: null };
-  return archive.write(async (trx) =>
-    addRecord(trx, {
-      version: await currentVersion(trx),
-      request,
-      actor,
-      isForeground,
-      state: "planning",
-      replayId: randomUUID(),
-      actionId: null,
-      createdAt: Date.now(),
-      startedAt: null,
-      finishedAt: null,
-      owner: null,
-      leaseUntil: null,
-      newestLetter: 0,
-      journal: { progress, plan: null, report: null, diedAgain: 0, problem: null, canaries: [], span: [0, 0] },
-    }),
-  );
+  return addRecord(trx, {
+    version: await currentVersion(trx),
+    request,
+    actor,
+    isForeground,
+    state: "planning",
+    replayId: randomUUID(),
+    actionId: null,
+    createdAt: Date.now(),
+    startedAt: null,
+    finishedAt: null,
+    owner: null,
+    leaseUntil: null,
+    newestLetter: 0,
+    journal: { progress, plan: null, report: null, diedAgain: 0, problem: null, canaries: [], span: [0, 0] },
+  });
 }
 
 /** Ties a replay from the archive to what its starter saw. Throws UNSAFE where a planned letter is newer already. */

@@ -12,6 +12,7 @@ import { Sessions } from "../auth/sessions.js";
 import { followGeneratedKey, generatedKey, type TokenHash } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { ReplayRules } from "../jobs/rules/rules.js";
+import { runRules } from "../jobs/rules/run.js";
 import { JobRunner } from "../jobs/runner.js";
 import { Monitor } from "../monitor/monitor.js";
 import { resumeStops } from "../operations/archiver/attempts.js";
@@ -111,6 +112,9 @@ export async function startService(config: Config, options: ServiceOptions = {})
   jobs.start();
   const upkeep = Promise.all([
     keepRetention(archive, config.retention, cold.destinations, log, closing.signal),
+    runRules(parts.rules.context, jobs, closing.signal, (error) =>
+      log.error(`A replay rule met an error: ${messageOf(error)}`),
+    ),
     cold.run(closing.signal),
     generated && archive.kind === "postgres" && followGeneratedKey(archive, generated.key, closing.signal),
   ]);

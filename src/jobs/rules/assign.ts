@@ -105,18 +105,19 @@ export async function withAttempts(db: Archive["db"], candidates: readonly Candi
 }
 
 /**
- * Tests the next page of a queue's new letters against the rules, and schedules those that one selects. False if there
- * were none. After a change of the rules it starts again from the first open letter, but only with `mayRestart`, so
+ * Tests the next page of a queue's new letters against the rules, and schedules those that one selects. Gives the id of
+ * the last, or `null` if there were none.
+ * After a change of the rules it starts again from the first open letter, but only with `mayRestart`, so
  * that instances with different configs do not undo each other's work.
  */
-export async function assignNext(context: RulesContext, place: Place, mayRestart: boolean): Promise<boolean> {
+export async function assignNext(context: RulesContext, place: Place, mayRestart: boolean): Promise<number | null> {
   const { archive } = context;
   const selections = rulesAt(context.rules, place).map(({ name, where, delays }) => [name, where, delays]);
   const rules = createHash("sha256").update(JSON.stringify(selections)).digest("hex");
   const cursor = await readCursor(archive.db, place);
-  if (cursor && cursor.rules !== rules && !mayRestart) return false;
+  if (cursor && cursor.rules !== rules && !mayRestart) return null;
   const { candidates, last } = await candidatesAfter(context, place, cursor?.rules === rules ? cursor.letter_id : 0);
-  if (last === null) return false;
+  if (last === null) return null;
   await archive.write(async (trx) => {
     const latest = await readCursor(trx, place);
     if (latest?.rules !== cursor?.rules || latest?.letter_id !== cursor?.letter_id) return;
@@ -129,7 +130,7 @@ export async function assignNext(context: RulesContext, place: Place, mayRestart
     );
     await schedule(archive, trx, counted);
   });
-  return true;
+  return last;
 }
 
 async function noteDeaths({ rules }: RulesContext, trx: Writing, earlier: readonly RuleLetter[]): Promise<void> {
