@@ -67,7 +67,7 @@ slowTest("a letter that cannot be sent uses up its attempts, and stays open", as
   expect(await s.letters("open")).toHaveLength(1);
 });
 
-test("in an outage a rule probes with different messages, and then resumes past a poison one", async () => {
+slowTest("in an outage a rule probes with different messages, and then resumes past a poison one", async () => {
   const ids = numbered(30);
   const s = await ruled(ids, { delays: ["300ms", "100ms", "100ms"], recoveredAfter: "500ms" });
   let isDown = true;
