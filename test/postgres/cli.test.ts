@@ -12,10 +12,12 @@ import { addItems, claimLetters } from "../../src/archive/jobs.js";
 import { copyArchive, withSnapshot } from "../../src/archive/move.js";
 import { letterIds } from "../../src/archive/pages.js";
 import { applyRetention } from "../../src/archive/retention.js";
+import { changeRuleState } from "../../src/archive/rules.js";
 import { recordDepths } from "../../src/archive/samples.js";
 import { generatedKey } from "../../src/auth/tokens.js";
 import { create } from "../../src/jobs/transitions.js";
 import { fill, letters, message, messageIds, numbered, opened, PLACE, store } from "../archive/support.js";
+import { rulesOn } from "../rules/support.js";
 import { cli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
 import { newDatabase, query } from "../support/postgres.js";
@@ -40,6 +42,9 @@ async function usedFile() {
     await addItems(trx, job.id, [{ position: 3, group_id: "g", message_id: null, print: null, outcome: "pending" }]);
     await claimLetters(trx, job.id, ["3"]);
   });
+  const rules = rulesOn(archive, PLACE, { delays: ["1h"] });
+  await rules.retrying(PLACE.vhost);
+  await archive.write((trx) => changeRuleState(trx, { ...PLACE, name: "again" }, () => {}));
   await archive.close();
   return path;
 }
