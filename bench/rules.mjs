@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { sql } from "kysely";
 import { openArchive } from "../dist/archive/database.js";
 import { newDeliveryRun, storeLetters } from "../dist/archive/ingest/ingest.js";
+import { COLUMNS } from "../dist/archive/schema.js";
 import { LAZARET } from "../dist/auth/caller.js";
 import { Jobs } from "../dist/jobs/jobs.js";
 import { ReplayRules } from "../dist/jobs/rules/rules.js";
@@ -77,9 +79,10 @@ async function rateOf(send, archive, broker, count) {
 async function idleCosts(archive, sizes) {
   const context = contextOf(archive, 86_400_000);
   const costs = [];
-  for (const [index, size] of sizes.entries()) {
-    await fill(archive, size - (sizes[index - 1] ?? 0));
-    await advanceRules(context, () => {});
+  await fill(archive, sizes[0]);
+  await advanceRules(context, () => {});
+  for (const size of sizes) {
+    await multiply(archive, sizes[0], size);
     const times = [];
     for (let pass = 0; pass < 200; pass++) {
       const start = performance.now();
@@ -89,6 +92,27 @@ async function idleCosts(archive, sizes) {
     costs.push(figure(median(times), 2));
   }
   return costs;
+}
+
+/** Copies the first `seed` scheduled letters up to `size`. The copies have no bodies, which an idle rule never reads. */
+async function multiply(archive, seed, size) {
+  const copy = (table, key, shift) => {
+    const columns = Object.keys(COLUMNS[table]);
+    const values = columns.map((column) => (column === key ? `${key} + ${shift}` : column));
+    return sql.raw(
+      `insert into ${table} (${columns}) select ${values} from ${table} where ${key} <= ${Math.min(seed, size - shift)}`,
+    );
+  };
+  for (let shift = seed; shift < size; shift += seed) {
+    await archive.write(async (trx) => {
+      await copy("letters", "id", shift).execute(trx);
+      await copy("rule_letters", "letter_id", shift).execute(trx);
+      await trx
+        .updateTable("rule_cursors")
+        .set({ letter_id: Math.min(size, shift + seed) })
+        .execute();
+    });
+  }
 }
 
 function contextOf(archive, delay) {
