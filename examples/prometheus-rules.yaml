@@ -17,20 +17,27 @@ groups:
           summary: Lazaret has not polled vhost {{ $labels.vhost }} for ten minutes
 
       # The sum stays the same as messages move into the archive. The range bridges a count that is briefly unknown.
+      # Here and in the next two, "unless" leaves out a queue in which replay rules will still retry every dead letter.
       - alert: LazaretOpenDeadLetters
-        expr: sum without (place) (max_over_time(lazaret_open_dead_letters[2m])) > 0
+        expr: >-
+          sum without (place) (max_over_time(lazaret_open_dead_letters[2m])) > 0
+          unless max_over_time(lazaret_rule_uncovered_dead_letters[2m]) == 0
         labels: { severity: error }
         annotations:
           summary: "{{ $labels.queue }} in vhost {{ $labels.vhost }} has open dead letters"
 
       - alert: LazaretDeadLetterRate
-        expr: increase(lazaret_archived_messages_total[5m]) > 100
+        expr: >-
+          increase(lazaret_archived_messages_total[5m]) > 100
+          unless max_over_time(lazaret_rule_uncovered_dead_letters[5m]) == 0
         labels: { severity: error }
         annotations:
           summary: "{{ $labels.queue }} in vhost {{ $labels.vhost }} got over 100 dead letters in five minutes"
 
       - alert: LazaretOldDeadLetter
-        expr: time() - lazaret_oldest_dead_letter_timestamp_seconds > 86400
+        expr: >-
+          time() - lazaret_oldest_dead_letter_timestamp_seconds > 86400
+          unless max_over_time(lazaret_rule_uncovered_dead_letters[2m]) == 0
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.queue }} in vhost {{ $labels.vhost }} has a dead letter over a day old"

@@ -107,7 +107,7 @@ export class AlertEvaluator {
 
   async #evaluate(unmasked: BrokerSnapshot): Promise<void> {
     const { monitor, archive, redactor, logger } = this.#options;
-    const snapshot = await maskSnapshot(unmasked, redactor);
+    const snapshot = await maskSnapshot(withoutRetries(unmasked), redactor);
     if (!this.#restored || this.#isCatchUpDue()) await this.#restore();
     // Until the stored alerts have been read, any other rule could page someone twice for the same problem.
     const rules = this.#restored ? undefined : (["archiveUnreachable"] as const);
@@ -177,6 +177,11 @@ export class AlertEvaluator {
       logger.warn(`Alert ${alert.id} goes out without its top failure. ${oneLine(messageOf(error), 1000)}`);
     }
   }
+}
+
+/** A copy of `snapshot` that does not count the dead letters which a replay rule will still retry. */
+function withoutRetries(snapshot: BrokerSnapshot): BrokerSnapshot {
+  return { ...snapshot, dlqs: snapshot.dlqs.map((dlq) => ({ ...dlq, ...dlq.withoutRetries })) };
 }
 
 /** A copy of `snapshot` with the archive's failures masked. A failure that cannot be masked is left out. */

@@ -2,12 +2,14 @@ import { setImmediate } from "node:timers/promises";
 import { listStops, type Stop } from "../archive/attempts.js";
 import type { Archive } from "../archive/database.js";
 import { countArrivals, listGroups, summarizeQueues } from "../archive/overview.js";
+import type { RuleStatus } from "../jobs/rules/rules.js";
 import { listDlqs } from "../operations/list.js";
 import type { BrokerReading } from "./broker-reader.js";
 import type { DepthTracker } from "./depth-tracker.js";
 import {
   type BrokerSnapshot,
   currentModel,
+  type DlqFigures,
   type NewGroup,
   type TopFailure,
   topFailureOf,
@@ -19,6 +21,9 @@ export interface ArchiveReading {
   queues: Map<string, { open: number; oldestAt: number | null; topFailure: TopFailure | null; arrivals: number }>;
   newGroups: NewGroup[];
   stops: Stop[];
+  /** For the queues of replay rules: the same as `queues`, without the letters that a rule will still retry. */
+  withoutRetries?: ArchiveReading["queues"];
+  rules?: RuleStatus[];
 }
 
 /** Over how many milliseconds arrivals and new groups are counted: the settings of the alert rules that use them. */
@@ -29,6 +34,8 @@ export interface CountingWindows {
 
 /** The limit for each queue. Error texts with no common pattern can make a group of every message. */
 const MAX_NEW_GROUPS = 100;
+/** How long messages may wait for the archiver, with their queue never shrinking, before alerts count them. */
+const ARCHIVER_PATIENCE_MS = 60_000;
 
 export async function readArchive(
   archive: Archive,
@@ -70,10 +77,22 @@ export function composeSnapshot(
   const dlqs = [...names].map((name): WatchedDlq => {
     const archived = named.get(name) === true;
     const counted = countInBroker(reading, name, archived);
-    const held = stored?.queues.get(name);
-    const inArchive = stored ? (held?.open ?? 0) : null;
     const trend = depths.follow(name, counted.inBroker, at);
-    const times = [held?.oldestAt ?? null, trend.heldSince].filter((time) => time !== null);
+    const figuresOf = (queues: ArchiveReading["queues"] | undefined, inBroker: number | null): DlqFigures => {
+      const held = queues?.get(name);
+      const inArchive = queues ? (held?.open ?? 0) : null;
+      const times = [held?.oldestAt ?? null, inBroker === 0 ? null : trend.heldSince].filter((time) => time !== null);
+      return {
+        inBroker,
+        inArchive,
+        open: inBroker === null || inArchive === null ? null : inBroker + inArchive,
+        oldestAt: times.length > 0 ? Math.min(...times) : null,
+        topFailure: held?.topFailure ?? trend.failure,
+        arrivals: archived ? (queues ? (held?.arrivals ?? 0) : null) : trend.arrivals,
+      };
+    };
+    // Whether a rule will retry a message is known only once it is archived, so those on their way there can wait.
+    const isDraining = (counted.consumers ?? 0) > 0 && at - (trend.heldSince ?? at) < ARCHIVER_PATIENCE_MS;
     return {
       vhost,
       name,
@@ -81,11 +100,10 @@ export function composeSnapshot(
       sources: listed.get(name)?.sources ?? [],
       archived,
       ...counted,
-      inArchive,
-      open: counted.inBroker === null || inArchive === null ? null : counted.inBroker + inArchive,
-      oldestAt: times.length > 0 ? Math.min(...times) : null,
-      topFailure: held?.topFailure ?? trend.failure,
-      arrivals: archived ? (stored ? (held?.arrivals ?? 0) : null) : trend.arrivals,
+      ...figuresOf(stored?.queues, counted.inBroker),
+      withoutRetries: stored?.withoutRetries?.has(name)
+        ? figuresOf(stored.withoutRetries, isDraining && counted.inBroker !== null ? 0 : counted.inBroker)
+        : undefined,
     };
   });
   const absent = dlqs.filter(({ name, missing }) => missing && named.has(name));
@@ -100,6 +118,7 @@ export function composeSnapshot(
     arrivalWindowMs: depths.windowMs,
     newGroups: stored?.newGroups ?? [],
     stops: stored?.stops ?? [],
+    rules: stored?.rules ?? [],
     notes: [
       ...reading.notes,
       ...absent.map(({ name }) => `The config names "${name}", but there is no such queue. Check the name.`),

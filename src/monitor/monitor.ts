@@ -3,17 +3,20 @@ import type { Archive } from "../archive/database.js";
 import { type DepthHistory, type DepthRange, readDepths, recordDepths } from "../archive/samples.js";
 import type { Redactor } from "../auth/caller.js";
 import { messageOf } from "../errors.js";
+import type { ReplayRules } from "../jobs/rules/rules.js";
 import { pause } from "../waiting.js";
 import { BrokerReader, type WatchedVhost } from "./broker-reader.js";
 import { type CountingWindows, composeSnapshot, readArchive } from "./compose.js";
 import { DepthTracker } from "./depth-tracker.js";
 import { lookAt } from "./look.js";
+import { withRetries } from "./retries.js";
 import { type BrokerHealth, type BrokerSnapshot, healthAfter, type TopFailure } from "./snapshot.js";
 
 interface MonitorOptions {
   archive: Archive;
   vhosts: readonly WatchedVhost[];
   config: { rules: CountingWindows };
+  replayRules?: ReplayRules;
   /** The wait between two polls of a vhost. Default: 10 s. A poll that takes longer is followed by as long a wait. */
   intervalMs?: number;
   /** Why an archiver cannot store, if so. A disk can be too full for a batch and still take a depth sample. */
@@ -100,14 +103,16 @@ export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot]
   }
 
   async #poll(reader: BrokerReader, depths: DepthTracker): Promise<void> {
-    const { archive, config, archiveProblem } = this.#options;
+    const { archive, config, archiveProblem, replayRules } = this.#options;
     const { vhost } = reader;
     const failed = (error: unknown): undefined => void this.#archiveErrors.set(vhost, messageOf(error));
     // The broker is read first, so that a message on its way to the archive is seen in one of them at least.
     const reading = await reader.read();
     if (this.#closing.signal.aborted) return;
     const at = Date.now();
-    const stored = await readArchive(archive, vhost, config.rules, at).catch(failed);
+    const stored = await readArchive(archive, vhost, config.rules, at)
+      .then((read) => (replayRules ? withRetries(read, { archive, replayRules }, vhost, config.rules, at) : read))
+      .catch(failed);
     const snapshot = composeSnapshot(reading, stored, depths, at);
     if (stored) {
       await recordDepths(archive, vhost, snapshot.dlqs, at).then(() => this.#archiveErrors.delete(vhost), failed);

@@ -1,4 +1,5 @@
 import type { Stop } from "../archive/attempts.js";
+import type { RuleStatus } from "../jobs/rules/rules.js";
 import type { Group } from "../message/group.js";
 import type { Model } from "../topology/model/model.js";
 
@@ -44,9 +45,13 @@ export interface WatchedDlq {
   topFailure: TopFailure | null;
   /** Dead letters that arrived in the last `BrokerSnapshot.arrivalWindowMs`. */
   arrivals: number | null;
+  /** For a queue of a replay rule: the same figures without the dead letters that a rule will still retry. */
+  withoutRetries?: DlqFigures;
 }
 
-/** A failure group with open dead letters that the archive first saw a short while ago. */
+export type DlqFigures = Pick<WatchedDlq, "inBroker" | "inArchive" | "open" | "oldestAt" | "topFailure" | "arrivals">;
+
+/** A failure group that the archive first saw a short while ago, with open dead letters that no rule will retry. */
 export interface NewGroup {
   queue: string;
   id: string;
@@ -71,6 +76,8 @@ export interface BrokerSnapshot {
   newGroups: NewGroup[];
   /** The queues whose reading has stopped until an operator resumes it. */
   stops: Stop[];
+  /** The vhost's replay rules, unmasked. Empty if the archive could not be read. */
+  rules: RuleStatus[];
   /** What cannot be seen, in sentences. */
   notes: string[];
 }

@@ -23,6 +23,7 @@ import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
+import { ruleRoutes } from "./routes/rules.js";
 import { sessionRoutes } from "./routes/session.js";
 import { stopRoutes } from "./routes/stops.js";
 import { whyRoutes } from "./routes/why.js";
@@ -43,6 +44,7 @@ const ROUTES: readonly Routes[] = [
   exportRoutes,
   jobRoutes,
   jobEventRoutes,
+  ruleRoutes,
   auditRoutes,
   decodeRoutes,
   activityRoutes,

@@ -3,6 +3,7 @@ import type { Alerts } from "../alerts/alerts.js";
 import { RULE_NAMES } from "../alerts/config.js";
 import type { Place } from "../archive/letter.js";
 import type { ShipperStatus } from "../cold-storage/shipper.js";
+import type { RuleStatus } from "../jobs/rules/rules.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { type BrokerSnapshot, currentModel, type WatchedDlq } from "../monitor/snapshot.js";
 import type { ArchiverStatus } from "../operations/archiver/archiver.js";
@@ -97,6 +98,23 @@ export function createMetrics({ monitor, alerts, archivers, shippers }: MetricSo
   define("archived_messages_total", "Dead letters stored in the archive.", byQueue, archived);
   define("merged_messages_total", "Redeliveries of dead letters that the archive had already.", byQueue, merged);
   define("archivers_waiting", "Archivers that a problem keeps from consuming.", byQueue, waiting);
+
+  const perRule = (name: string, help: string, read: (rule: RuleStatus) => Series[1]): void =>
+    define(`rule_${name}`, help, ["vhost", "rule"], () =>
+      monitor
+        .snapshots()
+        .flatMap(({ vhost, rules }) => rules.map((rule): Series => [{ vhost, rule: rule.name }, read(rule)])),
+    );
+  perRule("waiting_messages", "Dead letters that the rule will still retry.", ({ counts }) => counts.waiting);
+  perRule("retried_messages_total", "Replays that the rule has sent.", ({ counts }) => counts.retried);
+  // It is no counter, because a late death takes one off.
+  perRule("recovered_messages", "Replays that have not died again.", ({ counts }) => counts.recovered);
+  perRule("given_up_messages_total", "Dead letters left after their last attempt.", ({ counts }) => counts.givenUp);
+  perRule("paused", "Whether an operator has paused the rule.", ({ state }) => state === "paused");
+  perRule("backing_off", "Whether the rule only probes.", ({ state }) => state === "backing-off");
+  define("rule_uncovered_dead_letters", "Open dead letters in a rule's queue that no rule will retry.", byQueue, () =>
+    dlqs().flatMap(({ labels, dlq }): Series[] => (labels.queue === "" ? [] : [[labels, dlq.withoutRetries?.open]])),
+  );
 
   define("alerts_firing", "Alerts that fire now, those folded into a storm included.", ["rule"], () => {
     const firing = alerts.firing().filter(({ kind }) => kind !== "storm");

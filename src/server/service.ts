@@ -158,6 +158,7 @@ export function assemble(
   const monitor = new Monitor({
     archive,
     config: config.alerts,
+    replayRules: rules,
     intervalMs: config.pollInterval,
     vhosts: vhosts.map((vhost) => ({ ...vhost.broker, queues: namedQueuesOf(vhost) })),
     archiveProblem: () => archivers.archiveProblem(),

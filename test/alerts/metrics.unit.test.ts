@@ -40,8 +40,8 @@ test("queues past the cap are summed, and a named one keeps its series", async (
 });
 
 test("every metric that the example rules or the manual name exists, and the manual names them all", async () => {
-  // Cold storage's are checked where it is configured.
-  const namesIn = (text: string) => [...new Set(text.match(/\blazaret_(?!cold_)\w+/g))].sort();
+  // Those of cold storage and of replay rules are checked where these are configured.
+  const namesIn = (text: string) => [...new Set(text.match(/\blazaret_(?!cold_|rule_)\w+/g))].sort();
   const served = namesIn((await scraper()(BUSY)).replace(/^#.*/gm, ""));
   expect(served).toEqual(expect.arrayContaining(namesIn(readFileSync("examples/prometheus-rules.yaml", "utf8"))));
   expect(namesIn(readFileSync("docs/metrics.md", "utf8"))).toEqual(served);

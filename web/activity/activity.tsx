@@ -5,13 +5,15 @@ import { Page, Panel } from "../ui/page";
 import { ActionLog } from "./action-log";
 import { AlertHistory } from "./alerts";
 import { Jobs } from "./jobs";
+import { Rules } from "./rules";
 
 const TABS = [
   ["jobs", "Replays"],
+  ["rules", "Rules"],
   ["alerts", "Alerts"],
   ["log", "Action log"],
 ] as const;
-const VIEWS = { jobs: Jobs, alerts: AlertHistory, log: ActionLog };
+const VIEWS = { jobs: Jobs, rules: Rules, alerts: AlertHistory, log: ActionLog };
 
 export function Activity(): ReactNode {
   const { params } = useRoute();

@@ -30,7 +30,7 @@ const STATES: Record<ApiMessage["state"], [Tone, string]> = {
 export function MessagePage(): ReactNode {
   const { id = "" } = useRoute().params;
   const query = useRead<ApiMessage>(`messages/${encodeURIComponent(id)}`, {}, (message) =>
-    message?.state === "replaying" ? LIVE_MS : false,
+    message?.state === "replaying" || message?.retry?.status === "waiting" ? LIVE_MS : false,
   );
   if (query.data) return <Message message={query.data} />;
   return (
@@ -112,7 +112,7 @@ function Message({ message }: { message: ApiMessage }): ReactNode {
           <Headers headers={message.headers} />
         </div>
         <div className="stack">
-          <Journey steps={message.journey} history={message.history} />
+          <Journey steps={message.journey} history={message.history} retry={message.retry} />
           {(state === "open" || state === "queued") && (
             // Its commands are for a queue in the broker, and this page has the buttons.
             <Advice account={{ ...message, advice: message.advice.filter(({ command }) => command === null) }}>

@@ -1,5 +1,5 @@
 import type { RulesConfig } from "../config.js";
-import { type AlertRule, inQueue } from "./rule.js";
+import { type AlertRule, hasReplayRule, inQueue } from "./rule.js";
 
 /** A kind of failure that the archive had not seen in this queue. It ends when it is dealt with, or no longer new. */
 export const newGroup: AlertRule<RulesConfig["newGroup"]> = {
@@ -10,6 +10,7 @@ export const newGroup: AlertRule<RulesConfig["newGroup"]> = {
       ...inQueue(snapshot, queue, "has a new kind of failure"),
       group: id,
       failure,
+      early: snapshot.dlqs.some((dlq) => dlq.name === queue && hasReplayRule(dlq)),
     })),
   canObserve: ({ snapshot }) => snapshot.archiveRead,
 };

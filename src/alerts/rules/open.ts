@@ -1,5 +1,5 @@
 import type { RulesConfig } from "../config.js";
-import { type AlertRule, counted, inQueue, isGoneOr } from "./rule.js";
+import { type AlertRule, counted, hasReplayRule, inQueue, isGoneOr } from "./rule.js";
 
 /** Dead letters that nobody has dealt with. The broker's and the archive's are summed, so archiving changes nothing. */
 export const open: AlertRule<RulesConfig["open"]> = {
@@ -13,7 +13,7 @@ export const open: AlertRule<RulesConfig["open"]> = {
       return {
         ...inQueue(snapshot, dlq.name, what),
         failure: dlq.topFailure,
-        early: dlq.archived && dlq.inArchive === 0,
+        early: (dlq.archived && dlq.inArchive === 0) || hasReplayRule(dlq),
       };
     }),
   canObserve: ({ snapshot }, subject) => isGoneOr(snapshot, subject, (dlq) => dlq.open !== null),

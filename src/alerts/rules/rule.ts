@@ -12,7 +12,7 @@ import type { AlertSubject } from "../alert.js";
 export interface AlertFinding extends AlertSubject {
   summary: string;
   failure?: TopFailure | null;
-  /** Delays the alert by one poll, because the next poll should know the top failure. */
+  /** Delays the alert by one poll, because the next poll should know the top failure, or confirm the count. */
   early?: boolean;
   /** A lesser form of the condition. An alert that also saw the full one ends with the text of that. */
   lesser?: boolean;
@@ -42,6 +42,11 @@ export function inQueue({ vhost }: BrokerSnapshot, queue: string, what: string):
 
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** One poll can miscount such a queue while a rule replays from it and more letters arrive. */
+export function hasReplayRule(dlq: WatchedDlq): boolean {
+  return dlq.withoutRetries !== undefined;
 }
 
 const indexes = new WeakMap<BrokerSnapshot, Map<string | null, WatchedDlq>>();

@@ -67,7 +67,7 @@ export interface RuleDryRun {
 
 /** What alerts leave out of one queue. */
 export interface Retrying extends Place {
-  /** Its open letters that a rule will still retry. Letters in the state `replaying` are not among them. */
+  /** Its letters that a rule will still retry, or is replaying now. */
   count: number;
   /** The same by the id of the failure group, unmasked. */
   groups: Map<string, number>;
@@ -177,7 +177,7 @@ export class ReplayRules {
     const places = placesOf(this.context.rules).filter((place) => place.vhost === vhost);
     for (const place of places) await this.#catchUp(place);
     const rules = await this.#trusted(vhost, now);
-    const found = (await Promise.all(rules.map((rule) => retryingGroups(db, rule, ["open"])))).flat();
+    const found = (await Promise.all(rules.map((rule) => retryingGroups(db, rule, ["open", "replaying"])))).flat();
     return Promise.all(
       places.map(async (place) => {
         const here = found.filter(({ queue }) => queue === place.queue);

@@ -17,6 +17,7 @@ import {
 } from "../schemas/messages.js";
 import { archivedGroups, groupListOf, lookedGroups } from "../views/groups.js";
 import { archivedDetailOf, detailOf, rowsOf } from "../views/message.js";
+import { retryOf } from "../views/rule.js";
 
 export const messageRoutes: Routes = (api, parts) => {
   api.get(
@@ -121,7 +122,10 @@ export const messageRoutes: Routes = (api, parts) => {
     async (request) => {
       const { id } = request.params;
       const { redactor } = callerOf(parts, request);
-      if (!isLookedId(id)) return archivedDetailOf(await operationsOf(parts, request).letter(id), redactor);
+      if (!isLookedId(id)) {
+        const letter = await operationsOf(parts, request).letter(id);
+        return { ...archivedDetailOf(letter, redactor), retry: retryOf(await parts.rules.ofLetter(letter)) };
+      }
       const { look, message } = parts.looks.find(id);
       return detailOf(message, look, redactor);
     },

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { account } from "./failure.js";
 import { count, filter, group, id, name, nextCursor, paging, place, selection, text, time, version } from "./fields.js";
 import { LIMITS } from "./limits.js";
+import { retry } from "./rules.js";
 
 export const STATES = ["open", "replaying", "replayed", "discarded"] as const;
 
@@ -156,6 +157,7 @@ export const message = row
     version: z.string().describe("It changes with each edit"),
     original: content.nullable().describe("As it was archived, where it has been edited"),
     history: z.array(z.object({ at: time, kind: z.string(), actor: text, actionId: text, note: text })),
+    retry: retry.nullable().optional().describe("What a replay rule does with it. Only `getMessage` gives it"),
     links: z.object({
       earlier: id.nullable().describe("The message whose replay died as this one"),
       later: z.array(id).describe("What this one's replays died as"),
