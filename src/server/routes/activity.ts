@@ -72,7 +72,7 @@ export const activityRoutes: Routes = (api, parts) => {
 };
 
 /** The keys of a detail whose text is an id or a fixed word. Any other may hold a filter as its author typed it. */
-const FIXED_TEXT = ["job", "undoes", "from", "reader"];
+const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule"];
 
 function withoutFreeText(detail: Record<string, unknown>): Record<string, unknown> {
   const isSafe = ([key, value]: [string, unknown]): boolean =>
