@@ -19,6 +19,7 @@ slowTest("an operator sees the rules, makes a dry run, pauses one, and finds a m
   await button(row, "Pause").click();
   await button(row, "Resume").waitFor();
   expect(await row.locator('[data-label="Waiting"]').textContent()).toBe("3");
+  expect(await row.locator("code").allTextContents()).toEqual([`where ${replayRules[0].where}`]);
   if (folder) await page.screenshot({ path: `${folder}/rules.png` });
   expect(await faultsOf(page, "rules")).toEqual([]);
 

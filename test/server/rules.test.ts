@@ -84,7 +84,8 @@ test("the API shows a rule, its dry run and a next try, and a long pause raises 
 });
 
 test("alerts start when the rule gives up, and not while it replays", async () => {
-  const s = await withRule({ delays: ["100ms"], rate: 4 });
+  // A rejected replay has no error type, so this rule has no filter.
+  const s = await withRule({ where: undefined, delays: ["100ms"], rate: 4 });
   await until(async () => (await s.metric("rule_retried_messages_total")) === 3, "three replays");
   await s.polls(3);
   expect(await s.alerts()).toEqual([]);

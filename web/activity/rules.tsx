@@ -72,7 +72,7 @@ function Row({ rule }: { rule: ApiRule }): ReactNode {
           {rate !== null && `, at most ${figure(rate)} a second`}.{" "}
           {jobId && <a href={href("/job", { id: jobId })}>See its replay</a>}
         </small>
-        <Conditions of={rule} />
+        <Conditions of={{ where: rule.where }} />
         {state === "backing-off" && (
           <small>Most of its recent replays died again. It tries one message at a time, and resumes by itself.</small>
         )}
