@@ -34,7 +34,12 @@ const ON_BOTH = {
     "test/jobs/jobs.test.ts",
     ...(process.env.LAZARET_TEST_FULL ? ["test/rules/rules.test.ts"] : []),
     ...(process.env.LAZARET_TEST_FULL
-      ? ["test/archive/attempts.test.ts", "test/console/*.test.ts", "test/full/console.test.ts"]
+      ? [
+          "test/archive/attempts.test.ts",
+          "test/console/*.test.ts",
+          "test/full/console.test.ts",
+          "test/server/rules.test.ts",
+        ]
       : []),
   ],
 };
