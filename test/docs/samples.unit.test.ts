@@ -26,9 +26,17 @@ test("JavaScript and TypeScript blocks type-check against the package, each by i
   const paths = {
     lazaret: [join(ROOT, "src/index.ts")],
     "lazaret/testing": [join(ROOT, "src/testing.ts")],
+    "lazaret/nestjs": [join(ROOT, "src/nestjs.ts")],
     "lazaret/operations": [join(ROOT, "src/operations-api.ts")],
   };
-  const compilerOptions = { paths, checkJs: true, noEmit: true, declaration: false, rootDir: "/" };
+  const compilerOptions = {
+    paths,
+    experimentalDecorators: true,
+    checkJs: true,
+    noEmit: true,
+    declaration: false,
+    rootDir: "/",
+  };
   const project = { extends: join(ROOT, "tsconfig.json"), compilerOptions, include: ["*.mts", "*.mjs"] };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(project));
 

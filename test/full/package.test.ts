@@ -141,6 +141,10 @@ describe.each([20, 24])("on Node %i", (major) => {
       expect(await succeed(app, env, "node", join(root, "node_modules/typescript/bin/tsc"))).toBe("");
 
       await expectConsole(join(app, "node_modules/.bin/lazaret"), env);
+
+      expect(existsSync(join(app, "node_modules/@nestjs/core"))).toBe(false);
+      await succeed(app, env, "npm", "install", "@nestjs/common@11", "@nestjs/core@11");
+      expect(await succeed(app, env, "node", "-p", 'require("lazaret/nestjs").Consume.name')).toBe("Consume\n");
     });
 
     test("installs globally, and runs the demo and the console", async () => {
