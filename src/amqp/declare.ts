@@ -100,7 +100,7 @@ function declarableExchange(exchange: PlannedExchange): Declarable {
   return {
     label: `exchange "${exchange.name}"`,
     check: (channel) => channel.checkExchange(exchange.name),
-    declare: (channel) => channel.declareExchange(exchange.name, exchange.type),
+    declare: (channel) => channel.declareExchange(exchange.name, exchange.type, { arguments: exchange.arguments }),
     explain: exchange.role === "source" ? undefined : (reply) => exchangeConflict(exchange, reply),
   };
 }

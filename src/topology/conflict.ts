@@ -1,4 +1,5 @@
 import { shellWord } from "../message/shell-word.js";
+import { isFurtherArgument } from "./arguments.js";
 import type { PlannedExchange, PlannedQueue } from "./plan.js";
 
 /** An object that exists with other settings than planned. The broker names only the first difference that it finds. */
@@ -16,6 +17,8 @@ export interface Conflict {
   message: string;
 }
 
+const FEATURES = { "x-single-active-consumer": "singleActiveConsumer", "x-max-priority": "maxPriority" };
+
 const OPTIONS: Partial<Record<PlannedQueue["role"], Record<string, string>>> = {
   work: {
     "x-queue-type": "type",
@@ -25,6 +28,7 @@ const OPTIONS: Partial<Record<PlannedQueue["role"], Record<string, string>>> = {
     "x-overflow": "overflow",
     "x-dead-letter-strategy": "overflow",
     "x-delivery-limit": "deliveryLimit",
+    ...FEATURES,
   },
   wait: { "x-message-ttl": "retry.delays" },
 };
@@ -38,6 +42,7 @@ const LOOP_OPTIONS: typeof OPTIONS = {
     "x-overflow": "overflow",
     "x-dead-letter-exchange": "retry",
     "x-dead-letter-routing-key": "retry.waitQueue",
+    ...FEATURES,
   },
   wait: { "x-message-ttl": "retry.delay" },
 };
@@ -96,7 +101,8 @@ function differenceIn(reply: string, planned: Record<string, string | number | b
 
 function optionsBehind({ role, loop }: PlannedQueue, { argument, ours, theirs }: Difference): string[] {
   const option = (loop ? LOOP_OPTIONS : OPTIONS)[role]?.[argument ?? ""];
-  if (argument === null || option === undefined) return [];
+  if (argument === null) return [];
+  if (option === undefined) return role === "work" && isFurtherArgument(argument) ? ["arguments"] : [];
   return IMPLIED_BY_TYPE.includes(argument) && [ours, theirs].includes("none") ? ["type", option] : [option];
 }
 

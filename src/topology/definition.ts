@@ -1,5 +1,13 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../duration.js";
+import {
+  checkDeclareArguments,
+  checkExchangeType,
+  checkQueueArguments,
+  type DeclareArguments,
+  type ExchangeType,
+  isPluginType,
+} from "./arguments.js";
 import { deadLetterExchangeOf, deadLetterQueueOf, suspectQueueOf, waitQueuesOf } from "./names.js";
 import {
   checkBoolean,
@@ -16,10 +24,7 @@ import {
   refuse,
 } from "./validation.js";
 
-const EXCHANGE_TYPES = ["topic", "direct", "fanout", "headers"] as const;
 const MATCH_MODES = ["all", "any", "all-with-x", "any-with-x"] as const;
-
-export type ExchangeType = (typeof EXCHANGE_TYPES)[number];
 
 export type BindingArguments = Readonly<Record<string, string | number | boolean | null>>;
 
@@ -27,28 +32,42 @@ export type BindingArguments = Readonly<Record<string, string | number | boolean
 export interface Binding {
   /** Declared when it is missing. An existing exchange is left alone, whatever its type. */
   readonly exchange: string;
-  /** Default: "#" (everything), or "" when `type` is given and is not "topic". */
+  /** Default: "#" (everything), or "" when `type` is given and is not "topic". A plugin's type needs one. */
   readonly routingKey?: string;
   /** The type to declare a missing exchange with. Default: "topic". */
   readonly type?: ExchangeType;
-  /** The headers to match, and `x-match`. Needs `type: "headers"`. */
+  /** The arguments to declare a missing exchange with, such as `x-delayed-type`. Needs `type`. */
+  readonly exchangeArguments?: DeclareArguments;
+  /** The headers to match, and `x-match`. Needs `type: "headers"`, or a plugin's type. */
   readonly arguments?: BindingArguments;
 }
 
 /** A frozen copy of `value`, or INVALID_INPUT starting with `where`. */
 function checkBinding(value: unknown, where: string): Binding {
-  checkKeys(value, ["exchange", "routingKey", "type", "arguments"], where);
+  checkKeys(value, ["exchange", "routingKey", "type", "exchangeArguments", "arguments"], where);
   if (value.exchange === "" || value.exchange === "amq.default") {
     refuse(`${where} binds to the default exchange, which already reaches every queue by its name. Remove it.`);
   }
-  if (value.arguments !== undefined && value.type !== "headers") {
+  const plugin = isPluginType(value.type);
+  if (plugin && value.routingKey === undefined) {
+    refuse(`${where} needs a routingKey, since its meaning is up to the plugin behind ${quote(value.type)}.`);
+  }
+  if (value.exchangeArguments !== undefined && value.type === undefined) {
+    refuse(`${where}.exchangeArguments need the exchange's type. Add type.`);
+  }
+  if (value.arguments !== undefined && value.type !== "headers" && !plugin) {
     refuse(`${where}.arguments only filter on a headers exchange. Add type: "headers", or remove them.`);
   }
   return Object.freeze({
     exchange: checkName(value.exchange, `${where}.exchange`),
     ...(value.routingKey !== undefined && { routingKey: checkShortString(value.routingKey, `${where}.routingKey`) }),
-    ...(value.type !== undefined && { type: checkChoice(value.type, EXCHANGE_TYPES, `${where}.type`) }),
-    ...(value.arguments !== undefined && { arguments: checkArguments(value.arguments, `${where}.arguments`) }),
+    ...(value.type !== undefined && { type: checkExchangeType(value.type, `${where}.type`) }),
+    ...(value.exchangeArguments !== undefined && {
+      exchangeArguments: checkDeclareArguments(value.exchangeArguments, `${where}.exchangeArguments`),
+    }),
+    ...(value.arguments !== undefined && {
+      arguments: (plugin ? checkDeclareArguments : checkArguments)(value.arguments, `${where}.arguments`),
+    }),
   });
 }
 
@@ -125,6 +144,12 @@ export interface QueueOptions<
   readonly deliveryLimit?: number;
   /** Run a message alone once it is suspected of killing the process. This reorders messages. Default: true. */
   readonly crashIsolation?: boolean;
+  /** The broker delivers to one consumer at a time, and the others stand by. Default: false. */
+  readonly singleActiveConsumer?: boolean;
+  /** Classic only: the highest `properties.priority` that the queue tells apart, from 1 to 255. */
+  readonly maxPriority?: number;
+  /** Further arguments for the work queue. One that an option sets, or that would undo a guarantee, is refused. */
+  readonly arguments?: DeclareArguments;
 }
 
 /** A checked, frozen definition with its defaults filled in. `Body` is the type of `message.body`. */
@@ -144,6 +169,9 @@ export interface QueueDefinition<Body = unknown> {
   readonly overflow?: Overflow;
   readonly deliveryLimit?: number;
   readonly crashIsolation: boolean;
+  readonly singleActiveConsumer?: boolean;
+  readonly maxPriority?: number;
+  readonly arguments?: DeclareArguments;
 }
 
 type Decoded<Decode> = Decode extends "text"
@@ -174,10 +202,14 @@ const OPTIONS = [
   "overflow",
   "deliveryLimit",
   "crashIsolation",
+  "singleActiveConsumer",
+  "maxPriority",
+  "arguments",
 ] satisfies (keyof QueueOptions)[];
 
 export const DEFAULT_DELAYS: readonly Duration[] = ["5s", "1m", "10m"];
 const DEFAULT_DELIVERY_LIMIT = 20;
+const HIGHEST_PRIORITY = 255;
 
 /** Below this, the broker could park the neighbours of a process-killing message before isolation tells them apart. */
 const LEAST_LIMIT_FOR_ISOLATION = 5;
@@ -201,7 +233,7 @@ export function checkDefinition(options: unknown): QueueDefinition {
   const where = isRecord(options) && typeof options.name === "string" ? `Queue ${quote(options.name)}` : "A queue";
   checkKeys(options, OPTIONS, where);
   const { type = "quorum", bindings = [], decode = "json", retry = {}, deadLetter = {} } = options;
-  const { ttl, maxLength, maxBytes, overflow, crashIsolation = true } = options;
+  const { ttl, maxLength, maxBytes, overflow, crashIsolation = true, singleActiveConsumer, maxPriority } = options;
   const declaresLoop = isRecord(retry) && retry.delay !== undefined;
   const { deliveryLimit = type === "quorum" && !declaresLoop ? DEFAULT_DELIVERY_LIMIT : undefined } = options;
   const definition: QueueDefinition = {
@@ -225,7 +257,22 @@ export function checkDefinition(options: unknown): QueueDefinition {
       deliveryLimit: checkCount(deliveryLimit, `${where}: deliveryLimit`, HIGHEST_DELIVERY_LIMIT),
     }),
     crashIsolation: checkBoolean(crashIsolation, `${where}: crashIsolation`),
+    ...(singleActiveConsumer !== undefined && {
+      singleActiveConsumer: checkBoolean(singleActiveConsumer, `${where}: singleActiveConsumer`),
+    }),
+    ...(maxPriority !== undefined && {
+      maxPriority: checkCount(maxPriority, `${where}: maxPriority`, HIGHEST_PRIORITY),
+    }),
+    ...(options.arguments !== undefined && {
+      arguments: checkQueueArguments(options.arguments, `${where}: arguments`),
+    }),
   };
+  if (maxPriority !== undefined && type === "quorum") {
+    refuse(
+      `${where}: maxPriority needs type: "classic", which dead-letters at most once. A quorum queue takes no such ` +
+        "setting, and honours priorities without it from RabbitMQ 4.0 on.",
+    );
+  }
   if (declaresLoop) checkLoop(definition, where);
   checkLimits(definition, where);
   checkRoutes(definition, where);

@@ -1,15 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseDuration } from "../duration.js";
-import {
-  type BindingArguments,
-  type ExchangeType,
-  HIGHEST_DELIVERY_LIMIT,
-  type QueueDefinition,
-} from "./definition.js";
+import type { DeclareArguments, ExchangeType } from "./arguments.js";
+import { type BindingArguments, HIGHEST_DELIVERY_LIMIT, type QueueDefinition } from "./definition.js";
 import { deadLetterExchangeOf, deadLetterQueueOf, suspectQueueOf, waitQueuesOf } from "./names.js";
 import { refuse } from "./validation.js";
 
-export type QueueArguments = Record<string, string | number>;
+export type QueueArguments = Record<string, string | number | boolean>;
 
 export interface PlannedExchange {
   name: string;
@@ -18,6 +14,7 @@ export interface PlannedExchange {
   type: ExchangeType;
   /** No definition states the type, so one that does may overrule it. */
   typeAssumed: boolean;
+  arguments?: DeclareArguments;
 }
 
 export interface PlannedQueue {
@@ -78,7 +75,12 @@ export function planTopology(definition: QueueDefinition): Topology {
   const work = (route: QueueArguments, deliveryLimit: number | undefined): PlannedQueue => ({
     name,
     role: "work",
-    arguments: { "x-queue-type": definition.type, ...route, ...limitsOf(definition, deliveryLimit) },
+    arguments: {
+      "x-queue-type": definition.type,
+      ...route,
+      ...limitsOf(definition, deliveryLimit),
+      ...featuresOf(definition),
+    },
   });
   const wait = (queue: string, ms: number): PlannedQueue =>
     quorum(queue, "wait", { "x-message-ttl": ms, ...toQueue(name), ...AT_LEAST_ONCE });
@@ -91,8 +93,14 @@ export function planTopology(definition: QueueDefinition): Topology {
           { ...work(toQueue(retry.waitQueue), noLimit), loop: true },
           { ...wait(retry.waitQueue, parseDuration(retry.delay, "retry.delay")), loop: true },
         ];
-  const sources = bindings.map(({ exchange, type }): PlannedExchange => {
-    return { name: exchange, role: "source", type: type ?? "topic", typeAssumed: type === undefined };
+  const sources = bindings.map(({ exchange, type, exchangeArguments }): PlannedExchange => {
+    return {
+      name: exchange,
+      role: "source",
+      type: type ?? "topic",
+      typeAssumed: type === undefined,
+      ...(exchangeArguments && { arguments: exchangeArguments }),
+    };
   });
   return mergeTopologies([
     {
@@ -131,6 +139,14 @@ function limitsOf(
   };
 }
 
+function featuresOf({ singleActiveConsumer, maxPriority, arguments: further }: QueueDefinition): QueueArguments {
+  return {
+    ...(singleActiveConsumer && { "x-single-active-consumer": true }),
+    ...(maxPriority !== undefined && { "x-max-priority": maxPriority }),
+    ...further,
+  };
+}
+
 /** One topology for several. What they share appears once; where they contradict each other, it throws INVALID_INPUT. */
 export function mergeTopologies(topologies: readonly Topology[]): Topology {
   const exchanges = new Map<string, PlannedExchange>();
@@ -165,7 +181,11 @@ function mergeExchanges(a: PlannedExchange, b: PlannedExchange): PlannedExchange
   if (a.typeAssumed) return b;
   if (b.typeAssumed) return a;
   if (a.type !== b.type) refuse(`Exchange "${a.name}" is given two types, ${a.type} and ${b.type}. Make them agree.`);
-  return a.role === "dead-letter" ? a : b;
+  if (a.arguments && b.arguments && !isDeepStrictEqual(a.arguments, b.arguments)) {
+    refuse(`Exchange "${a.name}" is given two different sets of exchangeArguments. Make them agree.`);
+  }
+  if (b.role === "dead-letter") return b;
+  return a.role === "dead-letter" || a.arguments ? a : b;
 }
 
 function mergeQueues(a: PlannedQueue, b: PlannedQueue): PlannedQueue {

@@ -1,6 +1,6 @@
 import { isLosslessNumber, parse } from "lossless-json";
 import type { PublishOptions } from "../../consumer/outgoing.js";
-import type { ExchangeType } from "../../topology/definition.js";
+import type { ExchangeType } from "../../topology/arguments.js";
 import type { PlannedBinding, PlannedQueue, QueueArguments, Topology } from "../../topology/plan.js";
 import { isRecord } from "../../topology/validation.js";
 import type { ShopConnections } from "./connections.js";
