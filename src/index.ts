@@ -7,12 +7,13 @@ export type { Handler, HandlerContext, Message } from "./consumer/handler.js";
 export { isPermanent, PermanentError, RetryAfterError } from "./consumer/handler-errors.js";
 export type { Health } from "./consumer/health.js";
 export type { CircuitBreakerOptions, CloseOptions, ConnectOptions, ConsumeOptions } from "./consumer/options.js";
-export type { PublishOptions } from "./consumer/outgoing.js";
+export type { PublishOptions, PublishResult, ReplyOptions } from "./consumer/outgoing.js";
 export type { Logger } from "./consumer/reporter.js";
 export type { Duration } from "./duration.js";
 export { type ErrorCode, LazaretError, PublishError, type PublishOutcome } from "./errors.js";
 export type { FieldValue } from "./message/field-value.js";
 export type { PropertyValues } from "./message/properties.js";
+export type { DeclareArguments, ExchangeType } from "./topology/arguments.js";
 export {
   type Binding,
   type DeadLetterOptions,
@@ -24,3 +25,4 @@ export {
   type QueueType,
   type RetryOptions,
 } from "./topology/definition.js";
+export type { ExchangeOptions } from "./topology/exchange.js";

@@ -1,4 +1,4 @@
-import { LazaretError } from "../errors.js";
+import { LazaretError, messageOf } from "../errors.js";
 import { type Conflict, exchangeConflict, queueConflict } from "../topology/conflict.js";
 import type { PlannedBinding, PlannedExchange, PlannedQueue, Topology } from "../topology/plan.js";
 import { type BrokerError, brokerErrorOf } from "./broker-error.js";
@@ -113,9 +113,32 @@ async function exists(connection: Connection, object: Declarable): Promise<boole
 }
 
 async function declare(connection: Connection, object: Declarable): Promise<Conflict | undefined> {
-  const error = await brokerErrorOf(() => connection.withChannel(object.declare));
+  const error = await brokerErrorOf(() => sendDeclare(connection, object));
   if (error && !isConflict(error)) throw refusal(error, `declare ${object.label}`);
   return error && object.explain?.(error.message);
+}
+
+/**
+ * Declares `object`, with INVALID_INPUT for an exchange type that the broker lacks. Older brokers close the whole
+ * connection over one, which would otherwise look like an outage and be tried again for ever.
+ */
+async function sendDeclare(connection: Connection, object: Declarable): Promise<void> {
+  let lost: LazaretError | undefined;
+  const remember = (error: LazaretError | undefined): void => {
+    lost = error;
+  };
+  connection.once("close", remember);
+  try {
+    await connection.withChannel(object.declare);
+  } catch (error) {
+    const cause = lost ?? error;
+    const type = /(?:unknown|invalid) exchange type '([^']*)'/.exec(messageOf(cause))?.[1];
+    if (type === undefined) throw error;
+    const text = `Cannot declare ${object.label}: the broker has no exchange type "${type}".`;
+    throw new LazaretError("INVALID_INPUT", `${text} Enable its plugin, or correct the type.`, { cause });
+  } finally {
+    connection.off("close", remember);
+  }
 }
 
 async function bind(connection: Connection, binding: PlannedBinding): Promise<void> {

@@ -46,6 +46,11 @@ export class Delivery implements WireMessage {
     for (const channel of new Set(deliveries.map((delivery) => delivery.#channel))) await channel.sync();
   }
 
+  /** For reporting only: the number means this message on no channel but its own. */
+  get deliveryTag(): number {
+    return this.#tag;
+  }
+
   /** False once it is settled, or back in its queue because the channel closed. */
   get held(): boolean {
     return this.#channel.holds(this.#tag);

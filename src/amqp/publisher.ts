@@ -67,6 +67,11 @@ export class Publisher {
   }
 }
 
+/** Whether a publish failed because its exchange has no queue for it. A missing exchange has the broker's error as its cause. */
+export function wasReturned(error: unknown): boolean {
+  return error instanceof PublishError && error.outcome === "unroutable" && error.cause === undefined;
+}
+
 /** A message to publish. It takes its final form only when the connection that will carry it is known. */
 export interface Publication extends Route {
   form(limits: SendLimits): WireMessage;

@@ -1,13 +1,16 @@
 import { EventEmitter } from "node:events";
-import { Publisher } from "../amqp/publisher.js";
+import { declareTopology } from "../amqp/declare.js";
+import { Publisher, wasReturned } from "../amqp/publisher.js";
 import { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
 import { LazaretError } from "../errors.js";
 import { checkDefinition, type QueueDefinition } from "../topology/definition.js";
+import { type ExchangeOptions, planExchange } from "../topology/exchange.js";
 import { refuse } from "../topology/validation.js";
+import { differentBindingsWarning } from "../topology/warnings.js";
 import { Condition } from "../waiting.js";
 import { Consumer, type SharedClient } from "./consumer.js";
 import type { ConsumerEvents, ConsumerStats } from "./events.js";
-import type { Handler } from "./handler.js";
+import type { Handler, Message } from "./handler.js";
 import { type Health, unhealthy, worstOf } from "./health.js";
 import {
   type ClientSettings,
@@ -18,7 +21,7 @@ import {
   checkConnectOptions,
   checkConsumeOptions,
 } from "./options.js";
-import { outgoingMessage, type PublishOptions } from "./outgoing.js";
+import { outgoingMessage, type PublishOptions, type PublishResult, type ReplyOptions, replyTo } from "./outgoing.js";
 import { Reporter } from "./reporter.js";
 import { startSend } from "./tracing.js";
 
@@ -33,6 +36,8 @@ export interface ClientEvents extends ConsumerEvents {
 export interface ClientStats {
   published: number;
   publishFailed: number;
+  /** Replies, and publishes with `allowUnroutable`, that no queue took. They count as neither of the above. */
+  unroutable: number;
   reconnects: number;
   /** One entry for each open consumer. */
   consumers: (ConsumerStats & { queue: string })[];
@@ -52,9 +57,9 @@ export class Client extends EventEmitter<ClientEvents> {
   readonly #publisher: Publisher;
   readonly #shared: SharedClient;
   readonly #reporter: Reporter<ClientEvents>;
-  readonly #consumers = new Set<Consumer>();
+  readonly #consumers = new Map<Consumer, QueueDefinition>();
   readonly #changed = new Condition();
-  readonly #counts = { published: 0, publishFailed: 0, reconnects: 0 };
+  readonly #counts = { published: 0, publishFailed: 0, unroutable: 0, reconnects: 0 };
   #unanswered = 0;
   #outage: LazaretError | undefined;
   #closed: Promise<void> | undefined;
@@ -101,22 +106,43 @@ export class Client extends EventEmitter<ClientEvents> {
       await consumer.close({ timeout: "0ms" });
       throw closedError();
     }
-    this.#consumers.add(consumer);
+    const warning = differentBindingsWarning(definition, [...this.#consumers.values()]);
+    if (warning) this.#reporter.log("warn", warning);
+    this.#consumers.set(consumer, definition);
     return consumer;
+  }
+
+  /**
+   * Declares a durable exchange if it is missing, for a service that publishes to it. An existing one is left alone,
+   * whatever its type. While disconnected it waits, and it fails if the connection is lost before the answer.
+   */
+  async declareExchange(options: ExchangeOptions): Promise<void> {
+    const topology = planExchange(options);
+    // An alarm would block the publishing connection.
+    await declareTopology(await this.#consuming.ready(), topology);
   }
 
   /**
    * Sends a persistent message with an id, and resolves once a queue holds it. Otherwise it fails with a `PublishError`,
    * whose `outcome` says whether sending again could make a duplicate. While disconnected it waits, up to `confirmTimeout`.
    */
-  async publish(options: PublishOptions): Promise<{ messageId: string }> {
+  publish(options: PublishOptions): Promise<PublishResult> {
+    return this.#send(options, "publish");
+  }
+
+  /**
+   * Answers an RPC request at its `replyTo`, with its `correlationId`. If the caller has gone, the reply is dropped and
+   * this still resolves. A request without `replyTo` throws `PermanentError`. Otherwise it fails as `publish` does.
+   */
+  async reply(request: Pick<Message, "properties">, options: ReplyOptions): Promise<PublishResult> {
+    return this.#send(replyTo(request, options), "reply");
+  }
+
+  async #send(options: PublishOptions, kind: "publish" | "reply"): Promise<PublishResult> {
     let message = outgoingMessage(options);
     const { exchange, routingKey, properties } = message;
     const messageId = properties.get("messageId") as string;
-    const span = startSend(exchange, {
-      "messaging.message.id": messageId,
-      "messaging.rabbitmq.destination.routing_key": routingKey,
-    });
+    const span = startSend(message, this.#publishing, kind === "reply");
     if (span) message = { ...message, properties: properties.with({ headers: properties.headers.with(span.headers) }) };
     this.#unanswered++;
     try {
@@ -125,6 +151,11 @@ export class Client extends EventEmitter<ClientEvents> {
       span?.end();
       return { messageId };
     } catch (error) {
+      if (options.allowUnroutable && wasReturned(error)) {
+        this.#counts.unroutable++;
+        span?.end();
+        return { messageId, unroutable: true };
+      }
       this.#counts.publishFailed++;
       span?.end({ error });
       throw error;
@@ -140,12 +171,12 @@ export class Client extends EventEmitter<ClientEvents> {
       this.#closed && unhealthy("yellow", "The client is closed.", { ready: false }),
       this.#outage && unhealthy("red", this.#outage.message, { ready: false }),
       alarm !== undefined && unhealthy("red", blockedText(alarm), { ready: false }),
-      ...[...this.#consumers].map((consumer) => consumer.health()),
+      ...[...this.#consumers.keys()].map((consumer) => consumer.health()),
     ]);
   }
 
   stats(): ClientStats {
-    const consumers = [...this.#consumers].map((consumer) => ({ queue: consumer.queue, ...consumer.stats() }));
+    const consumers = [...this.#consumers.keys()].map((consumer) => ({ queue: consumer.queue, ...consumer.stats() }));
     return { ...this.#counts, consumers };
   }
 
@@ -153,7 +184,7 @@ export class Client extends EventEmitter<ClientEvents> {
   async close(options: CloseOptions = {}): Promise<void> {
     const deadline = performance.now() + checkCloseOptions(options);
     const shutDown = async (): Promise<void> => {
-      await Promise.all([...this.#consumers].map((consumer) => consumer.close(options)));
+      await Promise.all([...this.#consumers.keys()].map((consumer) => consumer.close(options)));
       await this.#changed.until(() => this.#unanswered === 0, Math.max(deadline - performance.now(), PUBLISH_GRACE_MS));
       this.#publisher.close();
       this.#shared.publisher.close();

@@ -3,7 +3,7 @@ import { channelError } from "../amqp/broker-error.js";
 import type { Delivery } from "../amqp/delivery.js";
 import type { Publisher } from "../amqp/publisher.js";
 import type { ReconnectingConnection } from "../amqp/reconnecting-connection.js";
-import { LazaretError } from "../errors.js";
+import { hasCode, LazaretError } from "../errors.js";
 import { within } from "../waiting.js";
 import type { HandlerSettings } from "./attempt.js";
 import { type BreakerState, CircuitBreaker } from "./circuit-breaker.js";
@@ -107,7 +107,7 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
         await consumer.#subscription.start(connection);
       } catch (error) {
         await consumer?.close({ timeout: "0ms" });
-        if (connection.isOpen) throw error;
+        if (connection.isOpen || hasCode(error, "INVALID_INPUT")) throw error;
         continue;
       }
       if (consumer.protectionsOff.length > 0) {

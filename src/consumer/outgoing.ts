@@ -3,7 +3,9 @@ import { LazaretError, messageOf } from "../errors.js";
 import { FieldTable } from "../message/field-table.js";
 import type { WireMessage } from "../message/message.js";
 import { PROPERTY_NAMES, Properties, type PropertyValues } from "../message/properties.js";
-import { checkKeys, checkShortString, isRecord, refuse } from "../topology/validation.js";
+import { checkBoolean, checkKeys, checkShortString, isRecord, refuse } from "../topology/validation.js";
+import type { Message } from "./handler.js";
+import { PermanentError } from "./handler-errors.js";
 
 export interface PublishOptions {
   /** Default: "", the default exchange, where `routingKey` is a queue's name. */
@@ -16,7 +18,18 @@ export interface PublishOptions {
   readonly messageId?: string;
   /** These override the defaults: persistent, a timestamp and a content type. */
   readonly properties?: PropertyValues;
+  /** Resolve even if no queue is bound for the message, which is then dropped. A missing exchange still fails. Default: false. */
+  readonly allowUnroutable?: boolean;
 }
+
+export interface PublishResult {
+  readonly messageId: string;
+  /** Present when the broker said that no queue takes the message, and that was allowed. */
+  readonly unroutable?: true;
+}
+
+/** A reply's content. Its route comes from the request. */
+export type ReplyOptions = Pick<PublishOptions, "body" | "headers" | "messageId" | "properties">;
 
 export const PUBLISH_OPTIONS: readonly string[] = [
   "exchange",
@@ -25,6 +38,7 @@ export const PUBLISH_OPTIONS: readonly string[] = [
   "headers",
   "messageId",
   "properties",
+  "allowUnroutable",
 ];
 
 /** The message for a call of `publish`. Throws INVALID_INPUT for what the broker would close the channel over. */
@@ -32,6 +46,7 @@ export function outgoingMessage(options: PublishOptions): WireMessage {
   checkKeys(options as unknown, PUBLISH_OPTIONS, "publish");
   const { exchange = "", routingKey = "", headers = {}, properties = {} } = options;
   checkKeys(properties as unknown, PROPERTY_NAMES, "publish: properties");
+  checkBoolean(options.allowUnroutable ?? false, "publish: allowUnroutable");
   if (!isRecord(headers)) refuse("publish: headers must be an object.");
   for (const name of ["CC", "BCC"]) {
     if (headers[name] !== undefined && !Array.isArray(headers[name]))
@@ -54,6 +69,18 @@ export function outgoingMessage(options: PublishOptions): WireMessage {
       headers: FieldTable.empty.with(headers),
     }),
   };
+}
+
+/** The publish that answers `request`. Throws `PermanentError` if it has no `replyTo`, since no retry would give it one. */
+export function replyTo(request: Pick<Message, "properties">, options: ReplyOptions): PublishOptions {
+  if (!isRecord(request?.properties))
+    refuse("reply: the first argument must be the message that the handler was given.");
+  checkKeys(options as unknown, ["body", "headers", "messageId", "properties"], "reply");
+  const { properties = {} } = options;
+  checkKeys(properties as unknown, PROPERTY_NAMES, "reply: properties");
+  const { replyTo: routingKey, correlationId }: PropertyValues = request.properties;
+  if (!routingKey) throw new PermanentError("The request has no replyTo property, so it cannot be answered.");
+  return { ...options, routingKey, properties: { correlationId, ...properties }, allowUnroutable: true };
 }
 
 function encodeBody(body: unknown, contentType: string | undefined): { body: Buffer; contentType: string | undefined } {

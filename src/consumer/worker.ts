@@ -81,12 +81,8 @@ export class Worker {
 
   /** Runs the handler on a message now, and settles it. `ended` is called when the handler is over or stuck. */
   async run(consumed: ConsumedMessage, ended?: () => void): Promise<void> {
-    const { message, history, policy } = consumed;
-    const span = startProcess(policy.queue, history.headers, () => ({
-      "messaging.message.id": message.properties.get("messageId"),
-      "messaging.rabbitmq.destination.routing_key": history.routingKey,
-      "lazaret.attempt": history.failedAttempts + 1,
-    }));
+    const { message, history } = consumed;
+    const span = startProcess(consumed, this.#context.consuming);
     this.#mover.reportCanary(consumed, "started");
     const start = (): Attempt => new Attempt(this.#context.work, message, history);
     const attempt = span ? span.activate(start) : start();

@@ -112,17 +112,24 @@ export function planTopology(definition: QueueDefinition): Topology {
           ? [quorum(suspectQueueOf(name), "suspect", { "x-delivery-limit": 1, ...toDlq, ...AT_LEAST_ONCE })]
           : []),
       ],
-      bindings: [
-        { exchange: dlx, queue: dlq, routingKey: name, arguments: {} },
-        ...bindings.map(({ exchange, type = "topic", routingKey, arguments: headers }) => ({
-          exchange,
-          queue: name,
-          routingKey: routingKey ?? (type === "topic" ? "#" : ""),
-          arguments: { ...headers },
-        })),
-      ],
+      bindings: [{ exchange: dlx, queue: dlq, routingKey: name, arguments: {} }, ...planBindings(definition)],
     },
   ]);
+}
+
+/** The bindings that lead to a definition's work queue, with their defaults filled in. */
+export function planBindings({ name, bindings }: QueueDefinition): PlannedBinding[] {
+  return bindings.map(({ exchange, type = "topic", routingKey, arguments: headers }) => ({
+    exchange,
+    queue: name,
+    routingKey: routingKey ?? (type === "topic" ? "#" : ""),
+    arguments: { ...headers },
+  }));
+}
+
+/** Equal for two bindings that the broker takes for the same. */
+export function bindingKey({ exchange, queue, routingKey, arguments: headers }: PlannedBinding): string {
+  return JSON.stringify([exchange, queue, routingKey, Object.entries(headers).sort()]);
 }
 
 function limitsOf(
@@ -157,10 +164,7 @@ export function mergeTopologies(topologies: readonly Topology[]): Topology {
       exchanges.set(exchange.name, mergeExchanges(exchanges.get(exchange.name) ?? exchange, exchange));
     }
     for (const queue of topology.queues) queues.set(queue.name, mergeQueues(queues.get(queue.name) ?? queue, queue));
-    for (const binding of topology.bindings) {
-      const { exchange, queue, routingKey, arguments: headers } = binding;
-      bindings.set(JSON.stringify([exchange, queue, routingKey, Object.entries(headers).sort()]), binding);
-    }
+    for (const binding of topology.bindings) bindings.set(bindingKey(binding), binding);
   }
   const merged = { exchanges: [...exchanges.values()], queues: [...queues.values()], bindings: [...bindings.values()] };
   checkOneDlqEach(merged);

@@ -1,4 +1,21 @@
+import { isDeepStrictEqual } from "node:util";
 import type { QueueDefinition } from "./definition.js";
+import { bindingKey, planBindings } from "./plan.js";
+
+/** A warning if one of `consumed` names the same queue as `definition`, with other bindings. */
+export function differentBindingsWarning(
+  definition: QueueDefinition,
+  consumed: readonly QueueDefinition[],
+): string | undefined {
+  const keysOf = (each: QueueDefinition): Set<string> => new Set(planBindings(each).map(bindingKey));
+  const differs = (other: QueueDefinition): boolean =>
+    other.name === definition.name && !isDeepStrictEqual(keysOf(other), keysOf(definition));
+  if (!consumed.some(differs)) return undefined;
+  return (
+    `Queue "${definition.name}" is consumed twice, with different bindings. Bindings belong to the queue, so each ` +
+    "handler also gets the other's messages. Give each handler a queue of its own, or consume once with a router."
+  );
+}
 
 /** What the definitions ask for that the broker does not do by itself, so that a consumer which only rejects lacks it. */
 export function plainConsumerWarnings(definitions: readonly QueueDefinition[]): string[] {

@@ -11,7 +11,7 @@ const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
 
 test.each([
-  ["Lazaret", ["send amq.default"]],
+  ["Lazaret", ["send q"]],
   ["a publisher that does not trace", []],
 ])("a message from %s stays in one trace through retry and replay", async (_, sends) => {
   exporter.reset();
