@@ -65,7 +65,7 @@ export function startProcess(
 ): Span | undefined {
   const otel = api();
   if (!otel) return undefined;
-  const { exchange, routingKey, headers } = history;
+  const { exchange = "", routingKey, headers } = history;
   const parent = otel.propagation.extract(otel.ROOT_CONTEXT, headers, {
     keys: (table) => table.fields.map((field) => field.name),
     get: (table, name) => table.text(name),

@@ -2,7 +2,9 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { type Client, connect, defineQueue } from "../../src/index.js";
 import { parseDefinitions } from "../../src/topology/file.js";
 import { blocksIn } from "../docs/pages.js";
+import { ownBroker } from "../support/broker.js";
 import { client, fill, ids, take } from "../support/client.js";
+import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";
 
@@ -125,4 +127,17 @@ test("two consumers of one queue are warned of only when their bindings differ",
   expect(c.seen.log).toEqual([]);
   await consume("q", "b");
   expect(c.seen.log).toEqual([expect.stringContaining('"q" is consumed twice, with different bindings')]);
+});
+
+slowTest("a plugin's exchange is declared with its arguments, and routes", async () => {
+  const v = await vhost(await ownBroker({ plugins: ["rabbitmq_consistent_hash_exchange"] }));
+  const c = await client(v.url);
+  const exchangeArguments = { "hash-property": "message_id" };
+  const bindings = [{ exchange: "e", type: "x-consistent-hash", routingKey: "1", exchangeArguments }] as const;
+  const seen: string[] = [];
+  for (const name of ["a", "b"]) await c.consume(defineQueue({ name, bindings }), () => void seen.push(name));
+  // They share one routing key, so only hashing by id spreads them.
+  await Promise.all(ids(40).map((messageId) => c.publish({ exchange: "e", body: 1, messageId })));
+  await until(() => seen.length === 40);
+  expect(new Set(seen)).toEqual(new Set(["a", "b"]));
 });
