@@ -1,15 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseDuration } from "../duration.js";
-import {
-  type BindingArguments,
-  type ExchangeType,
-  HIGHEST_DELIVERY_LIMIT,
-  type QueueDefinition,
-} from "./definition.js";
+import type { DeclareArguments, ExchangeType } from "./arguments.js";
+import { type BindingArguments, HIGHEST_DELIVERY_LIMIT, type QueueDefinition } from "./definition.js";
 import { deadLetterExchangeOf, deadLetterQueueOf, suspectQueueOf, waitQueuesOf } from "./names.js";
 import { refuse } from "./validation.js";
 
-export type QueueArguments = Record<string, string | number>;
+export type QueueArguments = Record<string, string | number | boolean>;
 
 export interface PlannedExchange {
   name: string;
@@ -18,6 +14,7 @@ export interface PlannedExchange {
   type: ExchangeType;
   /** No definition states the type, so one that does may overrule it. */
   typeAssumed: boolean;
+  arguments?: DeclareArguments;
 }
 
 export interface PlannedQueue {
@@ -78,7 +75,12 @@ export function planTopology(definition: QueueDefinition): Topology {
   const work = (route: QueueArguments, deliveryLimit: number | undefined): PlannedQueue => ({
     name,
     role: "work",
-    arguments: { "x-queue-type": definition.type, ...route, ...limitsOf(definition, deliveryLimit) },
+    arguments: {
+      "x-queue-type": definition.type,
+      ...route,
+      ...limitsOf(definition, deliveryLimit),
+      ...featuresOf(definition),
+    },
   });
   const wait = (queue: string, ms: number): PlannedQueue =>
     quorum(queue, "wait", { "x-message-ttl": ms, ...toQueue(name), ...AT_LEAST_ONCE });
@@ -91,8 +93,14 @@ export function planTopology(definition: QueueDefinition): Topology {
           { ...work(toQueue(retry.waitQueue), noLimit), loop: true },
           { ...wait(retry.waitQueue, parseDuration(retry.delay, "retry.delay")), loop: true },
         ];
-  const sources = bindings.map(({ exchange, type }): PlannedExchange => {
-    return { name: exchange, role: "source", type: type ?? "topic", typeAssumed: type === undefined };
+  const sources = bindings.map(({ exchange, type, exchangeArguments }): PlannedExchange => {
+    return {
+      name: exchange,
+      role: "source",
+      type: type ?? "topic",
+      typeAssumed: type === undefined,
+      ...(exchangeArguments && { arguments: exchangeArguments }),
+    };
   });
   return mergeTopologies([
     {
@@ -104,17 +112,24 @@ export function planTopology(definition: QueueDefinition): Topology {
           ? [quorum(suspectQueueOf(name), "suspect", { "x-delivery-limit": 1, ...toDlq, ...AT_LEAST_ONCE })]
           : []),
       ],
-      bindings: [
-        { exchange: dlx, queue: dlq, routingKey: name, arguments: {} },
-        ...bindings.map(({ exchange, type = "topic", routingKey, arguments: headers }) => ({
-          exchange,
-          queue: name,
-          routingKey: routingKey ?? (type === "topic" ? "#" : ""),
-          arguments: { ...headers },
-        })),
-      ],
+      bindings: [{ exchange: dlx, queue: dlq, routingKey: name, arguments: {} }, ...planBindings(definition)],
     },
   ]);
+}
+
+/** The bindings that lead to a definition's work queue, with their defaults filled in. */
+export function planBindings({ name, bindings }: QueueDefinition): PlannedBinding[] {
+  return bindings.map(({ exchange, type = "topic", routingKey, arguments: headers }) => ({
+    exchange,
+    queue: name,
+    routingKey: routingKey ?? (type === "topic" ? "#" : ""),
+    arguments: { ...headers },
+  }));
+}
+
+/** Equal for two bindings that the broker takes for the same. */
+export function bindingKey({ exchange, queue, routingKey, arguments: headers }: PlannedBinding): string {
+  return JSON.stringify([exchange, queue, routingKey, Object.entries(headers).sort()]);
 }
 
 function limitsOf(
@@ -131,6 +146,14 @@ function limitsOf(
   };
 }
 
+function featuresOf({ singleActiveConsumer, maxPriority, arguments: further }: QueueDefinition): QueueArguments {
+  return {
+    ...(singleActiveConsumer && { "x-single-active-consumer": true }),
+    ...(maxPriority !== undefined && { "x-max-priority": maxPriority }),
+    ...further,
+  };
+}
+
 /** One topology for several. What they share appears once; where they contradict each other, it throws INVALID_INPUT. */
 export function mergeTopologies(topologies: readonly Topology[]): Topology {
   const exchanges = new Map<string, PlannedExchange>();
@@ -141,10 +164,7 @@ export function mergeTopologies(topologies: readonly Topology[]): Topology {
       exchanges.set(exchange.name, mergeExchanges(exchanges.get(exchange.name) ?? exchange, exchange));
     }
     for (const queue of topology.queues) queues.set(queue.name, mergeQueues(queues.get(queue.name) ?? queue, queue));
-    for (const binding of topology.bindings) {
-      const { exchange, queue, routingKey, arguments: headers } = binding;
-      bindings.set(JSON.stringify([exchange, queue, routingKey, Object.entries(headers).sort()]), binding);
-    }
+    for (const binding of topology.bindings) bindings.set(bindingKey(binding), binding);
   }
   const merged = { exchanges: [...exchanges.values()], queues: [...queues.values()], bindings: [...bindings.values()] };
   checkOneDlqEach(merged);
@@ -165,7 +185,11 @@ function mergeExchanges(a: PlannedExchange, b: PlannedExchange): PlannedExchange
   if (a.typeAssumed) return b;
   if (b.typeAssumed) return a;
   if (a.type !== b.type) refuse(`Exchange "${a.name}" is given two types, ${a.type} and ${b.type}. Make them agree.`);
-  return a.role === "dead-letter" ? a : b;
+  if (a.arguments && b.arguments && !isDeepStrictEqual(a.arguments, b.arguments)) {
+    refuse(`Exchange "${a.name}" is given two different sets of exchangeArguments. Make them agree.`);
+  }
+  if (b.role === "dead-letter") return b;
+  return a.role === "dead-letter" || a.arguments ? a : b;
 }
 
 function mergeQueues(a: PlannedQueue, b: PlannedQueue): PlannedQueue {
