@@ -1,28 +1,56 @@
 // Delivery is at least once, so a handler can see a message twice, even at the same moment in two processes.
-// Checking first and acting afterwards leaves a gap. Make the effect and its key one atomic write instead.
-// Here that is a hard link, which fails if the name is taken. In SQL it is INSERT … ON CONFLICT DO NOTHING.
-import { randomUUID } from "node:crypto";
-import { link, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { defineQueue, PermanentError } from "lazaret";
+// Checking first and acting afterwards leaves a gap. Write the effect and its key in one transaction instead.
+//
+//   const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL });
+//   await pool.query(TABLES);
+//   await client.consume(payments, creditAccount, { middleware: [inTransaction(pool)] });
+import { AsyncLocalStorage } from "node:async_hooks";
+import { defineQueue } from "lazaret";
+import { z } from "zod";
 
-export const payments = defineQueue({ name: "payments" });
+export const TABLES = `
+  CREATE TABLE IF NOT EXISTS payments (id text PRIMARY KEY);
+  CREATE TABLE IF NOT EXISTS accounts (id text PRIMARY KEY, cents bigint NOT NULL)`;
 
-/** A handler that writes one receipt for each payment into `folder`, however often the payment arrives. */
-export function writeReceipts(folder) {
-  return async ({ body, bytes }) => {
-    // The business's own key also catches a payment that was published twice, under two message ids.
-    const key = body?.paymentId;
-    if (typeof key !== "string" || !/^[\w-]{1,64}$/.test(key)) throw new PermanentError("The payment has no valid id.");
+export const payments = defineQueue({
+  name: "payments",
+  schema: z.object({ paymentId: z.string().min(1), account: z.string(), cents: z.int().positive() }),
+});
 
-    const draft = join(folder, `.${randomUUID()}`);
-    await writeFile(draft, bytes, { flush: true });
+const transaction = new AsyncLocalStorage();
+
+/** Middleware that commits when the handler returns, and rolls back when it throws. The ack follows the commit. */
+export function inTransaction(pool) {
+  return async (_message, { signal }, next) => {
+    const db = await pool.connect();
+    // A lost connection fails the next query. Without a listener it would also end the process.
+    let broken;
+    const markBroken = (error) => {
+      broken = error;
+    };
+    db.on("error", markBroken);
     try {
-      await link(draft, join(folder, `${key}.json`));
+      await db.query("BEGIN ISOLATION LEVEL READ COMMITTED");
+      await transaction.run(db, next);
+      signal.throwIfAborted();
+      await db.query("COMMIT");
     } catch (error) {
-      if (error.code !== "EEXIST") throw error;
+      await db.query("ROLLBACK").catch(markBroken);
+      throw error;
     } finally {
-      await rm(draft);
+      db.off("error", markBroken);
+      db.release(broken);
     }
   };
+}
+
+/** Credits each payment once, however often it arrives. */
+export async function creditAccount({ body }) {
+  const db = transaction.getStore();
+  // The business's own key also catches a payment that was published twice, under two message ids.
+  // A second transaction with the same key waits here until the first has ended.
+  const inserted = await db.query("INSERT INTO payments VALUES ($1) ON CONFLICT DO NOTHING", [body.paymentId]);
+  if (inserted.rowCount === 0) return;
+  const updated = await db.query("UPDATE accounts SET cents = cents + $2 WHERE id = $1", [body.account, body.cents]);
+  if (updated.rowCount === 0) throw new Error(`The account ${body.account} does not exist yet.`);
 }

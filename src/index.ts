@@ -4,11 +4,13 @@ export type { Consumer } from "./consumer/consumer.js";
 export type { ParkReason } from "./consumer/decide.js";
 export type { ConsumerEvents, ConsumerStats, ParkedEvent, PauseEvent, RetriedEvent } from "./consumer/events.js";
 export type { Handler, HandlerContext, Message } from "./consumer/handler.js";
-export { isPermanent, PermanentError, RetryAfterError } from "./consumer/handler-errors.js";
+export { isPermanent, PermanentError, RetryAfterError, RetryableError } from "./consumer/handler-errors.js";
 export type { Health } from "./consumer/health.js";
+export type { Middleware } from "./consumer/middleware.js";
 export type { CircuitBreakerOptions, CloseOptions, ConnectOptions, ConsumeOptions } from "./consumer/options.js";
 export type { PublishOptions } from "./consumer/outgoing.js";
 export type { Logger } from "./consumer/reporter.js";
+export { type Route, type RouteOptions, route, router } from "./consumer/router.js";
 export type { Duration } from "./duration.js";
 export { type ErrorCode, LazaretError, PublishError, type PublishOutcome } from "./errors.js";
 export type { FieldValue } from "./message/field-value.js";
@@ -16,6 +18,7 @@ export type { PropertyValues } from "./message/properties.js";
 export {
   type Binding,
   type DeadLetterOptions,
+  type DecodeContext,
   type Decoder,
   defineQueue,
   type Overflow,

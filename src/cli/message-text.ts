@@ -1,11 +1,11 @@
 import type { LetterDetail } from "../archive/read.js";
-import { isDeathHeader, isDeliveryCountHeader, isOwnHeader } from "../message/headers.js";
+import { HEADER, isDeathHeader, isDeliveryCountHeader, isOwnHeader } from "../message/headers.js";
 import type { Shown, ShownBody } from "../message/shown.js";
 import { figure } from "./figures.js";
 import { printable } from "./printable.js";
 
 const LABEL_WIDTH = 13;
-const BRIEF = { characters: 300, stackLines: 4, bodyLines: 12, hexRows: 4 };
+const BRIEF = { characters: 300, causes: 5, stackLines: 4, bodyLines: 12, hexRows: 4 };
 const HEX_ROW = 16;
 
 /** A dead letter for the terminal. Every line of its content is indented, so none can pose as ours. */
@@ -28,10 +28,18 @@ export function messageText(message: Shown, full: boolean): string {
   ];
   const error = [failure.errorType, failure.errorMessage].filter(Boolean).join(": ");
   const stack = failure.errorStack?.split(/\r?\n/).filter((line) => full || !(error && line.includes(error))) ?? [];
+  // These headers may be left over from an earlier failure than the one shown.
+  const isOurError = failure.errorType === headers[HEADER.errorType] && dialect === null;
+  const errorLines = (name: string): string[] => {
+    const text = headers[name];
+    return isOurError && typeof text === "string" ? head(text.split(/\r?\n/), full ? Infinity : BRIEF.causes) : [];
+  };
   const { originalExchange: exchange, originalRoutingKey: key } = failure;
   const rows: [string, string[]][] = [
     ["Failed in", [brief(circumstances.filter(Boolean).join(", "))]],
     ["Error", error ? [brief(error)] : []],
+    ["Code", errorLines(HEADER.errorCode).map(brief)],
+    ["Caused by", errorLines(HEADER.errorCauses).map(brief)],
     ["Stack", head(stack, full ? Infinity : BRIEF.stackLines).map((line) => brief(line.trim()))],
     ["Sent to", key === null ? [] : [brief(`${exchangeText(exchange)} with key "${key}"`)]],
     ["Properties", pairs(Object.entries(message.properties).filter(([name]) => name !== "messageId"))],

@@ -1,9 +1,10 @@
-import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { formatDuration } from "../duration.js";
 import { LazaretError } from "../errors.js";
-import type { Decoder, QueueDefinition } from "../topology/definition.js";
+import type { QueueDefinition } from "../topology/definition.js";
+import { readMessage } from "./body.js";
 import type { Failed } from "./decide.js";
-import { AttemptContext, type Handler, viewOf } from "./handler.js";
+import { AttemptContext, type Handler } from "./handler.js";
+import { refusalOf } from "./handler-errors.js";
 import type { Arrival, History } from "./history.js";
 
 /** How an attempt ended. An interrupted one says nothing about the message, and is not counted. */
@@ -54,13 +55,14 @@ export class Attempt {
 
   async #run({ definition, handler }: HandlerSettings, arrival: Arrival, history: History): Promise<AttemptResult> {
     try {
-      const read = await readBody(arrival.body, definition);
+      const context = new AttemptContext(this.#controller, history);
+      const read = await readMessage(definition, arrival, history, context);
       if (read.kind === "failed") return read;
       if (!this.#resolve) return { kind: "interrupted" };
-      await handler(viewOf(arrival, history, read.body), new AttemptContext(this.#controller, history));
+      await handler(read.message, context);
       return { kind: "handled" };
     } catch (error) {
-      return { kind: "failed", cause: "error", error };
+      return { kind: "failed", cause: refusalOf(error) ?? "error", error };
     }
   }
 
@@ -72,46 +74,4 @@ export class Attempt {
     resolve(result);
     if (abortWith) this.#controller.abort(abortWith);
   }
-}
-
-/** A body that does not match the queue's schema. */
-class SchemaError extends Error {
-  override name = "SchemaError";
-}
-
-const MAX_ISSUES_SHOWN = 10;
-const utf8 = new TextDecoder("utf-8", { fatal: true });
-
-/**
- * The decoded, validated body, or why there is none. If the schema itself throws, that says nothing about the body, so
- * the error is passed on and counts as a handler's error.
- */
-async function readBody<Body>(
-  bytes: Buffer,
-  { decode, schema }: QueueDefinition<Body>,
-): Promise<{ kind: "read"; body: Body } | Failed> {
-  let value: unknown;
-  try {
-    value = await decodeWith(decode, bytes);
-  } catch (error) {
-    return { kind: "failed", cause: "undecodable", error };
-  }
-  if (!schema) return { kind: "read", body: value as Body };
-  const result = await schema["~standard"].validate(value);
-  if (!result.issues) return { kind: "read", body: result.value };
-  return { kind: "failed", cause: "invalid", error: new SchemaError(describeIssues(result.issues)) };
-}
-
-function decodeWith(decode: Decoder, bytes: Buffer): unknown {
-  if (typeof decode === "function") return decode(bytes);
-  if (decode === "bytes") return bytes;
-  return decode === "text" ? utf8.decode(bytes) : JSON.parse(utf8.decode(bytes));
-}
-
-function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
-  const shown = issues.slice(0, MAX_ISSUES_SHOWN).map(({ path = [], message }) => {
-    const keys = Array.from(path, (step) => String(typeof step === "object" ? step.key : step));
-    return `${keys.join(".") || "body"}: ${message}`;
-  });
-  return [...shown, ...(issues.length > shown.length ? [`and ${issues.length - shown.length} more`] : [])].join("; ");
 }

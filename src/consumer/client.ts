@@ -9,6 +9,7 @@ import { Consumer, type SharedClient } from "./consumer.js";
 import type { ConsumerEvents, ConsumerStats } from "./events.js";
 import type { Handler } from "./handler.js";
 import { type Health, unhealthy, worstOf } from "./health.js";
+import { withMiddleware } from "./middleware.js";
 import {
   type ClientSettings,
   type CloseOptions,
@@ -88,14 +89,15 @@ export class Client extends EventEmitter<ClientEvents> {
   async consume<Body>(
     queue: QueueDefinition<Body>,
     handler: Handler<Body>,
-    options: ConsumeOptions = {},
+    options: ConsumeOptions<NoInfer<Body>> = {},
   ): Promise<Consumer> {
     const definition = checkDefinition(queue);
     if (typeof handler !== "function") refuse(`The consumer of "${definition.name}" needs a handler function.`);
     const settings = checkConsumeOptions(options, definition.name);
     const closedError = (): LazaretError => new LazaretError("CLOSED", "The client is closed.");
     if (this.#closed) throw closedError();
-    const work = { definition, handler: handler as Handler, timeoutMs: settings.timeoutMs };
+    const wrapped = withMiddleware(handler as Handler, settings.middleware);
+    const work = { definition, handler: wrapped, timeoutMs: settings.timeoutMs };
     const consumer = await Consumer.start(this.#shared, work, settings);
     if (this.#closed) {
       await consumer.close({ timeout: "0ms" });

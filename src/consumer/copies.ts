@@ -83,6 +83,8 @@ function withFailure(consumed: ConsumedMessage, { attempt, reason, error, at, ho
     [HEADER.errorType]: error.type,
     [HEADER.errorMessage]: error.message,
     [HEADER.errorStack]: error.stack,
+    [HEADER.errorCode]: error.code,
+    [HEADER.errorCauses]: error.causes,
     [HEADER.firstFailedAt]: history.headers.text(HEADER.firstFailedAt) ?? at.toISOString(),
     [HEADER.failedAt]: at.toISOString(),
     [HEADER.host]: host,

@@ -4,12 +4,12 @@ import type { History } from "./history.js";
 import type { RetryPolicy } from "./policy.js";
 
 /** Why a message was parked. */
-export type ParkReason = "permanent" | "exhausted" | "undecodable" | "invalid" | "crash";
+export type ParkReason = "permanent" | "exhausted" | "undecodable" | "invalid" | "unmatched" | "crash";
 
 /** An attempt that did not succeed. `error` is whatever was thrown. */
 export interface Failed {
   readonly kind: "failed";
-  readonly cause: "error" | "timeout" | "undecodable" | "invalid" | "crash";
+  readonly cause: "error" | "timeout" | "undecodable" | "invalid" | "unmatched" | "crash";
   readonly error: unknown;
 }
 

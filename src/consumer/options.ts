@@ -2,6 +2,7 @@ import { parseAddress } from "../amqp/address.js";
 import type { TlsOptions } from "../amqp/connection.js";
 import { type Duration, LONGEST_TIMER_MS, parseDuration } from "../duration.js";
 import { checkChoice, checkCount, checkKeys, checkShortString, refuse } from "../topology/validation.js";
+import { checkMiddleware, type Middleware } from "./middleware.js";
 import { DEFAULT_LOGGER, type Logger } from "./reporter.js";
 
 export interface ConnectOptions {
@@ -57,7 +58,7 @@ export interface CircuitBreakerOptions {
   readonly cooldown?: Duration;
 }
 
-export interface ConsumeOptions {
+export interface ConsumeOptions<Body = unknown> {
   /** The most handlers that run at once. Default: 10, or `prefetch` if that is less. */
   readonly concurrency?: number;
   /** The most messages held at once, running or waiting. Default: twice `concurrency`. */
@@ -66,6 +67,8 @@ export interface ConsumeOptions {
   readonly timeout?: Duration;
   /** "declare" (the default) makes the definition's queues. "existing" only checks that they are there. */
   readonly topology?: "declare" | "existing";
+  /** Runs around the handler, the first outermost, within its timeout. Default: none. */
+  readonly middleware?: readonly Middleware<Body>[];
   /** Marks errors of your own or of a library as permanent, so that they are parked without a retry. */
   readonly isPermanent?: (error: unknown) => boolean;
   /** Pauses on a run of failures, and resumes when a probe succeeds. Default: off. */
@@ -83,14 +86,23 @@ export interface ConsumerSettings {
   readonly prefetch: number;
   readonly timeoutMs: number;
   readonly topology: "declare" | "existing";
+  readonly middleware: readonly Middleware[];
   readonly isPermanent: ((error: unknown) => boolean) | undefined;
   readonly breaker: BreakerSettings | undefined;
 }
 
 const MAX_PREFETCH = 65_535;
-const CONSUME_OPTIONS = ["concurrency", "prefetch", "timeout", "topology", "isPermanent", "circuitBreaker"];
+const CONSUME_OPTIONS = [
+  "concurrency",
+  "prefetch",
+  "timeout",
+  "topology",
+  "isPermanent",
+  "circuitBreaker",
+  "middleware",
+];
 
-export function checkConsumeOptions(options: ConsumeOptions, queue: string): ConsumerSettings {
+export function checkConsumeOptions<Body>(options: ConsumeOptions<Body>, queue: string): ConsumerSettings {
   const where = `The consumer of "${queue}"`;
   checkKeys(options as unknown, CONSUME_OPTIONS, where);
   const { timeout = "30s", topology = "declare", isPermanent, circuitBreaker = false } = options;
@@ -104,6 +116,7 @@ export function checkConsumeOptions(options: ConsumeOptions, queue: string): Con
     prefetch: given ?? Math.min(2 * concurrency, MAX_PREFETCH),
     timeoutMs: checkTimer(timeout, `${where}: timeout`),
     topology: checkChoice(topology, ["declare", "existing"], `${where}: topology`),
+    middleware: checkMiddleware(options.middleware ?? [], `${where}: middleware`),
     isPermanent,
     breaker: circuitBreaker === false ? undefined : checkBreaker(circuitBreaker, `${where}: circuitBreaker`),
   };

@@ -38,6 +38,7 @@ const MEANINGS: ReadonlyMap<string | null, string> = new Map([
   ["exhausted", "it used up its retries"],
   ["undecodable", "its body could not be parsed, so the handler did not run"],
   ["invalid", "its body did not fit the queue's schema, so the handler did not run"],
+  ["unmatched", "the consumer has no route for its routing key and type, so no handler ran"],
   ["crash", "the consumer's process died again and again while it held the message"],
 ]);
 
@@ -179,6 +180,7 @@ const BY_REASON: ReadonlyMap<string | null, string> = new Map([
   ],
   ["undecodable", "Fix the publisher, or the consumer's body format. Unchanged, the message fails again."],
   ["invalid", "Fix the publisher, or the consumer's schema. Unchanged, the message fails again."],
+  ["unmatched", "Add a route to the consumer, or remove the binding. Until then, the message fails again."],
   [
     "crash",
     "Find what kills the process, such as running out of memory. Until that is fixed, a replay kills it again.",

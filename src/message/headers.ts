@@ -35,6 +35,9 @@ export const HEADER = {
   errorType: "lazaret-error-type",
   errorMessage: "lazaret-error-message",
   errorStack: "lazaret-error-stack",
+  errorCode: "lazaret-error-code",
+  /** One line for each error in the chain of causes, the nearest first. */
+  errorCauses: "lazaret-error-causes",
   firstFailedAt: "lazaret-first-failed-at",
   failedAt: "lazaret-failed-at",
   host: "lazaret-host",

@@ -6,7 +6,7 @@ import { type Declared, inDeclaredCharset } from "./bodies/charset.js";
 import type { BodyDecoder } from "./body-format.js";
 
 /** A body that is larger than this, as it is or unpacked, is neither unpacked nor parsed. */
-const MAX_READABLE_BYTES = 8 * 2 ** 20;
+export const MAX_READABLE_BYTES = 8 * 2 ** 20;
 
 /** A body for people and for filters. The message itself is never changed. */
 export interface ReadableBody {
@@ -69,8 +69,13 @@ export function readableBody(body: Buffer): ReadableBody {
   return { bytes, gzip: unpacked !== undefined, text: isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : null };
 }
 
+/** Whether the bytes start as gzip does. */
+export function isGzip(bytes: Buffer): boolean {
+  return bytes[0] === 0x1f && bytes[1] === 0x8b;
+}
+
 function unpack(body: Buffer): Buffer | undefined {
-  if (body[0] !== 0x1f || body[1] !== 0x8b) return undefined;
+  if (!isGzip(body)) return undefined;
   try {
     return gunzipSync(body, { maxOutputLength: MAX_READABLE_BYTES });
   } catch {

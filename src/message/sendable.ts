@@ -75,6 +75,7 @@ function fitFailure(properties: Properties, limit: number): Properties {
     fitted = fitted.with({ headers: fitted.headers.with({ [name]: shorter }) });
   };
   shorten(HEADER.errorStack, 0);
+  shorten(HEADER.errorCauses, 0);
   shorten(HEADER.errorMessage, 120);
   if (fitted.bytes.length <= limit) return fitted;
   return fitted.with({ headers: withoutLargest(fitted.headers, fitted.bytes.length - limit) });

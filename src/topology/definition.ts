@@ -1,5 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../duration.js";
+import type { FieldValue } from "../message/field-value.js";
+import type { PropertyValues } from "../message/properties.js";
 import { deadLetterExchangeOf, deadLetterQueueOf, suspectQueueOf, waitQueuesOf } from "./names.js";
 import {
   checkBoolean,
@@ -69,8 +71,21 @@ function checkArguments(value: unknown, where: string): BindingArguments {
 
 export type QueueType = "quorum" | "classic";
 
-/** How a body's bytes become `message.body`. A message that cannot be decoded is parked at once. */
-export type Decoder = "json" | "text" | "bytes" | ((bytes: Buffer) => unknown);
+/** What a `decode` function knows of a message besides its bytes. All is as the publisher sent it. */
+export interface DecodeContext {
+  readonly exchange: string;
+  readonly routingKey: string;
+  readonly headers: Record<string, FieldValue>;
+  readonly properties: PropertyValues;
+  /** The attempt's signal. Pass it to what you await. */
+  readonly signal: AbortSignal;
+}
+
+/**
+ * How a body's bytes become `message.body`. "json" and "text" unpack a body whose `contentEncoding` is gzip. A message
+ * that cannot be decoded is parked at once, unless the function throws `RetryableError` or `RetryAfterError`.
+ */
+export type Decoder = "json" | "text" | "bytes" | ((bytes: Buffer, context: DecodeContext) => unknown);
 
 /**
  * What a full queue does.
@@ -150,7 +165,7 @@ type Decoded<Decode> = Decode extends "text"
   ? string
   : Decode extends "bytes"
     ? Buffer
-    : Decode extends (bytes: Buffer) => infer Value
+    : Decode extends (bytes: Buffer, context: DecodeContext) => infer Value
       ? Awaited<Value>
       : unknown;
 
@@ -233,7 +248,7 @@ export function checkDefinition(options: unknown): QueueDefinition {
   return Object.freeze(definition);
 }
 
-function checkSchema(schema: unknown, option: string): StandardSchemaV1 | undefined {
+export function checkSchema(schema: unknown, option: string): StandardSchemaV1 | undefined {
   if (schema === undefined) return undefined;
   const candidate = schema as StandardSchemaV1 | null;
   if (typeof candidate?.["~standard"]?.validate === "function") return candidate;

@@ -47,6 +47,7 @@ describe.each(["quorum", "classic"] as const)("on a %s queue", (type) => {
       "lazaret-error-type": "TariffError",
       "lazaret-error-message": "no tariff",
       "lazaret-error-stack": expect.stringMatching(/failures\.test\.ts.*Caused by: Error: lookup failed/s),
+      "lazaret-error-causes": "Error: lookup failed",
       "lazaret-first-failed-at": expect.stringMatching(/^20.*Z$/),
       "lazaret-failed-at": expect.stringMatching(/^20.*Z$/),
       "lazaret-host": hostname(),

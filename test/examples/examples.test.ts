@@ -1,9 +1,8 @@
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { built, startNode } from "../support/child.js";
 import { client } from "../support/client.js";
-import { tempFolder } from "../support/folder.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";
 
@@ -26,20 +25,6 @@ test("the service answers its probes, and on SIGTERM finishes what it has begun"
   service.child.kill("SIGTERM");
   expect(await service.done).toMatchObject({ code: 0, stdout: expect.stringContaining('sent "a@example.com"') });
   expect(await v.depth("emails")).toBe(0);
-});
-
-test("the idempotent handler writes one receipt for a payment that arrives many times", async () => {
-  const folder = tempFolder();
-  const script = `
-    import { runHandler } from "lazaret/testing";
-    import { payments, writeReceipts } from ${JSON.stringify(example("idempotent-handler.mjs"))};
-    const run = (paymentId, copy) => runHandler(payments, writeReceipts(process.argv[1]), { body: { paymentId, copy } });
-    const outcomes = [await run("p1", 0), ...(await Promise.all([run("p1", 1), run("p2", 0), run("p2", 1), run("../p3", 0)]))];
-    console.log(JSON.stringify(outcomes.map(({ action }) => action)));`;
-  const { json } = await startNode(["--input-type=module", "-e", script, folder], { cwd: built("..") }).done;
-  expect(json).toEqual(["ack", "ack", "ack", "ack", "park"]);
-  expect(readdirSync(folder)).toEqual(["p1.json", "p2.json"]);
-  expect(JSON.parse(readFileSync(join(folder, "p1.json"), "utf8"))).toEqual({ paymentId: "p1", copy: 0 });
 });
 
 test("the README's consumer runs as it is", async () => {

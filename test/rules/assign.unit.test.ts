@@ -100,3 +100,11 @@ test.each([
 ])("a rule with %j is refused", (entry, problem) => {
   expect(() => rulesOn(undefined, PLACE, { delays: ["1m"], ...entry })).toThrow(problem);
 });
+
+test("a rule leaves alone what no route took", async () => {
+  const archive = await opened();
+  await store(archive, [parked("a", "exhausted"), parked("b", "unmatched")]);
+  const rules = rulesOn(archive, PLACE, { name: "all", delays: ["1h"] });
+  const owners = (await letters(archive)).map(async (letter) => (await rules.ofLetter(letter))?.rule);
+  expect(await Promise.all(owners)).toEqual(["all", undefined]);
+});

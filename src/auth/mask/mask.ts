@@ -30,7 +30,7 @@ export interface MaskedMessage extends WireMessage {
 
 /** Headers that hold an error's text, also one that is left over from an earlier failure. */
 const ERROR_TEXT =
-  /(error|exception|fault).*(message|stack|trace|detail)|(x-last-error|reason_poisoned|traceback|backtrace|retry_info\.error|^body\.exception)$/;
+  /(error|exception|fault).*(message|stack|trace|detail)|(lazaret-error-(code|causes)|x-last-error|reason_poisoned|traceback|backtrace|retry_info\.error|^body\.exception)$/;
 const ERROR_KNOWN_BY = 64;
 
 /**

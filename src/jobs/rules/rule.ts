@@ -30,7 +30,7 @@ export interface RulesContext {
 }
 
 /** The reasons for parking a message that another try will not cure, or that may take a consumer down. */
-const LEFT_ALONE = ["crash", "permanent", "invalid", "undecodable"];
+const LEFT_ALONE = ["crash", "permanent", "invalid", "undecodable", "unmatched"];
 const FILTER_MS = 1000;
 
 /** The name of a rule's jobs in the action log. No token can have it. */
