@@ -105,6 +105,7 @@ test("a rule leaves alone what no route took", async () => {
   const archive = await opened();
   await store(archive, [parked("a", "exhausted"), parked("b", "unmatched")]);
   const rules = rulesOn(archive, PLACE, { name: "all", delays: ["1h"] });
+  await advanceRules(rules.context, () => {});
   const owners = (await letters(archive)).map(async (letter) => (await rules.ofLetter(letter))?.rule);
   expect(await Promise.all(owners)).toEqual(["all", undefined]);
 });
