@@ -88,7 +88,7 @@ export class Client extends EventEmitter<ClientEvents> {
   async consume<Body>(
     queue: QueueDefinition<Body>,
     handler: Handler<Body>,
-    options: ConsumeOptions = {},
+    options: ConsumeOptions<NoInfer<Body>> = {},
   ): Promise<Consumer> {
     const definition = checkDefinition(queue);
     if (typeof handler !== "function") refuse(`The consumer of "${definition.name}" needs a handler function.`);

@@ -10,6 +10,7 @@ import { type BreakerState, CircuitBreaker } from "./circuit-breaker.js";
 import { type ConsumerEvents, type ConsumerStats, emptyStats, type PauseEvent } from "./events.js";
 import { type Health, unhealthy, worstOf } from "./health.js";
 import { isolationLock, type LockParticipant } from "./isolation-lock.js";
+import { checkOrderable } from "./key-order.js";
 import { type ConsumerContext, Mover } from "./mover.js";
 import { type CloseOptions, type ConsumerSettings, checkCloseOptions } from "./options.js";
 import { type Logger, Reporter } from "./reporter.js";
@@ -73,16 +74,23 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
       slots: () => this.#slots(),
       stuckChanged: () => this.#update(),
       suspectAdded: () => this.#suspects?.check(),
+      becameIdle: () => this.#subscription.update(),
       throttled: () => this.#subscription.throttled(),
       sync,
     };
     const worker = new Worker(this.#context, mover, owner);
     this.#subscription = new Subscription(client.consuming, this.queue, client.maxDelayMs, {
-      prefetch: () => (this.#slots() === 0 ? 0 : breaker.state === "probing" ? 1 : settings.prefetch),
+      prefetch: () => this.#prefetch(),
       setUp: (connection) => topology.repair(connection),
       deliver: (delivery) => this.#deliver(delivery),
       lost: (error) => this.#lost(error),
       problem: (error) => reporter.problem(error),
+      ordered: settings.orderBy && {
+        busy: () => worker.busy,
+        givenBack: (count) => {
+          this.#context.stats.givenBack += count;
+        },
+      },
     });
     const { suspectQueue } = topology.policy;
     const mayRun = (): boolean => this.#slots() > 0;
@@ -98,6 +106,7 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
 
   /** For `Client` alone: use `client.consume`. */
   static async start(client: SharedClient, work: HandlerSettings, settings: ConsumerSettings): Promise<Consumer> {
+    if (settings.orderBy) checkOrderable(work.definition, settings);
     for (;;) {
       const connection = await client.consuming.ready();
       let consumer: Consumer | undefined;
@@ -114,6 +123,12 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
         const text = `Queue "${consumer.queue}" runs on an existing topology, without: `;
         consumer.#context.reporter.log("warn", `${text}${consumer.protectionsOff.join("; ")}.`);
       }
+      if (settings.orderBy && work.definition.type === "classic" && work.definition.crashIsolation) {
+        const text =
+          `Queue "${consumer.queue}" has no crash isolation under orderBy, because a classic queue cannot tell a crash ` +
+          "from a shutdown. Use a quorum queue, or set crashIsolation: false.";
+        consumer.#context.reporter.log("warn", text);
+      }
       consumer.#suspects?.check();
       return consumer;
     }
@@ -127,6 +142,7 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
   /**
    * Starts no more handlers until `resume`, also across reconnects. Running ones finish, and waiting messages go back
    * to the queue without using an attempt. Resolves once the broker has stopped delivering; a handler may call it.
+   * With `orderBy` the messages go back only when the running handlers have ended, and it does not wait for that.
    */
   async pause(): Promise<void> {
     if (!this.#paused && !this.#closed) {
@@ -193,12 +209,25 @@ export class Consumer extends EventEmitter<ConsumerEvents> {
     this.#client.closed(this);
   }
 
+  #isStopped(): boolean {
+    const { settings, stats } = this.#context;
+    // With every slot stuck, the messages are better off in the queue, where another process can take them.
+    return this.#paused || this.#closed !== undefined || stats.stuck >= settings.concurrency;
+  }
+
+  #prefetch(): number {
+    const { settings, breaker } = this.#context;
+    if (this.#isStopped()) return 0;
+    // Ordered messages are held through an outage, since a requeue for each probe would use up their deliveries.
+    if (settings.orderBy || breaker.state === "closed") return settings.prefetch;
+    return breaker.state === "probing" ? 1 : 0;
+  }
+
   #slots(): number {
     const { concurrency } = this.#context.settings;
     const { stuck } = this.#context.stats;
     const { state } = this.#context.breaker;
-    // With every slot stuck, the messages are better off in the queue, where another process can take them.
-    if (this.#paused || this.#closed || state === "open" || stuck >= concurrency) return 0;
+    if (this.#isStopped() || state === "open") return 0;
     return state === "probing" ? stuck + 1 : concurrency;
   }
 

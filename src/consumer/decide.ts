@@ -85,6 +85,26 @@ export function decideArrival(policy: RetryPolicy, history: History, blameless: 
   return counted ? { action: "handle" } : { action: "mark", interruptions };
 }
 
+/** RabbitMQ 4's own limit, for a queue whose definition names none. */
+const ASSUMED_DELIVERY_LIMIT = 20;
+
+/**
+ * `decideArrival` for a consumer that keeps order. It gives messages back by requeue, which looks like a crash, and any
+ * copy loses its place. So a message stays until it has used half of its deliveries, and for good where none are counted.
+ */
+export function decideOrderedArrival(
+  policy: RetryPolicy,
+  history: History,
+  blameless: boolean,
+  now: number,
+  deliveryLimit: number = ASSUMED_DELIVERY_LIMIT,
+): ArrivalDecision {
+  const decision = decideArrival(policy, history, blameless, now);
+  if (decision.action === "postpone") return decision;
+  const isNearLimit = history.counted && history.returns >= Math.floor(deliveryLimit / 2);
+  return isNearLimit ? decision : { action: "handle" };
+}
+
 /**
  * How to give back a message that did not fail. A requeue keeps the order, but looks like an interruption and uses up
  * a delivery; a tail copy does neither.

@@ -26,7 +26,7 @@ export interface PauseEvent {
 
 /** The events of a consumer, which its client emits too. No listener is needed, not even for `error`. */
 export interface ConsumerEvents {
-  /** A wait queue holds the message. */
+  /** A wait queue holds the message. With `orderBy`, the consumer does. */
   retried: [event: RetriedEvent];
   /** The DLQ holds the message. */
   parked: [event: ParkedEvent];

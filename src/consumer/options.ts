@@ -2,6 +2,7 @@ import { parseAddress } from "../amqp/address.js";
 import type { TlsOptions } from "../amqp/connection.js";
 import { type Duration, LONGEST_TIMER_MS, parseDuration } from "../duration.js";
 import { checkChoice, checkCount, checkKeys, checkShortString, refuse } from "../topology/validation.js";
+import type { Message } from "./handler.js";
 import { DEFAULT_LOGGER, type Logger } from "./reporter.js";
 
 export interface ConnectOptions {
@@ -57,7 +58,7 @@ export interface CircuitBreakerOptions {
   readonly cooldown?: Duration;
 }
 
-export interface ConsumeOptions {
+export interface ConsumeOptions<Body = unknown> {
   /** The most handlers that run at once. Default: 10, or `prefetch` if that is less. */
   readonly concurrency?: number;
   /** The most messages held at once, running or waiting. Default: twice `concurrency`. */
@@ -70,6 +71,10 @@ export interface ConsumeOptions {
   readonly isPermanent?: (error: unknown) => boolean;
   /** Pauses on a run of failures, and resumes when a probe succeeds. Default: off. */
   readonly circuitBreaker?: boolean | CircuitBreakerOptions;
+  /** Messages with the same key run one at a time, in their order, and a failure is retried in place. Default: off. */
+  readonly orderBy?: (message: Message<Body>) => string;
+  /** The broker's `consumer_timeout`, within which the retries of `orderBy` must end. Default: "30m". */
+  readonly consumerTimeout?: Duration;
 }
 
 export interface BreakerSettings {
@@ -85,12 +90,23 @@ export interface ConsumerSettings {
   readonly topology: "declare" | "existing";
   readonly isPermanent: ((error: unknown) => boolean) | undefined;
   readonly breaker: BreakerSettings | undefined;
+  readonly orderBy: ((message: Message) => unknown) | undefined;
+  readonly consumerTimeoutMs: number;
 }
 
 const MAX_PREFETCH = 65_535;
-const CONSUME_OPTIONS = ["concurrency", "prefetch", "timeout", "topology", "isPermanent", "circuitBreaker"];
+const CONSUME_OPTIONS = [
+  "concurrency",
+  "prefetch",
+  "timeout",
+  "topology",
+  "isPermanent",
+  "circuitBreaker",
+  "orderBy",
+  "consumerTimeout",
+];
 
-export function checkConsumeOptions(options: ConsumeOptions, queue: string): ConsumerSettings {
+export function checkConsumeOptions<Body>(options: ConsumeOptions<Body>, queue: string): ConsumerSettings {
   const where = `The consumer of "${queue}"`;
   checkKeys(options as unknown, CONSUME_OPTIONS, where);
   const { timeout = "30s", topology = "declare", isPermanent, circuitBreaker = false } = options;
@@ -99,6 +115,8 @@ export function checkConsumeOptions(options: ConsumeOptions, queue: string): Con
   const concurrency = count(options.concurrency ?? Math.min(10, given ?? 10), "concurrency");
   if (isPermanent !== undefined && typeof isPermanent !== "function")
     refuse(`${where}: isPermanent must be a function.`);
+  const { orderBy, consumerTimeout = "30m" } = options;
+  if (orderBy !== undefined && typeof orderBy !== "function") refuse(`${where}: orderBy must be a function.`);
   return {
     concurrency,
     prefetch: given ?? Math.min(2 * concurrency, MAX_PREFETCH),
@@ -106,6 +124,8 @@ export function checkConsumeOptions(options: ConsumeOptions, queue: string): Con
     topology: checkChoice(topology, ["declare", "existing"], `${where}: topology`),
     isPermanent,
     breaker: circuitBreaker === false ? undefined : checkBreaker(circuitBreaker, `${where}: circuitBreaker`),
+    orderBy: orderBy as ConsumerSettings["orderBy"],
+    consumerTimeoutMs: checkTimer(consumerTimeout, `${where}: consumerTimeout`),
   };
 }
 

@@ -18,6 +18,11 @@ export interface SubscriptionOwner {
   /** A channel closed, and all that it held is back in the queue. */
   lost(error: LazaretError): void;
   problem(error: LazaretError): void;
+  /**
+   * Set where order is kept. After a cancel the broker would send later messages to a standby while we hold earlier
+   * ones. So the subscription stays while its owner is busy, and then closes its channel, which returns all at once.
+   */
+  readonly ordered?: { busy(): boolean; givenBack(count: number): void };
 }
 
 const RETIRE_POLL_MS = 100;
@@ -39,6 +44,7 @@ export class Subscription {
   #channel: Channel | undefined;
   #consumer: { tag: string; prefetch: number } | undefined;
   #subscribing = false;
+  #leaving: Promise<void> | undefined;
 
   constructor(consuming: ReconnectingConnection, queue: string, maxDelayMs: number, owner: SubscriptionOwner) {
     this.#consuming = consuming;
@@ -76,10 +82,19 @@ export class Subscription {
   async close(): Promise<void> {
     this.#closing.abort();
     this.#forget();
-    await Promise.all([...this.#channels].map((channel) => channel.close()));
+    await this.#leaving;
+    await Promise.all([...this.#channels].map((channel) => this.#leave(channel)));
+  }
+
+  async #leave(channel: Channel): Promise<void> {
+    const { ordered } = this.#owner;
+    ordered?.givenBack(channel.heldCount);
+    await channel.close();
+    if (ordered) this.#owner.lost(new LazaretError("CLOSED", `The consumer of "${this.#queue}" has stopped.`));
   }
 
   #isAsWanted(): boolean {
+    if (this.#consumer && this.#owner.ordered?.busy()) return true;
     return this.#channel !== undefined && (this.#consumer?.prefetch ?? 0) === this.#owner.prefetch();
   }
 
@@ -155,6 +170,11 @@ export class Subscription {
   async #adjust(): Promise<void> {
     const channel = this.#channel;
     if (channel && this.#consumer && !this.#isAsWanted()) {
+      if (this.#owner.ordered) {
+        this.#leaving = this.#leave(channel);
+        await this.#leaving;
+        return this.#forget();
+      }
       await channel.cancel(this.#consumer.tag);
       this.#consumer = undefined;
       this.#changed.notify();

@@ -3,20 +3,23 @@ import { LazaretError } from "../errors.js";
 import { Condition, within } from "../waiting.js";
 import { Attempt, type AttemptResult } from "./attempt.js";
 import type { ConsumedMessage } from "./copies.js";
-import { type ArrivalDecision, decideArrival, permanentReason } from "./decide.js";
+import { type ArrivalDecision, decideArrival, decideOrderedArrival, permanentReason } from "./decide.js";
 import { readHistory } from "./history.js";
 import { isolationLock } from "./isolation-lock.js";
+import { KeyOrder, OrderedMessage } from "./key-order.js";
 import type { ConsumerContext, Mover } from "./mover.js";
 import { type Span, startProcess } from "./tracing.js";
 
 /** What a worker needs from its consumer. */
 export interface WorkerOwner {
-  /** How many handlers may run now. At 0, what arrives is given back. */
+  /** How many handlers may run now. At 0, what arrives is given back, unless order is kept. */
   slots(): number;
   /** The number of stuck handlers has changed. */
   stuckChanged(): void;
   /** A message has been moved to the suspect queue. */
   suspectAdded(): void;
+  /** With `orderBy`: `busy` has become false. */
+  becameIdle(): void;
   throttled(): Promise<void>;
   sync(): Promise<void>;
 }
@@ -29,6 +32,8 @@ export class Worker {
   readonly #context: ConsumerContext;
   readonly #mover: Mover;
   readonly #owner: WorkerOwner;
+  /** With `orderBy`, messages wait here and not in `#waiting`. */
+  readonly #order: KeyOrder | undefined;
   // These two are replaced when empty. In V8, a long-lived Set or Map keeps what has left it until a full collection.
   #waiting = new Set<ConsumedMessage>();
   /** Each has a slot until its handler returns, whatever has become of its message. */
@@ -42,6 +47,19 @@ export class Worker {
     this.#context = context;
     this.#mover = mover;
     this.#owner = owner;
+    const { orderBy } = context.settings;
+    this.#order =
+      orderBy &&
+      new KeyOrder(context, orderBy, mover, {
+        hasSlot: () => this.#attempts.size < owner.slots() && isolationLock.isOpen,
+        run: (ordered) => this.run(ordered),
+        track: (task) => this.track(task),
+      });
+  }
+
+  /** Whether a handler runs or a message is being moved. */
+  get busy(): boolean {
+    return this.#tasks > 0;
   }
 
   /** Takes a new delivery. `blameless`: it was requeued by a channel loss that no message caused. */
@@ -52,7 +70,10 @@ export class Worker {
     // prefetch, at the head. So a longer run of redeliveries is no message's fault.
     this.#redeliveredInARow = message.redelivered && !consumed.history.counted ? this.#redeliveredInARow + 1 : 0;
     const afterRestart = this.#redeliveredInARow > this.#context.settings.prefetch;
-    const decision = decideArrival(policy, consumed.history, blameless || afterRestart, Date.now());
+    const { deliveryLimit } = this.#context.work.definition;
+    const decision = this.#order
+      ? decideOrderedArrival(policy, consumed.history, blameless || afterRestart, Date.now(), deliveryLimit)
+      : decideArrival(policy, consumed.history, blameless || afterRestart, Date.now());
     this.#context.stats.received++;
     if (decision.action === "handle") this.#enqueue(consumed);
     else if (decision.action === "postpone") this.track(this.#mover.postpone(consumed, decision.wait.queue));
@@ -64,6 +85,7 @@ export class Worker {
    * does so in a microtask, so that the rest of a batch of deliveries is examined first.
    */
   dispatch(): void {
+    this.#order?.dispatch();
     if (this.#dispatching || this.#waiting.size === 0) return;
     this.#dispatching = true;
     queueMicrotask(() => {
@@ -91,6 +113,7 @@ export class Worker {
     const start = (): Attempt => new Attempt(this.#context.work, message, history);
     const attempt = span ? span.activate(start) : start();
     this.#attempts.set(attempt, message);
+    if (consumed instanceof OrderedMessage) consumed.returned = attempt.returned;
     this.#context.stats.running++;
     isolationLock.handlerStarted();
 
@@ -109,18 +132,22 @@ export class Worker {
   interruptLost(reason: LazaretError): void {
     for (const consumed of this.#waiting) if (!consumed.message.held) this.#waiting.delete(consumed);
     for (const [attempt, message] of this.#attempts) if (!message.held) attempt.interrupt(reason);
+    this.#order?.interruptLost(reason);
     this.#changed.notify();
   }
 
   interruptAll(reason: LazaretError): void {
     for (const attempt of this.#attempts.keys()) attempt.interrupt(reason);
+    this.#order?.interruptReading(reason);
   }
 
   /** Counts `task` as work that a close waits for. */
   track(task: Promise<unknown>): void {
     this.#tasks++;
     const done = (): void => {
-      if (--this.#tasks === 0) this.#changed.notify();
+      if (--this.#tasks > 0) return;
+      this.#changed.notify();
+      if (this.#order) this.#owner.becameIdle();
     };
     task.then(done, (cause: unknown) => {
       const text = `The consumer of "${this.#context.topology.policy.queue}" failed to settle a message, which stays in its queue.`;
@@ -135,7 +162,8 @@ export class Worker {
   }
 
   #enqueue(consumed: ConsumedMessage): void {
-    this.#waiting.add(consumed);
+    if (this.#order) this.#order.add(consumed);
+    else this.#waiting.add(consumed);
     this.dispatch();
   }
 
@@ -169,11 +197,14 @@ export class Worker {
     if (!permanent && this.#context.breaker.failed()) return this.#giveBack(consumed, true);
     // A message that came without a trace starts one, which its retries and replays continue.
     const trace = span && Object.entries(span.headers).filter(([name]) => !consumed.history.headers.has(name));
-    return this.#mover.fail(consumed, result, permanent, trace && Object.fromEntries(trace));
+    const more = trace && Object.fromEntries(trace);
+    if (this.#order && consumed instanceof OrderedMessage) return this.#order.fail(consumed, result, permanent, more);
+    return this.#mover.fail(consumed, result, permanent, more);
   }
 
   async #giveBack(consumed: ConsumedMessage, toTail: boolean): Promise<void> {
-    if (!consumed.message.held) return;
+    // An ordered message keeps its place, until the subscription returns all of them at once.
+    if (!consumed.message.held || consumed instanceof OrderedMessage) return;
     await this.#owner.throttled();
     await this.#mover.giveBack(consumed, toTail);
   }
