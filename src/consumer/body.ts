@@ -35,7 +35,8 @@ export async function readMessage<Body>(
 }
 
 function decodeWith(decode: Decoder, message: Message, context: Pick<HandlerContext, "signal">): unknown {
-  if (typeof decode === "function") return decode(message.bytes, new DecodeArgument(message, context));
+  if (typeof decode === "function")
+    return decode(message.bytes, new DecodeArgument(message, context) as DecodeArgument & number);
   if (decode === "bytes") return message.bytes;
   const text = utf8.decode(unpacked(message));
   return decode === "text" ? text : JSON.parse(text);

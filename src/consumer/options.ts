@@ -2,6 +2,7 @@ import { parseAddress } from "../amqp/address.js";
 import type { TlsOptions } from "../amqp/connection.js";
 import { type Duration, LONGEST_TIMER_MS, parseDuration } from "../duration.js";
 import { checkChoice, checkCount, checkKeys, checkShortString, refuse } from "../topology/validation.js";
+import type { Message } from "./handler.js";
 import { checkMiddleware, type Middleware } from "./middleware.js";
 import { DEFAULT_LOGGER, type Logger } from "./reporter.js";
 
@@ -73,6 +74,10 @@ export interface ConsumeOptions<Body = unknown> {
   readonly isPermanent?: (error: unknown) => boolean;
   /** Pauses on a run of failures, and resumes when a probe succeeds. Default: off. */
   readonly circuitBreaker?: boolean | CircuitBreakerOptions;
+  /** Messages with the same key run one at a time, in their order, and a failure is retried in place. Default: off. */
+  readonly orderBy?: (message: Message<Body>) => string;
+  /** The broker's `consumer_timeout`, within which the retries of `orderBy` must end. Default: "30m". */
+  readonly consumerTimeout?: Duration;
 }
 
 export interface BreakerSettings {
@@ -89,6 +94,8 @@ export interface ConsumerSettings {
   readonly middleware: readonly Middleware[];
   readonly isPermanent: ((error: unknown) => boolean) | undefined;
   readonly breaker: BreakerSettings | undefined;
+  readonly orderBy: ((message: Message) => unknown) | undefined;
+  readonly consumerTimeoutMs: number;
 }
 
 const MAX_PREFETCH = 65_535;
@@ -100,6 +107,8 @@ const CONSUME_OPTIONS = [
   "isPermanent",
   "circuitBreaker",
   "middleware",
+  "orderBy",
+  "consumerTimeout",
 ];
 
 export function checkConsumeOptions<Body>(options: ConsumeOptions<Body>, queue: string): ConsumerSettings {
@@ -111,6 +120,8 @@ export function checkConsumeOptions<Body>(options: ConsumeOptions<Body>, queue: 
   const concurrency = count(options.concurrency ?? Math.min(10, given ?? 10), "concurrency");
   if (isPermanent !== undefined && typeof isPermanent !== "function")
     refuse(`${where}: isPermanent must be a function.`);
+  const { orderBy, consumerTimeout = "30m" } = options;
+  if (orderBy !== undefined && typeof orderBy !== "function") refuse(`${where}: orderBy must be a function.`);
   return {
     concurrency,
     prefetch: given ?? Math.min(2 * concurrency, MAX_PREFETCH),
@@ -119,6 +130,8 @@ export function checkConsumeOptions<Body>(options: ConsumeOptions<Body>, queue: 
     middleware: checkMiddleware(options.middleware ?? [], `${where}: middleware`),
     isPermanent,
     breaker: circuitBreaker === false ? undefined : checkBreaker(circuitBreaker, `${where}: circuitBreaker`),
+    orderBy: orderBy as ConsumerSettings["orderBy"],
+    consumerTimeoutMs: checkTimer(consumerTimeout, `${where}: consumerTimeout`),
   };
 }
 

@@ -1,5 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../duration.js";
+import type { FieldValue } from "../message/field-value.js";
+import type { PropertyValues } from "../message/properties.js";
 import {
   checkDeclareArguments,
   checkExchangeType,
@@ -8,8 +10,6 @@ import {
   type ExchangeType,
   isPluginType,
 } from "./arguments.js";
-import type { FieldValue } from "../message/field-value.js";
-import type { PropertyValues } from "../message/properties.js";
 import { deadLetterExchangeOf, deadLetterQueueOf, suspectQueueOf, waitQueuesOf } from "./names.js";
 import {
   checkBoolean,
@@ -104,7 +104,10 @@ export interface DecodeContext {
  * How a body's bytes become `message.body`. "json" and "text" unpack a body whose `contentEncoding` is gzip. A message
  * that cannot be decoded is parked at once, unless the function throws `RetryableError` or `RetryAfterError`.
  */
-export type Decoder = "json" | "text" | "bytes" | ((bytes: Buffer, context: DecodeContext) => unknown);
+export type Decoder = "json" | "text" | "bytes" | DecodeFunction;
+
+/** The context also counts as the body's length, so that Protobuf's generated `decode(bytes, length?)` fits. */
+type DecodeFunction = (bytes: Buffer, context: DecodeContext & number) => unknown;
 
 /**
  * What a full queue does.
@@ -193,7 +196,7 @@ type Decoded<Decode> = Decode extends "text"
   ? string
   : Decode extends "bytes"
     ? Buffer
-    : Decode extends (bytes: Buffer, context: DecodeContext) => infer Value
+    : Decode extends (bytes: Buffer, context: never) => infer Value
       ? Awaited<Value>
       : unknown;
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Examined } from "../../src/message/examined.js";
 import { findBurst, findFactors } from "../../src/message/factors/factors.js";
-import { Field } from "../../src/message/factors/fields.js";
+import { ComparedField } from "../../src/message/factors/fields.js";
 import { rowOf } from "../../src/message/factors/row.js";
 import { Sample } from "../../src/message/factors/sample.js";
 import { NO_FORMATS } from "../../src/message/formats.js";
@@ -29,7 +29,7 @@ function trial(seed: number, causes: typeof CAUSES) {
     });
   const failed = make(pick(random, causes.length > 1 ? [150] : [20, 50, 150]), 700, share, "rejected");
   const traffic = make(pick(random, causes.length > 1 ? [150] : [30, 80, 150]), 10_000, baselineShare);
-  const top = new Field();
+  const top = new ComparedField();
   const rows = failed.map((one) => rowOf(one, top));
   const healthy = traffic.map((one) => rowOf(one, top, true));
   const factors = findFactors(rows, healthy, "traffic");
@@ -68,7 +68,7 @@ test.each([
   ["bodySize >= 500", (n) => "x".repeat(500 + n), (n) => "x".repeat(n)],
 ])("the filter %s selects the group and nothing else", (where, bad, good) => {
   const [failed, others] = [bad, good].map((body) => Array.from({ length: 60 }, (_, n) => examine(wire(body(n)))));
-  const top = new Field();
+  const top = new ComparedField();
   const [rows, otherRows] = [failed, others].map((list) => list.map((one) => rowOf(one, top)));
   expect(findFactors(rows, otherRows, "others")).toMatchObject([{ where, share: 1, baselineShare: 0 }]);
   expect([selectedBy(where, failed), selectedBy(where, others)]).toEqual([60, 0]);
@@ -76,7 +76,7 @@ test.each([
 
 test("a burst is a factor, and an even spread is none", () => {
   const random = seeded(1);
-  const top = new Field();
+  const top = new ComparedField();
   const failing = (everyMs: number) =>
     Array.from({ length: 50 }, (_, n) =>
       examine(messageOf(order(random, n), "rejected", new Date(1_750_000_000_000 + n * everyMs))),

@@ -15,12 +15,12 @@ import {
 } from "../../archive/rules.js";
 import { Examined } from "../../message/examined.js";
 import { backOffIfFailing } from "./back-off.js";
-import { nextTry, ownerAmong, type Rule, type RulesContext, rulesAt } from "./rule.js";
+import { nextTry, ownerAmong, type ReplayRule, type RulesContext, rulesAt } from "./rule.js";
 
 /** A letter, and the rule that selects it. */
 export interface Candidate {
   letter: StoredLetter;
-  owner: Rule | undefined;
+  owner: ReplayRule | undefined;
   identity: string;
   /** What its headers say. */
   replayCount: number;
@@ -160,7 +160,7 @@ async function noteDeaths({ rules }: RulesContext, trx: Writing, earlier: readon
 
 async function schedule(archive: Archive, trx: Writing, counted: readonly Counted[]): Promise<void> {
   const rows: RuleLetter[] = [];
-  const givenUp = new Map<Rule, number>();
+  const givenUp = new Map<ReplayRule, number>();
   for (const { letter, owner, identity, attempts, row, earlier } of counted) {
     if (row?.status === "sending" || row?.status === "sent") continue;
     if (!owner) {

@@ -13,7 +13,7 @@ import {
 import { type JobRecord, saveRecord } from "../job.js";
 import { createIn, MAX_IDS, start } from "../transitions.js";
 import { backOffIfFailing, endBackOff, probeWait } from "./back-off.js";
-import { actorOf, nextTry, type Rule } from "./rule.js";
+import { actorOf, nextTry, type ReplayRule } from "./rule.js";
 
 // The steps of an attempt. Each alters the rule's state, and is stored in one transaction with it.
 
@@ -31,7 +31,7 @@ const idsOf = (rows: readonly RuleLetter[]): number[] => rows.map((row) => row.l
  */
 export async function beginAttempts(
   trx: Writing,
-  rule: Rule,
+  rule: ReplayRule,
   state: RuleState,
   now: number,
 ): Promise<JobRecord | undefined> {
@@ -70,7 +70,7 @@ export async function beginAttempts(
 }
 
 /** One letter, or none while the last probe is undecided or only its message is due. */
-async function chooseProbe(trx: Writing, rule: Rule, state: RuleState, now: number): Promise<RuleLetter[]> {
+async function chooseProbe(trx: Writing, rule: ReplayRule, state: RuleState, now: number): Promise<RuleLetter[]> {
   const last = state.probe_id === null ? undefined : (await readRuleLetters(trx, [state.probe_id])).get(state.probe_id);
   const isUndecided = last?.status === "sent" && last.failed === 0;
   const next = isUndecided ? undefined : await nextProbe(trx, rule, now);
@@ -83,7 +83,7 @@ async function chooseProbe(trx: Writing, rule: Rule, state: RuleState, now: numb
 /** Records the outcomes of the rule's finished job. `job` is missing if it has been removed since. */
 export async function endAttempts(
   trx: Writing,
-  rule: Rule,
+  rule: ReplayRule,
   state: RuleState,
   job: JobRecord | undefined,
   now: number,
@@ -130,7 +130,7 @@ export async function endAttempts(
 }
 
 /** Decides whether the replays that have been watched for long enough have recovered. A probe that has ends a back-off. */
-export async function judgeAttempts(trx: Writing, rule: Rule, state: RuleState, now: number): Promise<void> {
+export async function judgeAttempts(trx: Writing, rule: ReplayRule, state: RuleState, now: number): Promise<void> {
   const rows = await dueLetters(trx, rule, "sent", now, MAX_IDS / 4);
   // The message can have died into a queue that no rule looks at.
   const linked = await diedAgainAmong(trx, idsOf(rows));

@@ -1,7 +1,7 @@
 import { recordAction } from "../../archive/actions.js";
 import type { Writing } from "../../archive/database.js";
 import { latestAttempts, type RuleLetter, type RuleState } from "../../archive/rules.js";
-import { actorOf, type Rule } from "./rule.js";
+import { actorOf, type ReplayRule } from "./rule.js";
 
 const FEWEST_REPLAYS = 20;
 const MOST_REPLAYS = 40;
@@ -15,14 +15,14 @@ export function isOutage(failures: readonly boolean[]): boolean {
 }
 
 /** How long after probe number `probes` the next may go. */
-export function probeWait({ recoveredAfter }: Rule, probes: number): number {
+export function probeWait({ recoveredAfter }: ReplayRule, probes: number): number {
   return recoveredAfter * 2 ** Math.min(Math.max(0, probes - 1), MOST_DOUBLINGS);
 }
 
 /** Call it when an attempt has failed, with that attempt as `last`. */
 export async function backOffIfFailing(
   trx: Writing,
-  rule: Rule,
+  rule: ReplayRule,
   state: RuleState,
   last: RuleLetter,
   now: number,
@@ -43,7 +43,7 @@ export async function backOffIfFailing(
 }
 
 /** A probe has recovered. */
-export async function endBackOff(trx: Writing, rule: Rule, state: RuleState, now: number): Promise<void> {
+export async function endBackOff(trx: Writing, rule: ReplayRule, state: RuleState, now: number): Promise<void> {
   state.backing_off_at = null;
   state.probe_id = null;
   state.resumed_at = now;
@@ -51,6 +51,6 @@ export async function endBackOff(trx: Writing, rule: Rule, state: RuleState, now
   await logRule(trx, rule, "rule-back-off-ended");
 }
 
-export async function logRule(trx: Writing, rule: Rule, kind: string, actor = actorOf(rule)): Promise<void> {
+export async function logRule(trx: Writing, rule: ReplayRule, kind: string, actor = actorOf(rule)): Promise<void> {
   await recordAction(trx, { actor, kind, vhost: rule.vhost, detail: { rule: rule.name } });
 }

@@ -6,7 +6,7 @@ import type { MessageFormats } from "../../message/formats.js";
 import { Where } from "../../operations/filter/where.js";
 
 /** An entry of the config's `replayRules`. Durations are milliseconds. */
-export interface Rule {
+export interface ReplayRule {
   name: string;
   vhost: string;
   queues: readonly string[];
@@ -26,7 +26,7 @@ export interface RulesContext {
   archive: Archive;
   formats: MessageFormats;
   /** In the order of the config. */
-  rules: readonly Rule[];
+  rules: readonly ReplayRule[];
 }
 
 /** The reasons for parking a message that another try will not cure, or that may take a consumer down. */
@@ -34,21 +34,21 @@ const LEFT_ALONE = ["crash", "permanent", "invalid", "undecodable", "unmatched"]
 const FILTER_MS = 1000;
 
 /** The name of a rule's jobs in the action log. No token can have it. */
-export function actorOf({ name }: Rule): string {
+export function actorOf({ name }: ReplayRule): string {
   return `rule:${name}`;
 }
 
-export function placesOf(rules: readonly Rule[]): Place[] {
+export function placesOf(rules: readonly ReplayRule[]): Place[] {
   const places = rules.flatMap(({ vhost, queues }) => queues.map((queue) => ({ vhost, queue })));
   return [...new Map(places.map((place) => [JSON.stringify(place), place])).values()];
 }
 
-export function rulesAt(rules: readonly Rule[], { vhost, queue }: Place): Rule[] {
+export function rulesAt(rules: readonly ReplayRule[], { vhost, queue }: Place): ReplayRule[] {
   return rules.filter((rule) => rule.vhost === vhost && rule.queues.includes(queue));
 }
 
 /** Gives a function that finds the first of the rules to select a message. */
-export function ownerAmong(rules: readonly Rule[]): (examined: Examined) => Rule | undefined {
+export function ownerAmong(rules: readonly ReplayRule[]): (examined: Examined) => ReplayRule | undefined {
   const compile = (): (Where | undefined)[] =>
     rules.map(({ where }) => (where === undefined ? undefined : new Where(where, FILTER_MS)));
   let filters = compile();
@@ -70,7 +70,7 @@ export function ownerAmong(rules: readonly Rule[]): (examined: Examined) => Rule
 }
 
 /** When a message that has used so many attempts gets its next, or `null` if it has none left. */
-export function nextTry({ delays }: Rule, attempts: number, from: number): number | null {
+export function nextTry({ delays }: ReplayRule, attempts: number, from: number): number | null {
   const delay = delays[attempts];
   return delay === undefined ? null : from + delay;
 }

@@ -13,12 +13,12 @@ import { authorize, type Caller, maySee } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
 import { assignNext, candidatesAfter, withAttempts } from "./assign.js";
 import { logRule } from "./back-off.js";
-import { nextTry, placesOf, type Rule, type RulesContext, rulesAt } from "./rule.js";
+import { nextTry, placesOf, type ReplayRule, type RulesContext, rulesAt } from "./rule.js";
 
 // Times are epoch milliseconds.
 
 /** A rule as its callers see it. Its `where` has been through the caller's redactor. */
-export interface RuleStatus extends Rule {
+export interface RuleStatus extends ReplayRule {
   state: "active" | "paused" | "backing-off";
   /** Since when it is paused or backing off. `null` while it is active. */
   since: number | null;
@@ -201,8 +201,8 @@ export class ReplayRules {
   }
 
   /** The rules whose letters alerts leave out. */
-  async #trusted(vhost: string, now: number): Promise<Rule[]> {
-    const trusted: Rule[] = [];
+  async #trusted(vhost: string, now: number): Promise<ReplayRule[]> {
+    const trusted: ReplayRule[] = [];
     for (const rule of this.context.rules.filter((each) => each.vhost === vhost)) {
       const { paused_at, backing_off_at } = await readRuleState(this.context.archive.db, rule);
       if (now - Math.min(paused_at ?? now, backing_off_at ?? now) <= rule.alertAfter) trusted.push(rule);
@@ -210,7 +210,7 @@ export class ReplayRules {
     return trusted;
   }
 
-  async #stateOf(rule: Rule): Promise<Pick<RuleStatus, "state" | "since">> {
+  async #stateOf(rule: ReplayRule): Promise<Pick<RuleStatus, "state" | "since">> {
     const { paused_at, backing_off_at } = await readRuleState(this.context.archive.db, rule);
     if (paused_at !== null) return { state: "paused", since: paused_at };
     return { state: backing_off_at === null ? "active" : "backing-off", since: backing_off_at };
@@ -229,7 +229,7 @@ export class ReplayRules {
     return this.get(caller, name);
   }
 
-  #find(caller: Caller, name: string): Rule {
+  #find(caller: Caller, name: string): ReplayRule {
     const rule = this.context.rules.find((each) => each.name === name && maySee(caller, each));
     if (rule) return rule;
     throw new LazaretError("NOT_FOUND", `There is no replay rule ${JSON.stringify(name.slice(0, 64))} in the config.`);

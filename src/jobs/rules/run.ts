@@ -9,7 +9,7 @@ import { cancel } from "../transitions.js";
 import { assignNext } from "./assign.js";
 import { beginAttempts, endAttempts, judgeAttempts } from "./attempts.js";
 import { logRule } from "./back-off.js";
-import { actorOf, placesOf, type Rule, type RulesContext } from "./rule.js";
+import { actorOf, placesOf, type ReplayRule, type RulesContext } from "./rule.js";
 
 const EVERY_MS = 250;
 const RETRY_MS = 2000;
@@ -80,7 +80,7 @@ export async function advanceRules(
 
 type Step = "begin" | "cancel" | "end" | "judge";
 
-async function stepsDue(db: Archive["db"], rule: Rule, state: RuleState): Promise<Set<Step>> {
+async function stepsDue(db: Archive["db"], rule: ReplayRule, state: RuleState): Promise<Set<Step>> {
   const now = Date.now();
   const steps = new Set<Step>();
   if ((await dueLetters(db, rule, "sent", now, 1)).length > 0) steps.add("judge");

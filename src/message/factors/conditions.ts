@@ -1,15 +1,15 @@
-import type { Field } from "./fields.js";
-import { type Row, TABLE, TEXT, type Value } from "./row.js";
+import type { ComparedField } from "./fields.js";
+import { type ComparedValue, type Row, TABLE, TEXT } from "./row.js";
 
 /** Something that a message may have, which a filter can test. */
-export interface Condition {
+export interface FieldCondition {
   where: string;
   /** Follows "3 of 5", as in `have body.currency == "CHF"`. */
   phrase: string;
   holds(row: Row): boolean;
 }
 
-export type Literal = Exclude<Value, symbol>;
+export type Literal = Exclude<ComparedValue, symbol>;
 
 /** Both ends belong to it. An open end is infinite. */
 export interface Interval {
@@ -17,7 +17,7 @@ export interface Interval {
   to: number;
 }
 
-export function equals(field: Field, value: Literal): Condition {
+export function equals(field: ComparedField, value: Literal): FieldCondition {
   const holds = some(field, (each) => each === value);
   if (field.variable === "bodyParses") {
     const phrase = `have a body that ${value ? "parses" : "does not parse"}`;
@@ -28,7 +28,7 @@ export function equals(field: Field, value: Literal): Condition {
 }
 
 /** The object that should hold the field is there, and lacks it. */
-export function lacks(parent: Field, field: Field): Condition {
+export function lacks(parent: ComparedField, field: ComparedField): FieldCondition {
   const absent = (object: string): string => `!(${JSON.stringify(field.name)} in ${object})`;
   return {
     where: parent.where((object) =>
@@ -39,13 +39,13 @@ export function lacks(parent: Field, field: Field): Condition {
   };
 }
 
-export function isMissing({ values }: Row, parent: Field, field: Field): boolean {
+export function isMissing({ values }: Row, parent: ComparedField, field: ComparedField): boolean {
   let objects = 0;
   for (const value of values.get(parent) ?? []) if (value === TABLE) objects++;
   return objects > (values.get(field)?.length ?? 0);
 }
 
-export function has(parent: Field, field: Field): Condition {
+export function has(parent: ComparedField, field: ComparedField): FieldCondition {
   return {
     where: parent.where((object) => `type(${object}) == map && ${JSON.stringify(field.name)} in ${object}`),
     phrase: `have the field ${field.label}`,
@@ -53,15 +53,15 @@ export function has(parent: Field, field: Field): Condition {
   };
 }
 
-export function isText(value: Value): boolean {
+export function isText(value: ComparedValue): boolean {
   return typeof value === "string" || value === TEXT;
 }
 
-export function isNumber(value: Value): boolean {
+export function isNumber(value: ComparedValue): boolean {
   return typeof value === "number" || typeof value === "bigint";
 }
 
-export function ofType(field: Field, type: "text" | "number"): Condition {
+export function ofType(field: ComparedField, type: "text" | "number"): FieldCondition {
   return {
     where: field.where((it) =>
       type === "text" ? `type(${it}) == string` : `(type(${it}) == int || type(${it}) == double)`,
@@ -71,7 +71,7 @@ export function ofType(field: Field, type: "text" | "number"): Condition {
   };
 }
 
-export function within(field: Field, { from, to }: Interval): Condition {
+export function within(field: ComparedField, { from, to }: Interval): FieldCondition {
   const test = (it: string): string =>
     [Number.isFinite(from) && `${it} >= ${literal(from)}`, Number.isFinite(to) && `${it} <= ${literal(to)}`]
       .filter(Boolean)
@@ -87,7 +87,7 @@ export function within(field: Field, { from, to }: Interval): Condition {
 }
 
 /** Both are ISO times. */
-export function failedBetween(from: string, to: string): Condition {
+export function failedBetween(from: string, to: string): FieldCondition {
   return {
     where: `failure.failedAt != null && failure.failedAt >= "${from}" && failure.failedAt <= "${to}"`,
     phrase: from === to ? `failed at ${from}` : `failed between ${from} and ${to}`,
@@ -95,7 +95,7 @@ export function failedBetween(from: string, to: string): Condition {
   };
 }
 
-function some(field: Field, test: (value: Value) => boolean): Condition["holds"] {
+function some(field: ComparedField, test: (value: ComparedValue) => boolean): FieldCondition["holds"] {
   return ({ values }) => values.get(field)?.some(test) ?? false;
 }
 

@@ -1,6 +1,6 @@
 import {
-  type Condition,
   equals,
+  type FieldCondition,
   failedBetween,
   has,
   isMissing,
@@ -11,8 +11,8 @@ import {
   ofType,
   within,
 } from "./conditions.js";
-import { type Counts, contrast } from "./contrast.js";
-import type { Field } from "./fields.js";
+import { contrast, type MatchCounts } from "./contrast.js";
+import type { ComparedField } from "./fields.js";
 import { bestRange, type Numbers } from "./ranges.js";
 import type { Row } from "./row.js";
 
@@ -30,14 +30,14 @@ export interface Factor {
   baselineShare: number;
 }
 
-type Sides = Record<keyof Counts, readonly Row[]>;
+type Sides = Record<keyof MatchCounts, readonly Row[]>;
 
 /** How often each thing occurs in one field. */
 interface Tally {
-  values: Map<Literal, Counts>;
-  present: Counts;
-  text: Counts;
-  number: Counts;
+  values: Map<Literal, MatchCounts>;
+  present: MatchCounts;
+  text: MatchCounts;
+  number: MatchCounts;
   numbers: Numbers;
 }
 
@@ -119,11 +119,11 @@ export function findCommon(failed: readonly Row[]): Omit<Factor, "baselineShare"
 }
 
 /** The condition with the most contrast, unless chance can explain it. */
-function strongest(sides: Sides, leastHits: number): Condition | undefined {
+function strongest(sides: Sides, leastHits: number): FieldCondition | undefined {
   const all = { failed: sides.failed.length, compared: sides.compared.length };
-  const candidates: { strength: number; weight: number; condition(): Condition }[] = [];
+  const candidates: { strength: number; weight: number; condition(): FieldCondition }[] = [];
   let tries = 0;
-  const consider = (hits: Counts, weight: number, condition: () => Condition): void => {
+  const consider = (hits: MatchCounts, weight: number, condition: () => FieldCondition): void => {
     const total = hits.failed + hits.compared;
     if (total >= leastHits && total < all.failed + all.compared) tries++;
     const strength = hits.failed >= leastHits ? contrast(hits, all) : 0;
@@ -139,7 +139,8 @@ function strongest(sides: Sides, leastHits: number): Condition | undefined {
     }
     const isKey = parent?.parent !== undefined && typeof step === "object";
     if (isKey && (variable === "body" || variable === "headers")) {
-      const missing = (side: keyof Counts): number => sides[side].filter((row) => isMissing(row, parent, field)).length;
+      const missing = (side: keyof MatchCounts): number =>
+        sides[side].filter((row) => isMissing(row, parent, field)).length;
       if (tally.present.compared >= MIN_HITS) {
         consider({ failed: missing("failed"), compared: missing("compared") }, WEIGHT.missing, () =>
           lacks(parent, field),
@@ -162,9 +163,9 @@ function strongest(sides: Sides, leastHits: number): Condition | undefined {
     ?.condition();
 }
 
-function talliesOf(sides: Sides): Map<Field, Tally> {
-  const tallies = new Map<Field, Tally>();
-  const none = (): Counts => ({ failed: 0, compared: 0 });
+function talliesOf(sides: Sides): Map<ComparedField, Tally> {
+  const tallies = new Map<ComparedField, Tally>();
+  const none = (): MatchCounts => ({ failed: 0, compared: 0 });
   for (const side of SIDES) {
     for (const row of sides[side]) {
       for (const [field, values] of row.values) {
@@ -192,19 +193,24 @@ function talliesOf(sides: Sides): Map<Field, Tally> {
   return tallies;
 }
 
-function describe({ where, phrase, holds }: Condition, failed: readonly Row[]): Omit<Factor, "baselineShare"> {
+function describe({ where, phrase, holds }: FieldCondition, failed: readonly Row[]): Omit<Factor, "baselineShare"> {
   const count = failed.filter(holds).length;
   const share = count / failed.length;
   const part = `${count.toLocaleString("en-US")} of ${failed.length.toLocaleString("en-US")}`;
   return { where, text: `${part} (${percent(share)}) ${phrase}.`, count, share };
 }
 
-function factorOf(condition: Condition, failed: readonly Row[], baselineShare: number, comparison: string): Factor {
+function factorOf(
+  condition: FieldCondition,
+  failed: readonly Row[],
+  baselineShare: number,
+  comparison: string,
+): Factor {
   const found = describe(condition, failed);
   return { ...found, text: `${found.text} ${comparison}`, baselineShare };
 }
 
-function shareOf(rows: readonly Row[], { holds }: Condition): number {
+function shareOf(rows: readonly Row[], { holds }: FieldCondition): number {
   return rows.filter(holds).length / rows.length;
 }
 

@@ -11,19 +11,19 @@ const MAX_LISTS = 2;
 type Step = { key: string } | "item" | "size";
 
 /** A place in a message, such as `body.items[].sku`. The messages of one analysis share one object for each place. */
-export class Field {
-  readonly parent: Field | undefined;
+export class ComparedField {
+  readonly parent: ComparedField | undefined;
   readonly step: Step;
   /** The variable of the filter language that it is below. It is empty for the top of the tree. */
   readonly variable: string;
   /** Whether some message had a masked value here. */
   isMasked = false;
-  readonly #children = new Map<string, Field>();
+  readonly #children = new Map<string, ComparedField>();
   readonly #tree: { fields: number };
   readonly #lists: number;
 
   /** Without arguments it is the top of a tree, whose keys are the variables of the filter language. */
-  constructor(parent?: Field, step: Step = { key: "" }) {
+  constructor(parent?: ComparedField, step: Step = { key: "" }) {
     this.parent = parent;
     this.step = step;
     this.variable = parent?.variable || this.name;
@@ -46,13 +46,13 @@ export class Field {
   }
 
   /** `undefined` where there are too many fields, or too many lists in lists. */
-  child(step: Step): Field | undefined {
+  child(step: Step): ComparedField | undefined {
     const id = typeof step === "string" ? step : `.${step.key}`;
     const known = this.#children.get(id);
     if (known) return known;
     const isFull = this.#children.size >= MAX_KEYS || (this.#tree.fields >= MAX_FIELDS && this.variable !== "");
     if (isFull || (step === "item" && this.#lists >= MAX_LISTS)) return undefined;
-    const child = new Field(this, step);
+    const child = new ComparedField(this, step);
     this.#children.set(id, child);
     this.#tree.fields++;
     return child;

@@ -1,12 +1,12 @@
 import type { Interval } from "./conditions.js";
-import { type Counts, contrast } from "./contrast.js";
-import type { Field } from "./fields.js";
+import { contrast, type MatchCounts } from "./contrast.js";
+import type { ComparedField } from "./fields.js";
 
 /** The numbers that each message has in one field, in the order of the messages. */
-export type Numbers = Record<keyof Counts, number[][]>;
+export type Numbers = Record<keyof MatchCounts, number[][]>;
 
 export interface FoundRange extends Interval {
-  hits: Counts;
+  hits: MatchCounts;
   strength: number;
 }
 
@@ -19,7 +19,7 @@ const SECOND_BOUND_GAIN = 8;
 const SIZE_RATIO = 1.5;
 
 /** The range of a numeric field that best sets the failed messages apart, if the field measures anything. */
-export function bestRange(field: Field, numbers: Numbers, all: Counts): FoundRange | undefined {
+export function bestRange(field: ComparedField, numbers: Numbers, all: MatchCounts): FoundRange | undefined {
   const isSize = field.step === "size" || field.variable === "bodySize";
   if (numbers.failed.length === 0 || numbers.compared.length === 0) return undefined;
   if (isIdOrTime(field, numbers, isSize)) return undefined;
@@ -41,7 +41,7 @@ export function bestRange(field: Field, numbers: Numbers, all: Counts): FoundRan
 }
 
 /** The best lower bound, or with a `sign` of -1 the best upper bound. */
-function bestBound(numbers: Numbers, all: Counts, sign: 1 | -1): FoundRange {
+function bestBound(numbers: Numbers, all: MatchCounts, sign: 1 | -1): FoundRange {
   const extremes = (lists: number[][]): Float64Array =>
     Float64Array.from(lists.map((values) => values.reduce((most, value) => Math.max(most, sign * value), -Infinity)))
       .sort()
@@ -60,7 +60,7 @@ function bestBound(numbers: Numbers, all: Counts, sign: 1 | -1): FoundRange {
 }
 
 /** Ids and clocks grow, so a range of them sets any older messages apart from newer ones. */
-function isIdOrTime(field: Field, { failed, compared }: Numbers, isSize: boolean): boolean {
+function isIdOrTime(field: ComparedField, { failed, compared }: Numbers, isSize: boolean): boolean {
   const name = field.name.replace(/(?<=[a-z])(?=[A-Z])|-/g, "_").toLowerCase();
   if (ID_OR_TIME.test(name)) return true;
   if (isSize || MEASURE.test(name)) return false;

@@ -2,7 +2,7 @@ import { isPlausibleTime, isTable } from "../deaths.js";
 import type { Examined } from "../examined.js";
 import { MASKED } from "../group.js";
 import { isDeathHeader } from "../headers.js";
-import type { Field } from "./fields.js";
+import type { ComparedField } from "./fields.js";
 
 /** An object of which every key was read. */
 export const TABLE = Symbol("table");
@@ -11,11 +11,11 @@ export const TEXT = Symbol("text");
 /** Any other value that is not compared. */
 export const OTHER = Symbol("other");
 
-export type Value = string | number | bigint | boolean | null | typeof TABLE | typeof TEXT | typeof OTHER;
+export type ComparedValue = string | number | bigint | boolean | null | typeof TABLE | typeof TEXT | typeof OTHER;
 
 /** What is kept of a message to compare it with others. A field in a list has several values. */
 export interface Row {
-  values: Map<Field, Value[]>;
+  values: Map<ComparedField, ComparedValue[]>;
   /** How many values there are, as a measure of its memory. */
   size: number;
   /** When it failed, as ISO. */
@@ -35,7 +35,7 @@ const ABOUT_FAILURE =
   /^(?:lazaret-|rascal$|MT-Host-|\$\.diagnostics\.|NServiceBus\.Processing|rbs2-source-queue|x-acquired-count)|error|exception|(?<!de)fault|fail|retr(?:y|ies)|attempt|deliver(?:y|ed)-?count|redeliver|reason|original|stack|poison/i;
 
 /** Reads a message's values. `isTraffic` says that it has not failed, so that it came by its publisher's own route. */
-export function rowOf(examined: Examined, top: Field, isTraffic = false): Row {
+export function rowOf(examined: Examined, top: ComparedField, isTraffic = false): Row {
   const { view, decoded, message } = examined;
   const { failure } = decoded;
   const failedAt = failure.failedAt !== null && isPlausibleTime(failure.failedAt) ? failure.failedAt : null;
@@ -62,7 +62,7 @@ export function rowOf(examined: Examined, top: Field, isTraffic = false): Row {
 }
 
 /** Adds a value and all below it. False where there was no room for the value itself. */
-function add(row: Row, field: Field | undefined, value: unknown, depth: number): boolean {
+function add(row: Row, field: ComparedField | undefined, value: unknown, depth: number): boolean {
   if (!field || row.size >= MAX.values || depth > MAX.depth) {
     row.isPartial = true;
     return false;
@@ -92,7 +92,7 @@ function add(row: Row, field: Field | undefined, value: unknown, depth: number):
   return true;
 }
 
-function scalarOf(value: unknown): Value {
+function scalarOf(value: unknown): ComparedValue {
   if (value === null || typeof value === "boolean") return value;
   if (typeof value === "number") return Number.isFinite(value) ? value : OTHER;
   if (typeof value === "string") {

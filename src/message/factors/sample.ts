@@ -1,6 +1,6 @@
 import type { Examined } from "../examined.js";
 import type { Group } from "../group.js";
-import { Field } from "./fields.js";
+import { ComparedField } from "./fields.js";
 import { type Row, rowOf } from "./row.js";
 
 /** An even sample of one group's messages, in their order. */
@@ -17,7 +17,7 @@ const MAX = { groups: 1000, rows: 10_000, values: 250_000, compared: 2000 };
 /** Counts messages by group, and keeps a sample of each in bounded memory. The largest sample is thinned first. */
 export class Sample {
   readonly groups = new Map<string, GroupSample>();
-  readonly fields: Field;
+  readonly fields: ComparedField;
   /** Messages that are in none of `groups`, because there were too many of those. */
   ungrouped = 0;
   #rows = 0;
@@ -25,7 +25,7 @@ export class Sample {
   #seed = 1;
 
   /** Samples that are to be compared need the same `fields`. */
-  constructor(fields = new Field()) {
+  constructor(fields = new ComparedField()) {
     this.fields = fields;
   }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { parseDuration } from "../../duration.js";
 import { LazaretError, messageOf } from "../../errors.js";
-import type { Rule } from "../../jobs/rules/rule.js";
+import type { ReplayRule } from "../../jobs/rules/rule.js";
 import { Where } from "../../operations/filter/where.js";
 import { parsed } from "./values.js";
 
@@ -33,7 +33,7 @@ export const replayRuleSchema = z.strictObject({
 export function rulesOf(
   entries: readonly z.output<typeof replayRuleSchema>[],
   vhosts: readonly { name: string; archive: readonly string[] }[],
-): Rule[] {
+): ReplayRule[] {
   return entries.map((entry, index) => {
     function refuse(problem: string): never {
       throw new LazaretError("INVALID_INPUT", `replayRules[${index}] ("${entry.name}"): ${problem}`);
