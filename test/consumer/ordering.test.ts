@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { defineQueue, type Message, RetryAfterError } from "../../src/index.js";
+import { defineQueue, type Message, RetryAfterError, route, router } from "../../src/index.js";
 import { built, startNode } from "../support/child.js";
 import { aborted, client, fill, latch, take } from "../support/client.js";
 import { proxy } from "../support/proxy.js";
@@ -198,4 +198,22 @@ test("the manual's example runs as it is", async () => {
   const run = startNode(["--input-type=module", "-e", code], { cwd: built(".."), env: { AMQP_URL: v.url } });
   await until(() => run.stdout.length >= 6 || run.stderr);
   expect([run.stdout, run.stderr]).toEqual(["1\n2\n3\n", ""]);
+});
+
+test("a router and middleware run in the key's order, and an unmatched message is parked without holding its key", async () => {
+  const v = await vhost();
+  const queue = defineQueue({ name: "q", retry: { delays: ["5ms"] } });
+  const calls: string[] = [];
+  const failOnce = (message: Message) => {
+    if (idOf(message) === "a1" && calls.length === 1) throw new Error("not yet");
+  };
+  const middleware = [(message, _, next) => calls.push(idOf(message)) && next()];
+  await (await client(v.url)).consume(queue, router([route({ type: "Known" }, failOnce)]), { orderBy, middleware });
+  for (const [messageId, type] of Object.entries({ a1: "Known", a2: "Other", a3: "Known" })) {
+    v.ch.sendToQueue("q", Buffer.from("{}"), { messageId, type });
+  }
+  await until(() => calls.includes("a3"));
+  expect(calls.filter((id) => id !== "a2")).toEqual(["a1", "a1", "a3"]);
+  const [{ properties }] = await take(v, "q.dlq", 1);
+  expect([properties.messageId, properties.headers["lazaret-reason"]]).toEqual(["a2", "unmatched"]);
 });
