@@ -155,11 +155,11 @@ export class Channel extends EventEmitter<ChannelEvents> implements DeliveryChan
   }
 
   /** Starts a consumer that holds at most `prefetch` (1 to 65535) deliveries, and gives its tag. */
-  async consume(queue: string, prefetch: number, tagPrefix = "lazaret-"): Promise<string> {
+  async consume(queue: string, prefetch: number, tagPrefix = "lazaret-", { exclusive = false } = {}): Promise<string> {
     this.#prefetch = prefetch;
     await this.#roundTrip();
     const consumerTag = tagPrefix + randomUUID();
-    await this.#ask(() => this.#raw.consume(queue, () => {}, { consumerTag }));
+    await this.#ask(() => this.#raw.consume(queue, () => {}, { consumerTag, exclusive }));
     return consumerTag;
   }
 

@@ -1,11 +1,13 @@
-import { BrokerError } from "../amqp/broker-error.js";
+import { BrokerError, QueueUnavailable } from "../amqp/broker-error.js";
+import type { Channel } from "../amqp/channel.js";
 import { LazaretError } from "../errors.js";
-import { REPLAY_EXCHANGE_PREFIX } from "../message/message.js";
+import { READER_TAG_PREFIX, REPLAY_EXCHANGE_PREFIX } from "../message/message.js";
 import { helperNameOf } from "../topology/names.js";
 import { Condition, pause } from "../waiting.js";
 import type { BrokerSession } from "./session.js";
 
-const RESOURCE_LOCKED = 405;
+/** The expiry removes the queue if its process dies before it has become the consumer. */
+const LOCK_ARGUMENTS = { "x-queue-type": "classic", "x-expires": 60_000 };
 /** Each refusal is a line in the broker's log. */
 const RETRY_MS = 250;
 /** Well within the broker's consumer timeout, since a replay holds messages while it waits for its target's lock. */
@@ -27,8 +29,9 @@ export interface LockOptions {
  * Readers take it, since each would miss what another holds. So do senders to a limited queue, since two would count on
  * the same free room.
  *
- * Between processes the lock is an exclusive queue, which the broker removes if its owner dies. A user who may not
- * declare that queue still takes turns with the others in its own process.
+ * Between processes the lock is the exclusive consumer of an empty queue, which ends if its owner dies. An exclusive
+ * queue would not do: one on a dead node goes on refusing everybody until that node is back. Where the lock's queue is
+ * closed to this user or its node is down, callers still take turns with the others in their own process.
  */
 export async function lockQueue(
   session: BrokerSession,
@@ -42,10 +45,13 @@ export async function lockQueue(
   const line = (lines.get(key) ?? new Set()).add(me);
   lines.set(key, line);
   const isFirst = (): boolean => line.values().next().value === me;
-  let lock: "held" | "forbidden" | "taken" = "taken";
+  let lock: Channel | "unavailable" | "taken" = "taken";
   const release = async (): Promise<void> => {
-    // If this fails the connection is lost, and the broker removes the queue.
-    if (lock === "held") await session.onSpareChannel((channel) => channel.deleteQueue(name)).catch(() => {});
+    if (typeof lock === "object") {
+      // If this fails the connection is lost, and the broker removes the queue.
+      if (lock.isOpen) await lock.deleteQueue(name).catch(() => {});
+      await lock.close();
+    }
     line.delete(me);
     if (line.size === 0) lines.delete(key);
     changed.notify();
@@ -53,7 +59,7 @@ export async function lockQueue(
   try {
     for (const deadline = performance.now() + waitMs; !signal?.aborted && performance.now() < deadline; ) {
       const isNext = await changed.until(isFirst, RETRY_MS);
-      if (isNext) lock = await declare(session, name);
+      if (isNext) lock = await tryLock(session, name);
       if (lock !== "taken") return release;
       onWait();
       if (isNext) await pause(RETRY_MS, signal);
@@ -85,13 +91,18 @@ export async function lockForReading(
   throw new LazaretError("UNSAFE", `${busy} Try again when it has finished, or pause it if it is a job.`);
 }
 
-async function declare(session: BrokerSession, name: string): Promise<"held" | "taken" | "forbidden"> {
-  const options = { durable: false, exclusive: true };
+/** Gives the channel that holds the lock. */
+async function tryLock(session: BrokerSession, name: string): Promise<Channel | "taken" | "unavailable"> {
+  const channel = await session.reader.channel();
   try {
-    await session.onSpareChannel((channel) => channel.declareQueue(name, { "x-queue-type": "classic" }, options));
-    return "held";
+    await channel.declareQueue(name, LOCK_ARGUMENTS, { autoDelete: true });
+    await channel.consume(name, 1, READER_TAG_PREFIX, { exclusive: true });
+    return channel;
   } catch (error) {
+    await channel.close();
+    if (error instanceof QueueUnavailable) return "unavailable";
     if (!(error instanceof BrokerError)) throw error;
-    return error.replyCode === RESOURCE_LOCKED || error.code === "NOT_FOUND" ? "taken" : "forbidden";
+    // NOT_FOUND: its last owner has removed the queue just now.
+    return error.code === "NOT_FOUND" || /exclusive use/.test(error.message) ? "taken" : "unavailable";
   }
 }

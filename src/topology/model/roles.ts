@@ -74,8 +74,8 @@ export function assignRoles(topology: DeadLetterRoutes): Map<string, QueueRole> 
   function roleOf(queue: ModelQueue): QueueRole {
     const { name, type, durable, autoDelete, exclusive } = queue;
     if (suspectedFor(topology, queue) !== undefined) return "suspect";
-    // The lock that a replay takes on its target is named after that queue, which can be a DLQ.
-    if (exclusive && name.startsWith(REPLAY_EXCHANGE_PREFIX)) return "temporary";
+    // A queue's lock is named after that queue, which can be a DLQ.
+    if (name.startsWith(REPLAY_EXCHANGE_PREFIX)) return "temporary";
     if (plannedAsWork(queue)) return "work";
     if (waits.has(queue)) return "wait";
     if (takesDeadLetters(queue)) return "dead-letter";
