@@ -67,6 +67,11 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
       await index(db, "rule_letters", "identity", ["identity"]).where(sql.ref("sent_at"), "is not", null).execute();
     },
   },
+  "0007": {
+    async up(db) {
+      await index(db, "actions", "actor", ["actor", "id"]).execute();
+    },
+  },
 };
 
 /** The table that names the migrations that have run. It also marks a database as ours. */

@@ -5,14 +5,28 @@ import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Group } from "../message/group.js";
 import type { WireMessage } from "../message/message.js";
 import type { MaskedMessage } from "./mask/mask.js";
+import type { Scope } from "./scope.js";
 
 /** A viewer may read. An operator may also replay, edit and discard. */
 export type Role = "viewer" | "operator";
 
+/** A role on some queues. */
+export interface Grant extends Scope {
+  role: Role;
+}
+
 /** Who is asking. The name goes into the action log. */
 export interface Identity {
   name: string;
+  /** The highest role that they have anywhere. */
   role: Role;
+  /** Where they have which role. Default: `role` on every queue. */
+  grants?: readonly Grant[];
+}
+
+/** Somebody with these grants, of which there must be one at least. */
+export function identityOf(name: string, grants: readonly Grant[]): Identity {
+  return { name, role: grants.some(({ role }) => role === "operator") ? "operator" : "viewer", grants };
 }
 
 /** Somebody who asks for an operation, and what they may see. */

@@ -45,7 +45,10 @@ export interface Parts {
 }
 
 /** Who has made a request. They see the service's own vhosts, and masks apply unless they are an operator. */
-export function callerOf({ vhosts, formats, viewerRedactor }: Parts, { caller }: FastifyRequest): Required<Caller> {
+export function callerOf(
+  { vhosts, formats, viewerRedactor }: Parts,
+  { caller }: FastifyRequest,
+): Caller & { redactor: Redactor } {
   const { name, role } = caller;
   const redactor = role === "operator" ? unmasked(formats) : viewerRedactor;
   return { name, role, vhosts: vhosts.map((vhost) => vhost.name), redactor };

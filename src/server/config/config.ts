@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { alertsSchema } from "../../alerts/config.js";
 import { parseNodes } from "../../amqp/nodes.js";
+import { role } from "../../auth/scope-schema.js";
 import { sha256Of, TOKEN_NAMES } from "../../auth/tokens.js";
 import { parseDuration } from "../../duration.js";
 import { clusterEndpoint } from "../../management/endpoint.js";
 import { hostnameOf } from "../origin.js";
-import { role } from "../schemas/session.js";
 import { bodiesSchema } from "./bodies.js";
 import { coldSchema } from "./cold.js";
 import { dialectSchema } from "./dialects.js";

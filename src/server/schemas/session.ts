@@ -1,6 +1,5 @@
 import { z } from "zod";
-
-export const role = z.enum(["viewer", "operator"]);
+import { role } from "../../auth/scope-schema.js";
 
 export const session = z
   .object({
