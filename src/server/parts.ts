@@ -44,11 +44,10 @@ export interface Parts {
   closing: AbortSignal;
 }
 
+export type RequestCaller = Caller & Required<Pick<Caller, "vhosts" | "redactor">>;
+
 /** Who has made a request. They see the service's own vhosts, and masks apply unless they are an operator. */
-export function callerOf(
-  { vhosts, formats, viewerRedactor }: Parts,
-  { caller }: FastifyRequest,
-): Caller & { redactor: Redactor } {
+export function callerOf({ vhosts, formats, viewerRedactor }: Parts, { caller }: FastifyRequest): RequestCaller {
   const { name, role } = caller;
   const redactor = role === "operator" ? unmasked(formats) : viewerRedactor;
   return { name, role, vhosts: vhosts.map((vhost) => vhost.name), redactor };

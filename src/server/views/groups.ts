@@ -1,11 +1,11 @@
 import type { Archive } from "../../archive/database.js";
 import { groupHistograms, HOUR_MS } from "../../archive/overview.js";
-import type { Caller } from "../../auth/caller.js";
 import type { ReadRequest } from "../../operations/operations.js";
 import type { GroupCount } from "../../operations/peek.js";
 import { select } from "../../operations/select.js";
 import { ArchiveStore } from "../../operations/store/archive.js";
 import type { DeadLetter, Readable } from "../../operations/store/store.js";
+import type { RequestCaller } from "../parts.js";
 import { LIMITS } from "../schemas/limits.js";
 import type { ApiGroupList } from "../schemas/messages.js";
 import { iso } from "./time.js";
@@ -26,7 +26,7 @@ interface GroupParts {
 export async function archivedGroups(
   archive: Archive,
   { vhost, queue, state }: ReadRequest,
-  caller: Required<Caller>,
+  caller: RequestCaller,
   since: number,
 ): Promise<GroupParts> {
   const place = { vhost, queue };
@@ -43,7 +43,7 @@ export async function archivedGroups(
   return { parts, more: all.length > largest.length };
 }
 
-export async function lookedGroups(look: Readable, queue: string, { redactor }: Required<Caller>): Promise<GroupParts> {
+export async function lookedGroups(look: Readable, queue: string, { redactor }: RequestCaller): Promise<GroupParts> {
   const parts: GroupPart[] = [];
   const match = (letter: DeadLetter): undefined => {
     const { group, time } = redactor.examine(letter, queue);
