@@ -5,7 +5,7 @@ import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Group } from "../message/group.js";
 import type { WireMessage } from "../message/message.js";
 import type { MaskedMessage } from "./mask/mask.js";
-import type { Scope } from "./scope.js";
+import { covers, type Scope, type Subject } from "./scope.js";
 
 /** A viewer may read. An operator may also replay, edit and discard. */
 export type Role = "viewer" | "operator";
@@ -33,8 +33,10 @@ export function identityOf(name: string, grants: readonly Grant[]): Identity {
 export interface Caller extends Identity {
   /** The vhosts that exist for them. A shared archive can hold others. Default: all. */
   vhosts?: readonly string[];
-  /** Default: they see everything. */
+  /** Default: they see everything. For one queue, use `redactorOn`. */
   redactor?: Redactor;
+  /** Takes the place of `redactor` on the queues where they are an operator. */
+  operatorRedactor?: Redactor;
 }
 
 /** A message, and the archived letter that it is a version of, if any. The values of every version are masked. */
@@ -73,15 +75,57 @@ export const UNMASKED: Redactor = unmasked(NO_FORMATS);
 /** The caller of what nobody asked for, such as a look for an alert or the next step of a job. */
 export const LAZARET: Caller = { name: "lazaret", role: "operator" };
 
-/** Whether the caller may know of something that belongs to this vhost, or to none. */
-export function maySee({ vhosts }: Caller, { vhost }: { vhost: string | null }): boolean {
-  return vhost === null || (vhosts?.includes(vhost) ?? true);
+export function grantsOf({ role, grants }: Identity): readonly Grant[] {
+  return grants ?? [{ role }];
 }
 
-/** Fails with NOT_FOUND for a vhost that the caller may not see, and with FORBIDDEN where their role is too low. */
-export function authorize(caller: Caller, needed: Role, place: { vhost: string | null }): void {
-  if (!maySee(caller, place)) throw new LazaretError("NOT_FOUND", `There is no vhost "${place.vhost}" here.`);
-  if (needed === "operator" && caller.role !== "operator") {
+/** The caller's highest role on all of the subject, if they have one. */
+export function roleOn(caller: Caller, subject: Subject): Role | undefined {
+  if (subject.vhost !== null && caller.vhosts?.includes(subject.vhost) === false) return undefined;
+  const roles = grantsOf(caller).flatMap((grant) => (covers(grant, subject) ? grant.role : []));
+  return roles.includes("operator") ? "operator" : roles[0];
+}
+
+/**
+ * Whether the caller may know of something that belongs to this subject. Without a queue, that takes a role on every
+ * queue of the vhost, and without a vhost, a role on everything.
+ */
+export function maySee(caller: Caller, subject: Subject): boolean {
+  return roleOn(caller, subject) !== undefined;
+}
+
+/** Whether the caller may know that the vhost exists, which a role on some of its queues allows. */
+export function mayKnowVhost(caller: Caller, vhost: string): boolean {
+  if (caller.vhosts?.includes(vhost) === false) return false;
+  return grantsOf(caller).some(({ vhosts }) => covers({ vhosts }, { vhost }));
+}
+
+/**
+ * Fails with NOT_FOUND for what the caller may not see, whether it exists or not, and with FORBIDDEN where their role is
+ * too low. The error names the subject, so check what was found by its id with `maySee` first.
+ */
+export function authorize(caller: Caller, needed: Role, subject: Subject): void {
+  const { vhost, queue } = subject;
+  const role = roleOn(caller, subject);
+  if (role === "operator" || role === needed) return;
+  if (vhost !== null && !mayKnowVhost(caller, vhost)) {
+    throw new LazaretError("NOT_FOUND", `There is no vhost "${vhost}" here.`);
+  }
+  const all = vhost === null ? "every vhost and queue" : `every queue of vhost "${vhost}"`;
+  const what = typeof queue === "string" ? `"${queue}" in vhost "${vhost}"` : all;
+  if (!role && typeof queue === "string") throw new LazaretError("NOT_FOUND", `You have no role on ${what}.`);
+  requireRole(caller, needed);
+  throw new LazaretError("FORBIDDEN", `This needs the role "${needed}" on ${what}.`);
+}
+
+/** Fails with FORBIDDEN unless they have the role somewhere. It is no substitute for `authorize`. */
+export function requireRole({ role }: Identity, needed: Role): void {
+  if (needed === "operator" && role !== "operator") {
     throw new LazaretError("FORBIDDEN", "This needs an operator's token, and yours is a viewer's.");
   }
+}
+
+/** What hides masked values from the caller in this place, which depends on their role there. */
+export function redactorOn<Who extends Caller>(caller: Who, subject: Subject): Who["redactor"] | Redactor {
+  return (roleOn(caller, subject) === "operator" && caller.operatorRedactor) || caller.redactor;
 }

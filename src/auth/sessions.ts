@@ -28,14 +28,14 @@ export class Sessions {
   }
 
   /** `id` is for the cookie. Past the limit, the same token's oldest session ends. */
-  async open({ name, role }: Identity, now: number): Promise<{ id: string; session: ConsoleSession }> {
+  async open({ name, role, grants }: Identity, now: number): Promise<{ id: string; session: ConsoleSession }> {
     const key = this.#keys.find((each) => each.name === name);
     if (!key) throw new LazaretError("FORBIDDEN", "The token is no longer valid.");
     const id = newSecret();
     const expiresAt = now + SESSION_MS;
     const row = { digest: sha256Of(id), name, proof: derive(id, key.sha256), expires_at: expiresAt };
     await addSession(this.#archive, row, MAX_PER_TOKEN, now);
-    return { id, session: { name, role, csrfToken: derive(id, "csrf"), expiresAt } };
+    return { id, session: { name, role, grants, csrfToken: derive(id, "csrf"), expiresAt } };
   }
 
   async find(id: string, now: number): Promise<ConsoleSession | undefined> {
@@ -48,7 +48,15 @@ export class Sessions {
     });
     if (!row) return undefined;
     const key = this.#keys.find(({ name, sha256 }) => name === row.name && derive(id, sha256) === row.proof);
-    return key && { name: key.name, role: key.role, csrfToken: derive(id, "csrf"), expiresAt: row.expires_at };
+    return (
+      key && {
+        name: key.name,
+        role: key.role,
+        grants: key.grants,
+        csrfToken: derive(id, "csrf"),
+        expiresAt: row.expires_at,
+      }
+    );
   }
 
   async close(id: string): Promise<void> {

@@ -28,7 +28,7 @@ export function sha256Of(secret: string): string {
 export function holderOf(token: string, keys: readonly TokenHash[]): Identity | undefined {
   const digest = Buffer.from(sha256Of(token), "hex");
   const [key] = keys.filter(({ sha256 }) => timingSafeEqual(digest, Buffer.from(sha256, "hex")));
-  return key && { name: key.name, role: key.role };
+  return key && { name: key.name, role: key.role, grants: key.grants };
 }
 
 /**

@@ -13,7 +13,7 @@ import type { Edit } from "../archive/edit.js";
 import type { Place } from "../archive/letter.js";
 import type { LetterDetail } from "../archive/read.js";
 import type { Unarchived } from "../archive/samples.js";
-import { authorize, type Caller, maySee, type Role, unmasked } from "../auth/caller.js";
+import { authorize, type Caller, maySee, type Role, redactorOn, unmasked } from "../auth/caller.js";
 import { hasCode, LazaretError } from "../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Sink } from "../queue/export-file.js";
@@ -362,7 +362,7 @@ export class Operations {
     const { queue, selection, state, allowsEmptyGroup } = request;
     authorize(this.#caller, needed, request);
     checkQueueName(queue);
-    const { redactor = unmasked(this.formats) } = this.#caller;
+    const redactor = redactorOn(this.#caller, request) ?? unmasked(this.formats);
     return compileFilter(selection, { queue, state, allowsEmptyGroup, redactor, ...range });
   }
 

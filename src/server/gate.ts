@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { authorize, type Identity, type Role } from "../auth/caller.js";
+import { type Identity, type Role, requireRole } from "../auth/caller.js";
 import type { ConsoleSession, Sessions } from "../auth/sessions.js";
 import { Throttle } from "../auth/throttle.js";
 import { holderOf, STRONG_LENGTH, sha256Of, type TokenHash } from "../auth/tokens.js";
@@ -104,6 +104,6 @@ export function addGate(app: FastifyInstance, { config, keys, sessions }: GateOp
     // A proxy's own Basic login travels in the same header.
     const hasToken = /^bearer\b/i.test(headers.authorization ?? "");
     request.caller = hasToken ? byToken(request, reply) : await byCookie(request);
-    authorize(request.caller, access, { vhost: null });
+    requireRole(request.caller, access);
   });
 }

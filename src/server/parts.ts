@@ -1,7 +1,8 @@
 import type { FastifyRequest } from "fastify";
 import type { Alerts } from "../alerts/alerts.js";
 import type { Archive } from "../archive/database.js";
-import { type Caller, type Redactor, unmasked } from "../auth/caller.js";
+import { type Caller, grantsOf, type Redactor, redactorOn, unmasked } from "../auth/caller.js";
+import type { Subject } from "../auth/scope.js";
 import type { Sessions } from "../auth/sessions.js";
 import type { TokenHash } from "../auth/tokens.js";
 import { Jobs } from "../jobs/jobs.js";
@@ -46,11 +47,17 @@ export interface Parts {
 
 export type RequestCaller = Caller & Required<Pick<Caller, "vhosts" | "redactor">>;
 
-/** Who has made a request. They see the service's own vhosts, and masks apply unless they are an operator. */
+/** Who has made a request. They see the service's own vhosts, and masks apply where they are no operator. */
 export function callerOf({ vhosts, formats, viewerRedactor }: Parts, { caller }: FastifyRequest): RequestCaller {
-  const { name, role } = caller;
-  const redactor = role === "operator" ? unmasked(formats) : viewerRedactor;
-  return { name, role, vhosts: vhosts.map((vhost) => vhost.name), redactor };
+  const { name, role, grants } = caller;
+  const operatorRedactor = unmasked(formats);
+  const redactor = grantsOf(caller).every((grant) => grant.role === "operator") ? operatorRedactor : viewerRedactor;
+  return { name, role, grants, vhosts: vhosts.map((vhost) => vhost.name), redactor, operatorRedactor };
+}
+
+/** The masks for what a request shows of this queue. */
+export function redactorOf(parts: Parts, request: FastifyRequest, subject: Subject): Redactor {
+  return redactorOn(callerOf(parts, request), subject);
 }
 
 export function operationsOf(parts: Parts, request: FastifyRequest): Operations {

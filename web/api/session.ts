@@ -1,4 +1,5 @@
 import { createContext, useContext } from "react";
+import { covers, type Subject } from "../../src/auth/scope";
 import type { ApiSession } from "../../src/server/schemas/session";
 import { cache, forget, SESSION_KEY } from "./cache";
 import { send } from "./change";
@@ -11,13 +12,19 @@ export function useSession(): ApiSession {
   return useContext(SessionContext) as ApiSession;
 }
 
+/** Whether the person is an operator on this queue, or on every one of these. */
+export function useMayOperate(...places: Subject[]): boolean {
+  const { grants } = useSession();
+  return places.every((place) => grants.some((grant) => grant.role === "operator" && covers(grant, place)));
+}
+
 export function useIsOperator(): boolean {
   return useSession().role === "operator";
 }
 
 /** Differs between two sessions, and when a restart has changed what one may see. */
 export function identityOf(session: ApiSession | null | undefined): string {
-  return JSON.stringify([session?.csrfToken, session?.role, session?.masked]);
+  return JSON.stringify([session?.csrfToken, session?.grants, session?.masked]);
 }
 
 /** Null where nobody is signed in. If the session is no longer the same, all that was read before is forgotten. */

@@ -6,7 +6,7 @@ import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
 import { countLetters, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
 import { letterIds } from "../../archive/pages.js";
 import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.js";
-import { type Caller, maySee } from "../../auth/caller.js";
+import { type Caller, maySee, redactorOn } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { shellWord } from "../../message/shell-word.js";
@@ -105,7 +105,7 @@ export class ArchiveStore implements Store {
 
   /** Masking gives a group another id, and can make one group of several. */
   async #storedGroups({ groups = [], state }: Range): Promise<readonly string[]> {
-    const { redactor } = this.#caller;
+    const redactor = redactorOn(this.#caller, this.#place);
     if (!redactor?.masks) return groups;
     const stored: string[] = [];
     for (const group of await this.groups({ state }, MASKED_GROUPS)) {

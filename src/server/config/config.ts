@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { alertsSchema } from "../../alerts/config.js";
 import { parseNodes } from "../../amqp/nodes.js";
-import { role } from "../../auth/scope-schema.js";
-import { sha256Of, TOKEN_NAMES } from "../../auth/tokens.js";
+import { identityOf } from "../../auth/caller.js";
+import { grantKeys, role, scopeKeys } from "../../auth/scope-schema.js";
+import { sha256Of, TOKEN_NAMES, type TokenHash } from "../../auth/tokens.js";
 import { parseDuration } from "../../duration.js";
 import { clusterEndpoint } from "../../management/endpoint.js";
 import { hostnameOf } from "../origin.js";
@@ -69,7 +70,14 @@ const token = z
       .string()
       .regex(/^[\w.@-]{1,64}$/, 'It must be up to 64 letters, digits, ".", "@", "-" or "_".')
       .refine((text) => !Object.values<string>(TOKEN_NAMES).includes(text), "That name is reserved. Choose another."),
-    role,
+    role: role.optional().describe('The role on the queues that "vhosts" and "queues" name'),
+    ...scopeKeys,
+    roles: z
+      .array(z.strictObject(grantKeys))
+      .min(1)
+      .max(100)
+      .optional()
+      .describe('In place of "role", for a token with different roles on different queues'),
     token: tokenText.optional(),
     sha256: z
       .string()
@@ -77,11 +85,16 @@ const token = z
       .optional(),
   })
   .refine(({ token, sha256 }) => (token === undefined) !== (sha256 === undefined), 'Give one of "token" and "sha256".')
-  .transform(({ name, role, token = "", sha256 }) => ({
-    name,
-    role,
-    sha256: sha256?.toLowerCase() ?? sha256Of(token),
-  }));
+  .refine(({ role, roles }) => (role === undefined) !== (roles === undefined), 'Give one of "role" and "roles".')
+  .refine(
+    ({ roles, vhosts, queues }) => !(roles && (vhosts || queues)),
+    'With "roles", give "vhosts" and "queues" in each of its entries.',
+  )
+  .transform(({ name, role = "viewer", vhosts, queues, roles, token = "", sha256 }): TokenHash => {
+    const grants = roles ?? ((vhosts || queues) && [{ role, vhosts, queues }]);
+    const identity = grants ? identityOf(name, grants) : { name, role };
+    return { ...identity, sha256: sha256?.toLowerCase() ?? sha256Of(token) };
+  });
 
 /** A rule that could never match would leave its field on show without a word. */
 const maskRules = z

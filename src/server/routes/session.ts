@@ -1,5 +1,6 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
+import { grantsOf, mayKnowVhost } from "../../auth/caller.js";
 import { SESSION_MS } from "../../auth/sessions.js";
 import { cookieNameOf, findSession } from "../gate.js";
 import { callerOf } from "../parts.js";
@@ -16,10 +17,15 @@ export const sessionRoutes: Routes = (api, parts) => {
     return {
       name,
       role,
+      grants: grantsOf(request.caller).map(({ role, vhosts, queues }) => ({
+        role,
+        vhosts: vhosts?.slice(),
+        queues: queues?.slice(),
+      })),
       masked,
       csrfToken,
       expiresAt: iso(expiresAt),
-      vhosts: vhosts.map(({ name }) => name),
+      vhosts: vhosts.map(({ name }) => name).filter((vhost) => mayKnowVhost(request.caller, vhost)),
       version,
     };
   };

@@ -1,11 +1,12 @@
 import { z } from "zod";
-import { role } from "../../auth/scope-schema.js";
+import { grantKeys, role } from "../../auth/scope-schema.js";
 
 export const session = z
   .object({
     name: z.string().describe("The token's name, as the action log records it"),
-    role,
-    masked: z.boolean().describe("Whether masks apply to what this session sees"),
+    role: role.describe("The highest role on any queue"),
+    grants: z.array(z.object(grantKeys)).describe("The roles, each on the vhosts and queues that its patterns match"),
+    masked: z.boolean().describe("Whether masks apply to anything that this session sees"),
     csrfToken: z
       .string()
       .nullable()
