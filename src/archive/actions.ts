@@ -2,10 +2,19 @@ import type { Selectable } from "kysely";
 import type { Archive, Tables, Writing } from "./database.js";
 import { type Place, rowId } from "./letter.js";
 
+/**
+ * Who makes a change: a person, a token's name, `cli:<user>`, or `lazaret` for what it does by itself. A `Caller` is
+ * one, and brings their reason along.
+ */
+export type Actor = string | { name: string; reason?: string };
+
+export function nameOf(actor: Actor): string {
+  return typeof actor === "string" ? actor : actor.name;
+}
+
 /** An entry for the action log. It must hold no message content. */
 export interface NewAction {
-  /** A token's name, `cli:<user>`, or `lazaret` for what it does by itself. */
-  actor: string;
+  actor: Actor;
   /** Such as `discard`, `undo`, `edit`, `revert`, `replay` or `retention`. */
   kind: string;
   vhost?: string;
@@ -23,7 +32,9 @@ export interface Action {
   vhost: string | null;
   queue: string | null;
   count: number;
-  /** For a discard in `Operations.actions`: how many of its letters have been opened again. */
+  /** As the actor typed it. */
+  reason: string | null;
+  /** For a discard in `ActionLog.list`: how many of its letters have been opened again. */
   restored?: number;
   detail: Record<string, unknown>;
 }
@@ -49,9 +60,10 @@ const DEFAULT_PAGE = 100;
 /** Call it in the transaction that makes the change. Gives the action's id. */
 export async function recordAction(trx: Writing, action: NewAction): Promise<string> {
   const { actor, kind, vhost = null, queue = null, count = 0, detail = {} } = action;
+  const stored = JSON.stringify({ reason: typeof actor === "string" ? undefined : actor.reason, ...detail });
   const { id } = await trx
     .insertInto("actions")
-    .values({ at: Date.now(), actor, kind, vhost, queue, count, detail: JSON.stringify(detail) })
+    .values({ at: Date.now(), actor: nameOf(actor), kind, vhost, queue, count, detail: stored })
     .returning("id")
     .executeTakeFirstOrThrow();
   return String(id);
@@ -133,7 +145,8 @@ export async function lettersOfAction(
 }
 
 function actionOf(row: Selectable<Tables["actions"]>): Action {
-  return { ...row, id: String(row.id), detail: JSON.parse(row.detail) };
+  const { reason = null, ...detail } = JSON.parse(row.detail);
+  return { ...row, id: String(row.id), reason, detail };
 }
 
 function cursorAfter(rows: readonly { id: number }[], limit: number): string | null {

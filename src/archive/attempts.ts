@@ -1,5 +1,5 @@
 import type { Kysely } from "kysely";
-import { recordAction } from "./actions.js";
+import { type Actor, recordAction } from "./actions.js";
 import type { Archive, Tables, Writing } from "./database.js";
 import { type Place, rowId } from "./letter.js";
 
@@ -86,7 +86,7 @@ export function stopReading(archive: Archive, reader: Reader, seen: Attempts): P
 }
 
 /** Allows one more attempt, and returns the id of its entry in the action log. `undefined` if the stop has ended. */
-export function resumeReading(archive: Archive, stop: Stop, actor: string): Promise<string | undefined> {
+export function resumeReading(archive: Archive, stop: Stop, actor: Actor): Promise<string | undefined> {
   const { vhost, queue } = stop;
   const reader = { vhost, queue, reader: stop.reader };
   return archive.write(async (trx) => {

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { type Action, lettersOfAction, type NewAction, recordAction, recordEvents } from "./actions.js";
+import { type Action, type Actor, lettersOfAction, type NewAction, recordAction, recordEvents } from "./actions.js";
 import type { Archive } from "./database.js";
 import { type LetterState, rowId } from "./letter.js";
 import { changeState } from "./states.js";
@@ -21,7 +21,7 @@ const CHANGES = {
 } satisfies Record<string, { from: LetterState; to: LetterState; event: string }>;
 
 /** Opens again what one discard closed, but no letter that has changed since. */
-export async function undoDiscard(archive: Archive, { id, vhost, queue }: Action, actor: string): Promise<Changed> {
+export async function undoDiscard(archive: Archive, { id, vhost, queue }: Action, actor: Actor): Promise<Changed> {
   const author = { actor, vhost: vhost ?? undefined, queue: queue ?? undefined, detail: { undoes: id } };
   let changed: Changed = { actionId: null, count: 0 };
   for (let cursor: string | null = "0"; cursor !== null; ) {

@@ -1,6 +1,6 @@
 import { LazaretError } from "../errors.js";
 import type { Properties } from "../message/properties.js";
-import { recordAction, recordEvents } from "./actions.js";
+import { type Actor, recordAction, recordEvents } from "./actions.js";
 import type { Archive } from "./database.js";
 import { rowId, type StoredLetter } from "./letter.js";
 import { readLetters } from "./read.js";
@@ -19,7 +19,7 @@ export interface Edit {
  * Fails with NOT_FOUND if there is no such letter, with INVALID_INPUT if it is not open, and with UNSAFE if somebody
  * has edited it after `edit.version`.
  */
-export function editLetter(archive: Archive, id: string, edit: Edit, actor: string): Promise<StoredLetter> {
+export function editLetter(archive: Archive, id: string, edit: Edit, actor: Actor): Promise<StoredLetter> {
   return archive.write(async (trx) => {
     const [letter] = await readLetters(trx, [id]);
     if (!letter) throw new LazaretError("NOT_FOUND", `The archive has no letter ${id}. Retention may have removed it.`);

@@ -85,7 +85,7 @@ export const COLUMNS = {
     queue: nullable(TEXT),
     /** How many letters it changed. */
     count: INTEGER,
-    /** A JSON object. */
+    /** A JSON object. Its key `reason` has the reason that the actor gave. */
     detail: TEXT,
   },
   jobs: {

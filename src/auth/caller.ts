@@ -37,6 +37,10 @@ export interface Caller extends Identity {
   redactor?: Redactor;
   /** Takes the place of `redactor` on the queues where they are an operator. */
   operatorRedactor?: Redactor;
+  /** Why they make a change. Give the caller to `recordAction` as `actor`, and it goes into the action log. */
+  reason?: string;
+  /** The queues that they may change only with a reason. See `authorizeChange`. */
+  requireReason?: readonly Scope[];
 }
 
 /** A message, and the archived letter that it is a version of, if any. The values of every version are masked. */

@@ -1,5 +1,6 @@
 import type { Archive } from "../archive/database.js";
 import type { Caller } from "../auth/caller.js";
+import { authorizeChange } from "../auth/reason.js";
 import { LazaretError } from "../errors.js";
 import type { MessageFormats } from "../message/formats.js";
 import {
@@ -44,20 +45,21 @@ export async function operationsWithArchive(
 async function planJob(
   archive: Archive,
   operations: Operations,
-  { name: actor }: Caller,
+  caller: Caller,
   request: ReplayRequest,
   controls: ReplayControls,
 ): Promise<PlannedReplay> {
   await removeOldJobs(archive);
-  const { id } = await create(archive, request, actor, true);
+  const { id } = await create(archive, request, caller.name, true);
   let isStarted = false;
   const close = async (): Promise<void> => {
     if (!isStarted) await removeJob(archive, id);
   };
 
   async function execute(pace: ReplayPace, controls: ReplayControls): Promise<ReplayReport> {
+    authorizeChange(caller, request);
     await changeRecord(archive, id, async (record, trx) => {
-      await start(record, trx, pace, actor);
+      await start(record, trx, pace, caller);
       // Covers a death before the worker has its own lease.
       record.leaseUntil = Date.now() + LEASE_MS;
     });
@@ -67,7 +69,7 @@ async function planJob(
       throw withReplayState(error, `the archive of "${request.queue}"`, report?.replayed ?? 0);
     });
     const record = await changeRecord(archive, id, async (record, trx) => {
-      if (record.isForeground && record.state === "running") await cancel(record, trx, actor);
+      if (record.isForeground && record.state === "running") await cancel(record, trx, caller.name);
     });
     const { plan, report } = record.journal;
     const paused = `Job ${id} was paused in the service, and goes on there when it is resumed.`;

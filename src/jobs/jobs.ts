@@ -3,6 +3,7 @@ import type { Archive, Writing } from "../archive/database.js";
 import { pageOfItems, secondDeaths, startedJobs } from "../archive/jobs.js";
 import { rowId } from "../archive/letter.js";
 import { authorize, type Caller, maySee } from "../auth/caller.js";
+import { authorizeChange } from "../auth/reason.js";
 import { LazaretError } from "../errors.js";
 import { Operations, type ReplayRequest } from "../operations/operations.js";
 import type { ReplayPace } from "../operations/replay/request.js";
@@ -68,6 +69,7 @@ export class Jobs {
    */
   start(id: string, { version, ...pace }: ReplayPace & { version?: string }): Promise<Job> {
     return this.#change(id, async (record, trx, actor) => {
+      authorizeChange(actor, record.request);
       if (record.isForeground) {
         throw new LazaretError("INVALID_INPUT", `Job ${id} is a command's plan. Answer that command, or plan anew.`);
       }
@@ -82,7 +84,10 @@ export class Jobs {
   }
 
   resume(id: string): Promise<Job> {
-    return this.#change(id, resume);
+    return this.#change(id, (record, trx, actor) => {
+      authorizeChange(actor, record.request);
+      return resume(record, trx, actor);
+    });
   }
 
   cancel(id: string): Promise<Job> {
@@ -112,11 +117,9 @@ export class Jobs {
     return record;
   }
 
-  async #change(id: string, change: (record: JobRecord, trx: Writing, actor: string) => Promise<void>): Promise<Job> {
+  async #change(id: string, change: (record: JobRecord, trx: Writing, actor: Caller) => Promise<void>): Promise<Job> {
     authorize(this.#caller, "operator", (await this.#read(id)).request);
-    const record = await changeRecord(this.#archive, rowId(id), (latest, trx) =>
-      change(latest, trx, this.#caller.name),
-    );
+    const record = await changeRecord(this.#archive, rowId(id), (latest, trx) => change(latest, trx, this.#caller));
     this.#runner.changed(record);
     return this.#jobOf(record);
   }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { recordAction } from "../archive/actions.js";
+import { type Actor, nameOf, recordAction } from "../archive/actions.js";
 import type { Archive, Writing } from "../archive/database.js";
 import { newestLetter } from "../archive/jobs.js";
 import { rowId } from "../archive/letter.js";
@@ -83,14 +83,14 @@ export async function requireVersion(record: JobRecord, trx: Writing, version: s
   record.startedWithVersion = version;
 }
 
-export async function start(record: JobRecord, trx: Writing, pace: ReplayPace, actor: string): Promise<void> {
+export async function start(record: JobRecord, trx: Writing, pace: ReplayPace, actor: Actor): Promise<void> {
   checkState(record, "started", record.startedAt === null ? ["planning", "planned"] : []);
   const { request } = record;
   const { canary = request.canary, canaryWaitMs = request.canaryWaitMs } = pace;
   const { rate = request.rate, maxDeaths = request.maxDeaths } = pace;
   Object.assign(request, { canary, canaryWaitMs, rate, maxDeaths });
   checkReplay(request);
-  record.actor = actor;
+  record.actor = nameOf(actor);
   record.startedAt = Date.now();
   record.newestLetter = await newestLetter(trx);
   // A filter can quote message content, which the log must not hold.
@@ -120,13 +120,13 @@ function begin(record: JobRecord): void {
   record.state = "running";
 }
 
-export async function pause(record: JobRecord, trx: Writing, actor: string): Promise<void> {
+export async function pause(record: JobRecord, trx: Writing, actor: Actor): Promise<void> {
   checkState(record, "paused", ["running"]);
   record.state = "paused";
   await log(record, trx, "replay-paused", actor);
 }
 
-export async function resume(record: JobRecord, trx: Writing, actor: string): Promise<void> {
+export async function resume(record: JobRecord, trx: Writing, actor: Actor): Promise<void> {
   checkState(record, "resumed", ["paused"]);
   record.state = "running";
   record.isForeground = false;
@@ -135,7 +135,7 @@ export async function resume(record: JobRecord, trx: Writing, actor: string): Pr
 }
 
 /** A job that somebody works on ends when they have settled what they hold. */
-export async function cancel(record: JobRecord, trx: Writing, actor: string): Promise<void> {
+export async function cancel(record: JobRecord, trx: Writing, actor: Actor): Promise<void> {
   checkState(record, "cancelled", ["planning", "planned", "running", "paused"]);
   record.state = "cancelling";
   await log(record, trx, "replay-cancelled", actor);
@@ -173,7 +173,7 @@ export async function log(
   { id, request: { vhost, queue }, startedAt }: JobRecord,
   trx: Writing,
   kind: string,
-  actor: string,
+  actor: Actor,
   detail: Record<string, unknown> = {},
 ): Promise<string | null> {
   if (startedAt === null) return null;

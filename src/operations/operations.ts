@@ -1,24 +1,15 @@
-import {
-  type Action,
-  getAction,
-  type LogQuery,
-  lettersOfAction,
-  listActions,
-  type Paging,
-  recordAction,
-} from "../archive/actions.js";
+import { recordAction } from "../archive/actions.js";
 import type { Archive } from "../archive/database.js";
-import { type Changed, countRestored, undoDiscard } from "../archive/discard.js";
-import type { Edit } from "../archive/edit.js";
 import type { Place } from "../archive/letter.js";
-import type { LetterDetail } from "../archive/read.js";
 import type { Unarchived } from "../archive/samples.js";
 import { authorize, type Caller, maySee, type Role, redactorOn, unmasked } from "../auth/caller.js";
+import { authorizeChange } from "../auth/reason.js";
 import { hasCode, LazaretError } from "../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Sink } from "../queue/export-file.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { unknownIfHeld } from "../queue/unseen.js";
+import { ActionLog } from "./action-log.js";
 import { type Count, type CountPosition, count } from "./count.js";
 import { type DiscardPlan, type DiscardReport, discard, discardPlanned, planDiscard } from "./discard.js";
 import { type ExportReport, exportMessages } from "./export.js";
@@ -27,6 +18,7 @@ import { compileGroupBy } from "./filter/group-by.js";
 import { type FindRequest, type FindStep, find } from "./find.js";
 import type { CheckedInput } from "./import/check.js";
 import { type ImportOptions, type ImportReport, importMessages } from "./import/import.js";
+import { Letters } from "./letters.js";
 import { countedLook } from "./look.js";
 import {
   type Page,
@@ -229,6 +221,7 @@ export class Operations {
     request: DiscardRequest,
     { copy, plan, ...controls }: Controls & { copy?: Sink; plan?: DiscardPlan },
   ): Promise<DiscardReport> {
+    authorizeChange(this.#caller, request);
     const filter = await this.#filter("operator", request);
     // Only a plan shows in time that a group's id covers two different failures.
     const planned = plan ?? (filter.range.groups && (await this.planDiscard(request, controls)));
@@ -244,6 +237,7 @@ export class Operations {
 
   /** Replays without asking. It makes a plan first only where it needs one. */
   async replay(request: ReplayRequest, controls: ReplayControls = {}): Promise<ReplayReport> {
+    authorizeChange(this.#caller, request);
     const filter = await this.replayFilter(request);
     if (request.from === "queue" && !request.canary && !filter.range.groups) {
       return this.#replayFromQueue(request, new MemoryJournal(), controls, (engine) => engine.stream(filter));
@@ -309,49 +303,13 @@ export class Operations {
     return this.#withSession("import", vhost, {}, (session) => importMessages(session, checked, options, controls));
   }
 
-  /** One archived letter, unmasked. */
-  async letter(id: string): Promise<LetterDetail> {
-    const letter = await (await import("../archive/read.js")).getLetter(this.#archive, id);
-    if (letter && maySee(this.#caller, letter)) return letter;
-    throw new LazaretError("NOT_FOUND", `The archive has no message ${id}. Retention may have removed it.`);
+  /** Single letters of the archive. */
+  get letters(): Letters {
+    return new Letters(this.#archive, this.#caller);
   }
 
-  /** Changes what a replay of an archived letter sends. */
-  async edit(id: string, change: (letter: LetterDetail) => Edit | Promise<Edit>): Promise<LetterDetail> {
-    const letter = await this.letter(id);
-    authorize(this.#caller, "operator", letter);
-    await (await import("../archive/edit.js")).editLetter(this.#archive, id, await change(letter), this.#caller.name);
-    return this.letter(id);
-  }
-
-  /** The action log, the newest first. */
-  async actions(query: LogQuery): ReturnType<typeof listActions> {
-    const page = await listActions(this.#archive, query, this.#caller.vhosts);
-    for (const action of page.actions) {
-      if (action.kind === "discard") action.restored = await countRestored(this.#archive, action);
-    }
-    return page;
-  }
-
-  /** Which letters an action changed. An action that does not exist has none. */
-  async lettersOfAction(id: string, paging: Paging): ReturnType<typeof lettersOfAction> {
-    const action = await getAction(this.#archive, id);
-    if (action && !maySee(this.#caller, action)) throw new LazaretError("NOT_FOUND", `There is no action ${id} here.`);
-    return lettersOfAction(this.#archive, id, paging);
-  }
-
-  /** The entry of the action log for a discard from the archive. */
-  async discardAction(id: string): Promise<Action> {
-    const action = await getAction(this.#archive, id);
-    if (action?.kind === "discard" && maySee(this.#caller, action)) return action;
-    throw new LazaretError("NOT_FOUND", `The archive has no discard ${id}. A discard prints its id at the end.`);
-  }
-
-  /** Opens again what one discard closed, but no letter that has changed since. */
-  async undoDiscard(id: string): Promise<Changed> {
-    const action = await this.discardAction(id);
-    authorize(this.#caller, "operator", action);
-    return undoDiscard(this.#archive, action, this.#caller.name);
+  get log(): ActionLog {
+    return new ActionLog(this.#archive, this.#caller);
   }
 
   get #archive(): Archive {
@@ -403,6 +361,7 @@ export class Operations {
     controls: ReplayControls,
     work: (engine: ReplayEngine) => Promise<ReplayReport>,
   ): Promise<ReplayReport> {
+    authorizeChange(this.#caller, request);
     const { counts } = journal.tally;
     const report = await this.withEngine(request, journal, controls, (engine) =>
       work(engine).catch((error: unknown) => {
@@ -415,7 +374,7 @@ export class Operations {
 
   /** For a change to a live queue. The archive's own changes are logged in the transactions that make them. */
   async #log(kind: string, { vhost, queue }: Place, count: number): Promise<void> {
-    const action = { actor: this.#caller.name, kind, vhost, queue, count, detail: { from: "queue" } };
+    const action = { actor: this.#caller, kind, vhost, queue, count, detail: { from: "queue" } };
     if (count > 0) await this.#context.archive?.write((trx) => recordAction(trx, action));
   }
 }

@@ -2,6 +2,7 @@ import type { FastifyRequest } from "fastify";
 import type { Alerts } from "../alerts/alerts.js";
 import type { Archive } from "../archive/database.js";
 import { type Caller, grantsOf, type Redactor, redactorOn, unmasked } from "../auth/caller.js";
+import { parseReason } from "../auth/reason.js";
 import type { Subject } from "../auth/scope.js";
 import type { Sessions } from "../auth/sessions.js";
 import type { TokenHash } from "../auth/tokens.js";
@@ -48,11 +49,22 @@ export interface Parts {
 export type RequestCaller = Caller & Required<Pick<Caller, "vhosts" | "redactor">>;
 
 /** Who has made a request. They see the service's own vhosts, and masks apply where they are no operator. */
-export function callerOf({ vhosts, formats, viewerRedactor }: Parts, { caller }: FastifyRequest): RequestCaller {
+export function callerOf({ config, vhosts, formats, viewerRedactor }: Parts, request: FastifyRequest): RequestCaller {
+  const { caller } = request;
+  const input = (request.method === "DELETE" ? request.query : request.body) as { reason?: unknown } | null | undefined;
   const { name, role, grants } = caller;
   const operatorRedactor = unmasked(formats);
   const redactor = grantsOf(caller).every((grant) => grant.role === "operator") ? operatorRedactor : viewerRedactor;
-  return { name, role, grants, vhosts: vhosts.map((vhost) => vhost.name), redactor, operatorRedactor };
+  return {
+    name,
+    role,
+    grants,
+    vhosts: vhosts.map((vhost) => vhost.name),
+    redactor,
+    operatorRedactor,
+    reason: parseReason(input?.reason),
+    requireReason: config.requireReason,
+  };
 }
 
 /** The masks for what a request shows of this queue. */

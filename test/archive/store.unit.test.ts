@@ -87,9 +87,9 @@ test("a source leaves out what arrives meanwhile", async () => {
 test("an undo restores its own discard and no later one, and the log says who did what to which", async () => {
   const archive = await filled(1200);
   const first = await changeLetters(archive, "discard", numbered(1101, "").slice(1), ANN);
-  expect(await as("bob", archive).undoDiscard(String(first.actionId))).toMatchObject({ count: 1100 });
+  expect(await as("bob", archive).log.undoDiscard(String(first.actionId))).toMatchObject({ count: 1100 });
   const second = await changeLetters(archive, "discard", ["1"], ANN);
-  expect(await as("bob", archive).undoDiscard(String(first.actionId))).toEqual({ actionId: null, count: 0 });
+  expect(await as("bob", archive).log.undoDiscard(String(first.actionId))).toEqual({ actionId: null, count: 0 });
   expect(await messageIds(archive, "discarded")).toEqual(["m0"]);
   expect((await listActions(archive)).actions.map(({ actor, kind, count }) => [actor, kind, count])).toEqual([
     ["ann", "discard", 1],
@@ -128,7 +128,7 @@ test("retention removes an open letter only when told to, and one in replay neve
   const now = Date.now() + 2 * DAY;
   expect(await applyRetention(archive, { closedMs: DAY }, { now })).toEqual({ closed: 1, open: 0 });
   expect((await lettersOfAction(archive, String(actionId))).letters).toMatchObject([{ messageId: "m0" }]);
-  expect(await as("ann", archive).undoDiscard(String(actionId))).toMatchObject({ count: 0 });
+  expect(await as("ann", archive).log.undoDiscard(String(actionId))).toMatchObject({ count: 0 });
   await applyRetention(archive, { logMs: DAY }, { now });
   expect((await listActions(archive)).actions).toMatchObject([{ kind: "edit" }]);
 

@@ -22,12 +22,12 @@ export const command: CliCommand<{ db: string; yes?: boolean }> = {
     const { json, signal } = context;
     checkCanConfirm(yes);
     return withOperations(context, { archived: true, db }, async (operations) => {
-      const { queue, actor, count: discarded } = await operations.discardAction(id);
+      const { queue, actor, count: discarded } = await operations.log.getDiscard(id);
       const agreed = await confirm(`Restore ${messages(discarded)} of "${queue}", discarded by ${actor}?`, {
         yes,
         signal,
       });
-      const restored = agreed ? (await operations.undoDiscard(id)).count : 0;
+      const restored = agreed ? (await operations.log.undoDiscard(id)).count : 0;
       const rest = agreed && restored < discarded ? " The rest were restored before, or removed by retention." : "";
       if (json) printJson({ queue, discarded, restored });
       else print(printable(`Restored ${figure(restored)} of ${messages(discarded)} of "${queue}".${rest}`));

@@ -1,4 +1,4 @@
-import { recordAction } from "../../archive/actions.js";
+import { type Actor, recordAction } from "../../archive/actions.js";
 import type { Writing } from "../../archive/database.js";
 import { latestAttempts, type RuleLetter, type RuleState } from "../../archive/rules.js";
 import { actorOf, type ReplayRule } from "./rule.js";
@@ -51,6 +51,11 @@ export async function endBackOff(trx: Writing, rule: ReplayRule, state: RuleStat
   await logRule(trx, rule, "rule-back-off-ended");
 }
 
-export async function logRule(trx: Writing, rule: ReplayRule, kind: string, actor = actorOf(rule)): Promise<void> {
+export async function logRule(
+  trx: Writing,
+  rule: ReplayRule,
+  kind: string,
+  actor: Actor = actorOf(rule),
+): Promise<void> {
   await recordAction(trx, { actor, kind, vhost: rule.vhost, detail: { rule: rule.name } });
 }

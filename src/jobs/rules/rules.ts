@@ -10,6 +10,7 @@ import {
   retryingGroups,
 } from "../../archive/rules.js";
 import { authorize, type Caller, maySee } from "../../auth/caller.js";
+import { authorizeChange } from "../../auth/reason.js";
 import { LazaretError } from "../../errors.js";
 import { assignNext, candidatesAfter, withAttempts } from "./assign.js";
 import { logRule } from "./back-off.js";
@@ -219,11 +220,12 @@ export class ReplayRules {
   async #setPaused(caller: Caller, name: string, isPaused: boolean): Promise<RuleStatus> {
     const rule = this.#find(caller, name);
     authorize(caller, "operator", rule);
+    if (!isPaused) for (const place of placesOf([rule])) authorizeChange(caller, place);
     await this.context.archive.write((trx) =>
       changeRuleState(trx, rule, async (state) => {
         if ((state.paused_at !== null) === isPaused) return;
         state.paused_at = isPaused ? Date.now() : null;
-        await logRule(trx, rule, isPaused ? "rule-paused" : "rule-resumed", caller.name);
+        await logRule(trx, rule, isPaused ? "rule-paused" : "rule-resumed", caller);
       }),
     );
     return this.get(caller, name);

@@ -66,7 +66,7 @@ export class ArchiveStore implements Store {
   async remove(letters: readonly DeadLetter[]): Promise<number> {
     const { count } = this.changed;
     const kind = letters[0]?.stored?.state === "discarded" ? "undo" : "discard";
-    const author = { actor: this.#caller.name, ...this.#place, detail: this.#detail };
+    const author = { actor: this.#caller, ...this.#place, detail: this.#detail };
     const ids = letters.flatMap(({ id }) => id ?? []);
     this.changed = await changeLetters(this.#archive, kind, ids, author, this.changed);
     return this.changed.count - count;

@@ -167,6 +167,11 @@ export const configSchema = z.strictObject({
     .superRefine(unique("name", ({ name }) => name))
     .superRefine(unique("token", ({ sha256 }) => sha256))
     .default([]),
+  requireReason: z
+    .array(z.strictObject(scopeKeys))
+    .max(100)
+    .default([])
+    .describe("The queues that a person may change only with a reason for the action log"),
   masks: z.strictObject({ fields: maskRules, headers: maskRules, errorText: z.boolean().optional() }).prefault({}),
   metrics: z.strictObject({ requireToken: z.boolean().default(false) }).prefault({}),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),

@@ -38,7 +38,7 @@ export const activityRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const { actions, cursor } = await operationsOf(parts, request).actions(request.query);
+      const { actions, cursor } = await operationsOf(parts, request).log.list(request.query);
       const { masks } = callerOf(parts, request).redactor;
       return {
         actions: actions.map((action) => ({
@@ -64,7 +64,7 @@ export const activityRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const { letters, cursor } = await operationsOf(parts, request).lettersOfAction(request.params.id, request.query);
+      const { letters, cursor } = await operationsOf(parts, request).log.lettersOf(request.params.id, request.query);
       const { quote } = callerOf(parts, request).redactor;
       return { messages: letters.map((letter) => ({ ...letter, messageId: quote(letter.messageId) })), cursor };
     },

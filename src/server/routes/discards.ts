@@ -2,7 +2,7 @@ import { isLookedId } from "../looks.js";
 import { operationsOf, readRequestOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
-import { byId } from "../schemas/fields.js";
+import { byId, reasonOnly } from "../schemas/fields.js";
 import { changed, discardRequest } from "../schemas/messages.js";
 
 export const discardRoutes: Routes = (api, parts) => {
@@ -39,9 +39,10 @@ export const discardRoutes: Routes = (api, parts) => {
         operationId: "undoDiscard",
         summary: "Open again what one discard closed",
         params: byId,
+        body: reasonOnly,
         response: { 200: changed },
       },
     },
-    (request) => operationsOf(parts, request).undoDiscard(request.params.id),
+    (request) => operationsOf(parts, request).log.undoDiscard(request.params.id),
   );
 };

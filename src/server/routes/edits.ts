@@ -24,7 +24,7 @@ export const editRoutes: Routes = (api, parts) => {
       const advice = 'Archive the queue, or use "lazaret export" and "lazaret import".';
       throw new Refusal("CONFLICT", `Only an archived message can be edited. ${advice}`);
     }
-    return archivedDetailOf(await operationsOf(parts, request).edit(id, change), unmasked(parts.formats));
+    return archivedDetailOf(await operationsOf(parts, request).letters.edit(id, change), unmasked(parts.formats));
   }
 
   api.post(
@@ -72,6 +72,7 @@ export const editRoutes: Routes = (api, parts) => {
         response: { 200: message },
       },
     },
-    (request) => store(request, ({ original, message }) => ({ ...(original ?? message), ...request.query })),
+    (request) =>
+      store(request, ({ original, message }) => ({ ...(original ?? message), version: request.query.version })),
   );
 };

@@ -16,7 +16,7 @@ import { isLookedId } from "../looks.js";
 import { callerOf, checkIsDlq, jobsOf, type Parts, selectionOf, vhostOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes, VIEWER, whileWanted } from "../route.js";
-import { byId } from "../schemas/fields.js";
+import { byId, reasonOnly } from "../schemas/fields.js";
 import {
   type ApiJob,
   type ApiJobRequest,
@@ -74,7 +74,10 @@ export const jobRoutes: Routes = (api, parts) => {
   ] as const) {
     api.post(
       `/api/jobs/:id/${change}`,
-      { config: OPERATOR, schema: { operationId: `${change}Job`, summary, params: byId, response: { 200: job } } },
+      {
+        config: OPERATOR,
+        schema: { operationId: `${change}Job`, summary, params: byId, body: reasonOnly, response: { 200: job } },
+      },
       (request) => shown(request, jobsOf(parts, request)[change](request.params.id)),
     );
   }

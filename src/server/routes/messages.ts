@@ -123,7 +123,7 @@ export const messageRoutes: Routes = (api, parts) => {
       const { id } = request.params;
       const { redactor } = callerOf(parts, request);
       if (!isLookedId(id)) {
-        const letter = await operationsOf(parts, request).letter(id);
+        const letter = await operationsOf(parts, request).letters.get(id);
         return { ...archivedDetailOf(letter, redactor), retry: retryOf(await parts.rules.ofLetter(letter)) };
       }
       const { look, message } = parts.looks.find(id);

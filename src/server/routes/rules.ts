@@ -1,6 +1,6 @@
 import { callerOf } from "../parts.js";
 import { OPERATOR, type Routes, VIEWER, whileWanted } from "../route.js";
-import { byId } from "../schemas/fields.js";
+import { byId, reasonOnly } from "../schemas/fields.js";
 import { dryRun, rule, ruleList } from "../schemas/rules.js";
 import { ruleOf } from "../views/rule.js";
 
@@ -28,7 +28,10 @@ export const ruleRoutes: Routes = (api, parts) => {
   ] as const) {
     api.post(
       `/api/rules/:id/${change}`,
-      { config: OPERATOR, schema: { operationId: `${change}Rule`, summary, params: byId, response: { 200: rule } } },
+      {
+        config: OPERATOR,
+        schema: { operationId: `${change}Rule`, summary, params: byId, body: reasonOnly, response: { 200: rule } },
+      },
       async (request) => ruleOf(await parts.rules[change](callerOf(parts, request), request.params.id)),
     );
   }

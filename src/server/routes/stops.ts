@@ -1,9 +1,10 @@
 import { listStops, resumeReading } from "../../archive/attempts.js";
 import { maySee } from "../../auth/caller.js";
+import { authorizeChange } from "../../auth/reason.js";
 import { callerOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
-import { byId } from "../schemas/fields.js";
+import { byId, reasonOnly } from "../schemas/fields.js";
 import { resumed } from "../schemas/queues.js";
 
 export const stopRoutes: Routes = (api, parts) => {
@@ -15,6 +16,7 @@ export const stopRoutes: Routes = (api, parts) => {
         operationId: "resumeReading",
         summary: "Allow another attempt to read a queue, after failed ones have stopped that",
         params: byId,
+        body: reasonOnly,
         response: { 200: resumed },
       },
     },
@@ -23,7 +25,8 @@ export const stopRoutes: Routes = (api, parts) => {
       const stop = (await listStops(parts.archive)).find(
         (each) => each.id === request.params.id && maySee(caller, each),
       );
-      const actionId = stop && (await resumeReading(parts.archive, stop, caller.name));
+      if (stop) authorizeChange(caller, stop);
+      const actionId = stop && (await resumeReading(parts.archive, stop, caller));
       if (actionId) return { actionId };
       throw new Refusal("NOT_FOUND", "That stop is not in force. Somebody may have resumed it already.");
     },

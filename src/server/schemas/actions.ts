@@ -12,6 +12,7 @@ const action = z
     vhost: text,
     queue: text,
     count,
+    reason: text,
     restored: count.optional().describe("For a discard: how many of its messages have been opened again"),
     detail: z.record(z.string(), z.unknown()).describe("For people. Its keys depend on `kind`, and may change"),
   })

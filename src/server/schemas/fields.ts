@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MAX_REASON_CHARS } from "../../auth/reason.js";
 import { LIMITS } from "./limits.js";
 
 export const time = z.iso.datetime();
@@ -14,6 +15,14 @@ export const place = {
   vhost: name.optional().describe("May be left out where the service covers only one"),
   queue: name,
 };
+
+/** Put it into the body of every route that changes something, or the query of a DELETE. `callerOf` picks it up. */
+export const reason = z
+  .string()
+  .max(MAX_REASON_CHARS)
+  .optional()
+  .describe("Why, for the action log. The config can require it for some queues");
+export const reasonOnly = z.strictObject({ reason }).nullish();
 
 export const paging = {
   cursor: z.string().min(1).max(200).optional().describe("From the page before, with the same other parameters"),

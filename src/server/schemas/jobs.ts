@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, group, id, name, nextCursor, paging, place, selection, text, time, version } from "./fields.js";
+import { count, group, id, name, nextCursor, paging, place, reason, selection, text, time, version } from "./fields.js";
 import { LIMITS } from "./limits.js";
 
 export const pace = z.strictObject({
@@ -15,6 +15,7 @@ export const pace = z.strictObject({
 
 export const startRequest = pace.extend({
   version: version.optional().describe("The job's, or that of its one message. No message edited after it is sent"),
+  reason,
 });
 
 const to = z.union([z.enum(["failed", "original"]), z.strictObject({ queue: name })]);

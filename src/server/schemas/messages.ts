@@ -1,6 +1,20 @@
 import { z } from "zod";
 import { account } from "./failure.js";
-import { count, filter, group, id, name, nextCursor, paging, place, selection, text, time, version } from "./fields.js";
+import {
+  count,
+  filter,
+  group,
+  id,
+  name,
+  nextCursor,
+  paging,
+  place,
+  reason,
+  selection,
+  text,
+  time,
+  version,
+} from "./fields.js";
 import { LIMITS } from "./limits.js";
 import { retry } from "./rules.js";
 
@@ -168,6 +182,7 @@ export type ApiMessage = z.infer<typeof message>;
 
 export const editedFrom = z.strictObject({
   version: version.optional().describe("The message's, as it was read. The change is refused after a later edit"),
+  reason,
 });
 
 export const edit = z
@@ -190,7 +205,7 @@ export const exportQuery = z.strictObject({
     .optional(),
 });
 
-export const discardRequest = z.strictObject({ ...place, selection });
+export const discardRequest = z.strictObject({ ...place, selection, reason });
 export const changed = z
   .object({ actionId: id.nullable().describe("Null where nothing changed"), count })
   .meta({ id: "Changed" });
