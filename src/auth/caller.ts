@@ -5,6 +5,7 @@ import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Group } from "../message/group.js";
 import type { WireMessage } from "../message/message.js";
 import type { MaskedMessage } from "./mask/mask.js";
+import { needsReason } from "./reason.js";
 import { covers, type Scope, type Subject } from "./scope.js";
 
 /** A viewer may read. An operator may also replay, edit and discard. */
@@ -120,6 +121,18 @@ export function authorize(caller: Caller, needed: Role, subject: Subject): void 
   if (!role && typeof queue === "string") throw new LazaretError("NOT_FOUND", `You have no role on ${what}.`);
   requireRole(caller, needed);
   throw new LazaretError("FORBIDDEN", `This needs the role "${needed}" on ${what}.`);
+}
+
+/**
+ * Call it before a change: it takes an operator, and a reason where the config wants one. What only stops something,
+ * such as a pause, calls `authorize`, since nobody should have to explain before they can stop harm.
+ */
+export function authorizeChange(caller: Caller, subject: Subject): void {
+  authorize(caller, "operator", subject);
+  if (caller.reason !== undefined || !needsReason(caller.requireReason ?? [], subject)) return;
+  const what = typeof subject.queue === "string" ? `"${subject.queue}"` : `vhost "${subject.vhost}"`;
+  const advice = 'Nothing was changed. Give one with the option "reason".';
+  throw new LazaretError("INVALID_INPUT", `A change to ${what} needs a reason for the action log. ${advice}`);
 }
 
 /** Fails with FORBIDDEN unless they have the role somewhere. It is no substitute for `authorize`. */

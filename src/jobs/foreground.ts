@@ -1,6 +1,5 @@
 import type { Archive } from "../archive/database.js";
-import type { Caller } from "../auth/caller.js";
-import { authorizeChange } from "../auth/reason.js";
+import { authorizeChange, type Caller } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 import type { MessageFormats } from "../message/formats.js";
 import {

@@ -8,8 +8,7 @@ import {
 } from "../archive/actions.js";
 import type { Archive } from "../archive/database.js";
 import { type Changed, countRestored, undoDiscard } from "../archive/discard.js";
-import { type Caller, maySee } from "../auth/caller.js";
-import { authorizeChange } from "../auth/reason.js";
+import { authorizeChange, type Caller, maySee } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 
 /** The action log as one caller may see it, and the undoing of a discard in it. */

@@ -1,8 +1,7 @@
 import type { Archive } from "../archive/database.js";
 import type { Edit } from "../archive/edit.js";
 import type { LetterDetail } from "../archive/read.js";
-import { type Caller, maySee } from "../auth/caller.js";
-import { authorizeChange } from "../auth/reason.js";
+import { authorizeChange, type Caller, maySee } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 
 /** Reads and edits single letters of the archive, for one caller. */

@@ -9,8 +9,7 @@ import {
   readRuleState,
   retryingGroups,
 } from "../../archive/rules.js";
-import { authorize, type Caller, maySee } from "../../auth/caller.js";
-import { authorizeChange } from "../../auth/reason.js";
+import { authorize, authorizeChange, type Caller, maySee } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
 import { assignNext, candidatesAfter, withAttempts } from "./assign.js";
 import { logRule } from "./back-off.js";

@@ -1,6 +1,5 @@
 import { listStops, resumeReading } from "../../archive/attempts.js";
-import { maySee } from "../../auth/caller.js";
-import { authorizeChange } from "../../auth/reason.js";
+import { authorizeChange, maySee } from "../../auth/caller.js";
 import { callerOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
