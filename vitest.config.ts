@@ -27,6 +27,7 @@ const ON_BOTH = {
     "test/archive/{attempts,ingest,store}.unit.test.ts",
     "test/alerts/{outbox,samples}.unit.test.ts",
     "test/server/{access,messages,versions}.unit.test.ts",
+    "test/server/sso.unit.test.ts",
     "test/cold/{s3,search}.unit.test.ts",
     "test/rules/assign.unit.test.ts",
   ],

@@ -9,6 +9,7 @@ import { changeLetters } from "../dist/archive/discard.js";
 import { editLetter } from "../dist/archive/edit.js";
 import { newDeliveryRun, storeLetters } from "../dist/archive/ingest/ingest.js";
 import { MIGRATIONS } from "../dist/archive/migrations.js";
+import { keepPerson } from "../dist/archive/people.js";
 import { getLetter } from "../dist/archive/read.js";
 import { changeState } from "../dist/archive/states.js";
 import { FieldTable } from "../dist/message/field-table.js";
@@ -36,6 +37,7 @@ await store([message("replayed", { "lazaret-archive-id": (await getLetter(archiv
 const reader = { ...place, reader: "archiver" };
 await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "killed");
 await stopReading(archive, reader, await readAttempts(archive.db, reader));
+await keepPerson(archive, "0".repeat(64), "sso:ann@example.com");
 await sql`vacuum`.execute(archive.db);
 await archive.close();
 chmodSync(path, 0o644);

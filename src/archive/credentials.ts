@@ -2,7 +2,7 @@ import type { Kysely, Selectable } from "kysely";
 import { recordAction } from "./actions.js";
 import type { Archive, Tables, Writing } from "./database.js";
 
-type SessionRow = Selectable<Tables["sessions"]>;
+export type SessionRow = Selectable<Tables["sessions"]>;
 
 export async function readTokenHash(db: Kysely<Tables>, name: string): Promise<string | undefined> {
   return (await db.selectFrom("tokens").select("sha256").where("name", "=", name).executeTakeFirst())?.sha256;
@@ -14,8 +14,14 @@ export async function replaceTokenHash(trx: Writing, name: string, sha256: strin
   await recordAction(trx, { actor: "lazaret", kind: "new-token" });
 }
 
-/** Also removes expired sessions, and the oldest of the same name past `most`. */
-export function addSession(archive: Archive, row: SessionRow, most: number, now: number): Promise<void> {
+/** Logs the sign-in with `detail`. Also removes expired sessions, and the oldest of the same name past `most`. */
+export function addSession(
+  archive: Archive,
+  row: SessionRow,
+  detail: Record<string, unknown>,
+  most: number,
+  now: number,
+): Promise<void> {
   return archive.write(async (trx) => {
     const own = trx.selectFrom("sessions").select("digest").where("name", "=", row.name);
     const kept = own.orderBy("expires_at", "desc").limit(most - 1);
@@ -24,6 +30,7 @@ export function addSession(archive: Archive, row: SessionRow, most: number, now:
       .where((eb) => eb("expires_at", "<=", now).or(eb("name", "=", row.name).and("digest", "not in", kept)))
       .execute();
     await trx.insertInto("sessions").values(row).execute();
+    await recordAction(trx, { actor: row.name, kind: "sign-in", detail });
   });
 }
 

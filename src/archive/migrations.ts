@@ -70,6 +70,9 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "0007": {
     async up(db) {
       await index(db, "actions", "actor", ["actor", "id"]).execute();
+      await db.schema.alterTable("sessions").addColumn("sso", "text").execute();
+      await createTables(db, "people");
+      await index(db, "people", "name", ["name"]).unique().execute();
     },
   },
 };

@@ -2,7 +2,10 @@ import { BYTES, type Column, INTEGER, INTEGER_KEY, nullable, SERIAL_KEY, TEXT, T
 import type { LetterState } from "./letter.js";
 
 /** The row types of the current format, for Kysely. */
-export type Tables = { [Name in keyof typeof COLUMNS]: RowOf<(typeof COLUMNS)[Name]> };
+export type Tables = { [Name in keyof typeof COLUMNS]: RowOf<(typeof COLUMNS)[Name]> } & {
+  /** For single sign-on: the person's groups and the time of the sign-in, as JSON. Null for a token's session. */
+  sessions: { sso: string | null };
+};
 
 type RowOf<Columns> = { [Name in keyof Columns]: Columns[Name] extends Column<infer Value> ? Value : never };
 
@@ -208,13 +211,20 @@ export const COLUMNS = {
     removed_at: nullable(INTEGER),
   },
 
+  /** Everybody who has used single sign-on. No row is ever changed or removed, so a name always means one person. */
+  people: {
+    /** The SHA-256 of the issuer and the subject. */
+    id: TEXT_KEY,
+    /** As the action log records it. */
+    name: TEXT,
+  },
   /** Browsers that are signed in to instances that share the archive. Nothing here lets anybody sign in. */
   sessions: {
     /** The SHA-256 of the cookie. */
     digest: TEXT_KEY,
-    /** The name of the token that signed in. */
+    /** The name of the token or the person that signed in. */
     name: TEXT,
-    /** Ties the session to that token, and can be checked only with the cookie. */
+    /** Ties the session to that token or to the provider, and can be checked only with the cookie. */
     proof: TEXT,
     expires_at: INTEGER,
   },

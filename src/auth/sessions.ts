@@ -1,11 +1,14 @@
-import { createHmac } from "node:crypto";
-import { addSession, readSession, removeSession } from "../archive/credentials.js";
+import { addSession, readSession, removeSession, type SessionRow } from "../archive/credentials.js";
 import type { Archive } from "../archive/database.js";
 import { LazaretError } from "../errors.js";
-import type { Identity } from "./caller.js";
-import { newSecret, sha256Of, type TokenHash } from "./tokens.js";
+import { type Identity, identityOf } from "./caller.js";
+import { grantsOfGroups, type SsoSettings } from "./sso/settings.js";
+import type { Person } from "./sso/sso.js";
+import { derive, newSecret, sha256Of, type TokenHash } from "./tokens.js";
 
+/** For a session that a token opened. */
 export const SESSION_MS = 12 * 3_600_000;
+/** For one token or one person. */
 export const MAX_PER_TOKEN = 200;
 
 export interface ConsoleSession extends Identity {
@@ -14,28 +17,48 @@ export interface ConsoleSession extends Identity {
   expiresAt: number;
 }
 
+export interface OpenSession {
+  /** For the cookie. */
+  id: string;
+  session: ConsoleSession;
+}
+
+/** What the column `sso` holds. */
+interface SsoSession {
+  groups: readonly string[];
+  startedAt: number;
+}
+
 /**
  * The browsers that are signed in. Sessions are in the archive, so they outlast a restart, and every instance accepts
- * one for as long as it has the token that signed in.
+ * one for as long as it has the token or the provider that signed in. Roles are not stored: each request takes them
+ * from the config. Opening a session writes to the action log, and past the limit ends the same name's oldest.
  */
 export class Sessions {
   readonly #archive: Archive;
   readonly #keys: readonly TokenHash[];
+  readonly #config: { readonly sso?: SsoSettings };
 
-  constructor(archive: Archive, keys: readonly TokenHash[]) {
+  constructor(archive: Archive, keys: readonly TokenHash[], config: { readonly sso?: SsoSettings } = {}) {
     this.#archive = archive;
     this.#keys = keys;
+    this.#config = config;
   }
 
-  /** `id` is for the cookie. Past the limit, the same token's oldest session ends. */
-  async open({ name, role, grants }: Identity, now: number): Promise<{ id: string; session: ConsoleSession }> {
+  /** For the holder of a token. */
+  async open({ name }: Identity, now: number): Promise<OpenSession> {
     const key = this.#keys.find((each) => each.name === name);
     if (!key) throw new LazaretError("FORBIDDEN", "The token is no longer valid.");
-    const id = newSecret();
-    const expiresAt = now + SESSION_MS;
-    const row = { digest: sha256Of(id), name, proof: derive(id, key.sha256), expires_at: expiresAt };
-    await addSession(this.#archive, row, MAX_PER_TOKEN, now);
-    return { id, session: { name, role, grants, csrfToken: derive(id, "csrf"), expiresAt } };
+    return this.#add({ name, sso: null, expires_at: now + SESSION_MS }, key.sha256, { method: "token" }, now);
+  }
+
+  async openForPerson({ name, subject, groups }: Person, now: number): Promise<OpenSession> {
+    const settings = this.#config.sso;
+    if (!settings) throw new LazaretError("FORBIDDEN", "This service no longer has single sign-on.");
+    const sso = JSON.stringify({ groups, startedAt: now } satisfies SsoSession);
+    const matched = [...new Set(grantsOfGroups(settings, groups).map(({ group }) => group))];
+    const detail = { method: "sso", subject, groups: matched };
+    return this.#add({ name, sso, expires_at: now + settings.sessionLength }, sourceOf(settings), detail, now);
   }
 
   async find(id: string, now: number): Promise<ConsoleSession | undefined> {
@@ -46,24 +69,44 @@ export class Sessions {
         "The archive does not answer, so the sign-in cannot be checked. Try again.",
       );
     });
-    if (!row) return undefined;
-    const key = this.#keys.find(({ name, sha256 }) => name === row.name && derive(id, sha256) === row.proof);
-    return (
-      key && {
-        name: key.name,
-        role: key.role,
-        grants: key.grants,
-        csrfToken: derive(id, "csrf"),
-        expiresAt: row.expires_at,
-      }
-    );
+    return row && this.#sessionOf(id, row, now);
   }
 
   async close(id: string): Promise<void> {
     await removeSession(this.#archive, sha256Of(id));
   }
+
+  /** The session lasts only while `source` stays in the config. */
+  async #add(
+    given: Omit<SessionRow, "digest" | "proof">,
+    source: string,
+    detail: Record<string, unknown>,
+    now: number,
+  ): Promise<OpenSession> {
+    const id = newSecret();
+    const row = { ...given, digest: sha256Of(id), proof: derive(id, source) };
+    const session = this.#sessionOf(id, row, now);
+    if (!session) throw new LazaretError("FORBIDDEN", "You no longer have a role in Lazaret.");
+    await addSession(this.#archive, row, detail, MAX_PER_TOKEN, now);
+    return { id, session };
+  }
+
+  #sessionOf(id: string, row: SessionRow, now: number): ConsoleSession | undefined {
+    const csrfToken = derive(id, "csrf");
+    if (row.sso === null) {
+      const key = this.#keys.find(({ name, sha256 }) => name === row.name && derive(id, sha256) === row.proof);
+      return key && { name: key.name, role: key.role, grants: key.grants, csrfToken, expiresAt: row.expires_at };
+    }
+    const settings = this.#config.sso;
+    if (!settings || derive(id, sourceOf(settings)) !== row.proof) return undefined;
+    const { groups, startedAt }: SsoSession = JSON.parse(row.sso);
+    const grants = grantsOfGroups(settings, groups);
+    const expiresAt = Math.min(row.expires_at, startedAt + settings.sessionLength);
+    return grants.length > 0 && expiresAt > now ? { ...identityOf(row.name, grants), csrfToken, expiresAt } : undefined;
+  }
 }
 
-function derive(id: string, purpose: string): string {
-  return createHmac("sha256", id).update(purpose).digest("base64url");
+/** Where a session's groups came from. A group of the same name from elsewhere is another group. */
+function sourceOf({ issuer, clientId, groupsClaim }: SsoSettings): string {
+  return JSON.stringify([issuer, clientId, groupsClaim]);
 }

@@ -1,4 +1,4 @@
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { createHash, createHmac, randomBytes, timingSafeEqual } from "node:crypto";
 import { readTokenHash, replaceTokenHash } from "../archive/credentials.js";
 import type { Archive } from "../archive/database.js";
 import { pause } from "../waiting.js";
@@ -22,6 +22,11 @@ export function newSecret(): string {
 
 export function sha256Of(secret: string): string {
   return createHash("sha256").update(secret).digest("hex");
+}
+
+/** A value for one purpose, which only somebody with the secret can work out, and which does not reveal it. */
+export function derive(secret: string, purpose: string): string {
+  return createHmac("sha256", secret).update(purpose).digest("base64url");
 }
 
 /** The holder of a token. It compares with every key, in a time that does not depend on how much is right. */

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { type Identity, type Role, requireRole } from "../auth/caller.js";
-import type { ConsoleSession, Sessions } from "../auth/sessions.js";
+import type { ConsoleSession, OpenSession, Sessions } from "../auth/sessions.js";
 import { Throttle } from "../auth/throttle.js";
 import { holderOf, STRONG_LENGTH, sha256Of, type TokenHash } from "../auth/tokens.js";
 import type { Config } from "./config/config.js";
@@ -32,10 +32,7 @@ export function cookieNameOf({ port }: FastifyRequest): string {
  * The session of a request's cookie. The cookie for this port comes first. Another can be valid too, since a proxy may
  * spread one browser's requests over instances on several ports.
  */
-export async function findSession(
-  sessions: Sessions,
-  request: FastifyRequest,
-): Promise<{ id: string; session: ConsoleSession } | undefined> {
+export async function findSession(sessions: Sessions, request: FastifyRequest): Promise<OpenSession | undefined> {
   const all = Object.keys(request.cookies).filter((name) => name.startsWith(SESSION_COOKIE));
   for (const name of [...new Set([cookieNameOf(request), ...all])].slice(0, MAX_COOKIES)) {
     const id = request.cookies[name];
@@ -92,7 +89,7 @@ export function addGate(app: FastifyInstance, { config, keys, sessions }: GateOp
       );
     }
     const access = routeOptions.config.access ?? "operator";
-    // A link in an alert opens the console from another site.
+    // A link in an alert opens the console from another site, and so does the identity provider after a sign-in.
     const isLink = access === "public" && request.method === "GET" && headers["sec-fetch-dest"] === "document";
     if (!isLink && isCrossSite(headers, publicUrl)) {
       throw new Refusal(

@@ -5,6 +5,7 @@ import { type Caller, grantsOf, type Redactor, redactorOn, unmasked } from "../a
 import { parseReason } from "../auth/reason.js";
 import type { Subject } from "../auth/scope.js";
 import type { Sessions } from "../auth/sessions.js";
+import type { Sso } from "../auth/sso/sso.js";
 import type { TokenHash } from "../auth/tokens.js";
 import { Jobs } from "../jobs/jobs.js";
 import type { ReplayRules } from "../jobs/rules/rules.js";
@@ -40,6 +41,7 @@ export interface Parts {
   looks: Looks;
   keys: readonly TokenHash[];
   sessions: Sessions;
+  sso: Sso;
   scans: ConcurrencyLimit;
   viewerRedactor: Redactor;
   /** Aborts when the service begins to stop. */

@@ -9,6 +9,7 @@ import { openArchive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
 import { viewerRedactor } from "../auth/mask/redactor.js";
 import { Sessions } from "../auth/sessions.js";
+import { Sso } from "../auth/sso/sso.js";
 import { followGeneratedKey, generatedKey, type TokenHash } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
 import { ReplayRules } from "../jobs/rules/rules.js";
@@ -58,10 +59,10 @@ const FIRST_POLL_MS = 3000;
 
 /** Starts everything, whether or not the broker answers. `configSchema.parse` makes a `Config`. */
 export async function startService(config: Config, options: ServiceOptions = {}): Promise<Service> {
-  if (options.newToken && config.tokens.length > 0) {
+  if (options.newToken && (config.tokens.length > 0 || config.sso)) {
     throw new LazaretError(
       "INVALID_INPUT",
-      "--new-token is for a service without tokens of its own. Change LAZARET_TOKEN, or the config's tokens.",
+      "--new-token is for a service without tokens of its own or single sign-on. Change LAZARET_TOKEN, or the config's tokens.",
     );
   }
   const log = pino(
@@ -96,7 +97,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
     const isOurs = (stop: Place): boolean => vhosts.some(({ name }) => name === stop.vhost);
     for (const warning of await resumeStops(archive, ids, actor, isOurs)) log.warn(warning);
     // Only now, or a start that fails would take the token's one showing with it.
-    if (keys.length === 0) generated = await generatedKey(archive, options.newToken === true);
+    if (keys.length === 0 && !config.sso) generated = await generatedKey(archive, options.newToken === true);
     if (generated) keys.push(generated.key);
   } catch (error) {
     await app.close();
@@ -187,7 +188,8 @@ export function assemble(
     }),
     cold: new ColdStorage(archive, config, formats, masking, log),
     looks: new Looks(closing),
-    sessions: new Sessions(archive, keys),
+    sessions: new Sessions(archive, keys, config),
+    sso: new Sso({ archive, config, closing, redirectUri: () => `${publicUrl()}/` }),
     scans: new ConcurrencyLimit(LIMITS.scans, "scans"),
     viewerRedactor: masking,
   };

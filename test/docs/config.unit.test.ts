@@ -5,6 +5,7 @@ import { codeSpans, firstColumn, proseOf } from "./pages.js";
 
 /** Sections of the config that have a page of their own. */
 const SECTIONS = {
+  sso: "docs/sso.md",
   dialects: "docs/dialects.md",
   alerts: "docs/alerts.md",
   coldStorage: "docs/cold-storage.md",

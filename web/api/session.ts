@@ -58,7 +58,7 @@ export async function signOut(): Promise<void> {
   await become(null);
 }
 
-async function become(session: ApiSession | null): Promise<void> {
+export async function become(session: ApiSession | null): Promise<void> {
   otherTabs.postMessage("changed");
   await cache.cancelQueries();
   forget();

@@ -4,11 +4,14 @@ import { SESSION_KEY } from "../api/cache";
 import { LIVE_MS } from "../api/read";
 import { isTemporary } from "../api/request";
 import { identityOf, readSession, SessionContext, signIn } from "../api/session";
+import { startSso, takeSsoStep } from "../api/sso";
 import { replace, useRoute } from "../route";
 import { Loading, Notice } from "../ui/states";
 import { Toasts } from "../ui/toast";
 import { Shell } from "./shell";
 import { SignIn } from "./sign-in";
+
+const ssoStep = takeSsoStep();
 
 export function App(): ReactNode {
   const { path, params } = useRoute();
@@ -17,7 +20,13 @@ export function App(): ReactNode {
     queryFn: readSession,
     refetchInterval: ({ state }) => (state.data === null ? false : LIVE_MS),
   });
-  const { mutate, error, isPending } = useMutation({ mutationFn: signIn, gcTime: 0 });
+  const { mutate, error, isPending, variables } = useMutation({
+    mutationFn: (step: () => Promise<void>) => step(),
+    gcTime: 0,
+  });
+  useLayoutEffect(() => {
+    if (ssoStep) mutate(ssoStep);
+  }, [mutate]);
 
   // A query without data forgets its error while it tries again.
   const isAway = session.error ? isTemporary(session.error) : session.errorUpdateCount > 0;
@@ -26,7 +35,7 @@ export function App(): ReactNode {
   useLayoutEffect(() => {
     if (!isLink) return;
     replace("/");
-    if (token) mutate(token);
+    if (token) mutate(() => signIn(token));
   }, [isLink, token, mutate]);
 
   if (session.data && !isLink && !isPending) {
@@ -48,6 +57,13 @@ export function App(): ReactNode {
       </main>
     );
   }
-  if (isLink || session.isPending) return <Loading />;
-  return <SignIn error={error ?? session.error} isPending={isPending} onToken={mutate} />;
+  if (isLink || session.isPending || (isPending && variables === ssoStep)) return <Loading />;
+  return (
+    <SignIn
+      error={error ?? session.error}
+      isPending={isPending}
+      onToken={(given) => mutate(() => signIn(given))}
+      onSso={(home) => mutate(() => startSso(home))}
+    />
+  );
 }

@@ -11,6 +11,7 @@ import { bodiesSchema } from "./bodies.js";
 import { coldSchema } from "./cold.js";
 import { dialectSchema } from "./dialects.js";
 import { replayRuleSchema } from "./replay-rules.js";
+import { ssoSchema } from "./sso.js";
 import { parsed, plainUrl } from "./values.js";
 
 // Users keep this file: a key keeps its meaning for good. No message here quotes a value that could be a secret.
@@ -172,6 +173,7 @@ export const configSchema = z.strictObject({
     .max(100)
     .default([])
     .describe("The queues that a person may change only with a reason for the action log"),
+  sso: ssoSchema.optional().describe("Single sign-on to the console by OpenID Connect"),
   masks: z.strictObject({ fields: maskRules, headers: maskRules, errorText: z.boolean().optional() }).prefault({}),
   metrics: z.strictObject({ requireToken: z.boolean().default(false) }).prefault({}),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),

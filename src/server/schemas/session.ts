@@ -3,7 +3,7 @@ import { grantKeys, role } from "../../auth/scope-schema.js";
 
 export const session = z
   .object({
-    name: z.string().describe("The token's name, as the action log records it"),
+    name: z.string().describe("The token's or the person's name, as the action log records it"),
     role: role.describe("The highest role on any queue"),
     grants: z.array(z.object(grantKeys)).describe("The roles, each on the vhosts and queues that its patterns match"),
     masked: z.boolean().describe("Whether masks apply to anything that this session sees"),
