@@ -56,7 +56,6 @@ slowTest("somebody with no matching group is told so", async () => {
   await sees(page, "None of your groups has a role in Lazaret.");
   expect([page.url(), await statusOf(page)]).toEqual([`${home}#/message?id=1`, 401]);
   expect(await faultsOf(page, "refusal")).toEqual([]);
-  await page.screenshot({ path: "/tmp/sso-refusal.png" }); // SHOT
 });
 
 slowTest("a wrong state is refused, and the next try works", async () => {
@@ -93,7 +92,7 @@ slowTest("a code works once", async () => {
 
 slowTest("an expired ID token is refused", async () => {
   const { page, provider } = await setUp();
-  provider.idTokenSeconds = -120;
+  provider.sendsExpiredTokens = true;
   await signIn(page, "ann");
   await sees(page, "ID token has expired");
   expect(await statusOf(page)).toBe(401);

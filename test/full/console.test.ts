@@ -45,7 +45,7 @@ test("empty pages and dead links say what to do", async () => {
     ["empty-failures", "/failures", {}, "No queue to show"],
     ["empty-topology", "/topology", {}, "This vhost has no queues yet"],
     ["empty-jobs", "/activity", {}, "Nothing has been replayed yet"],
-    ["empty-log", "/activity", { tab: "log" }, "Nobody has changed anything yet"],
+    ["empty-log", "/activity", { tab: "log" }, "sign in"],
     ["no-queue", "/failures", { queue: "gone" }, "not a dead-letter queue that Lazaret follows"],
     ["no-message", "/message", { id: "77" }, "Go to the overview"],
     ["no-job", "/job", { id: "77" }, "Go to the overview"],

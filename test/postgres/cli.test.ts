@@ -11,6 +11,7 @@ import { editLetter } from "../../src/archive/edit.js";
 import { addItems, claimLetters } from "../../src/archive/jobs.js";
 import { copyArchive, withSnapshot } from "../../src/archive/move.js";
 import { letterIds } from "../../src/archive/pages.js";
+import { keepPerson } from "../../src/archive/people.js";
 import { applyRetention } from "../../src/archive/retention.js";
 import { changeRuleState } from "../../src/archive/rules.js";
 import { recordDepths } from "../../src/archive/samples.js";
@@ -35,6 +36,7 @@ async function usedFile() {
   await saveAlerts(archive, [{ id: "a", startedAt: 1, endedAt: null, undelivered: false, content: '{"é":"😀"}' }]);
   await recordDepths(archive, "/", [{ name: "q", open: null }], Date.now());
   await generatedKey(archive, false);
+  await keepPerson(archive, "id", "sso:ann");
   const reader = { ...PLACE, reader: "archiver" } as const;
   await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "a");
   const job = await create(archive, { ...PLACE, from: "archive", selection: {} }, "ann", false);

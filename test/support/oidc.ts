@@ -1,4 +1,4 @@
-import { generateKeyPairSync } from "node:crypto";
+import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -7,7 +7,16 @@ import { onTestFinished } from "vitest";
 
 export const CLIENT = { clientId: "lazaret", clientSecret: "client-s3cret_~+/0123456789" };
 
-const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
+const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+
+/** The same ID token as if it had been issued an hour ago. oidc-provider will not issue one that has expired. */
+function anHourOld(token: string): string {
+  const [header, payload = ""] = token.split(".");
+  const claims = JSON.parse(Buffer.from(payload, "base64url").toString());
+  const old = JSON.stringify({ ...claims, iat: claims.iat - 3600, exp: claims.exp - 3600 });
+  const signed = `${header}.${Buffer.from(old).toString("base64url")}`;
+  return `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;
+}
 
 export function employee(name: string, groups?: unknown): Record<string, unknown> {
   return { email: `${name}@example.com`, email_verified: true, groups };
@@ -26,12 +35,12 @@ export async function listening(handler: RequestListener): Promise<{ server: Ser
  * `accounts` holds the claims of each subject. Call `register` once the console's address is known.
  */
 export async function identityProvider(accounts: Record<string, Record<string, unknown>>) {
-  const state = { isDown: false, idTokenSeconds: 600, paths: [] as string[] };
+  const state = { isDown: false, sendsExpiredTokens: false, paths: [] as string[] };
   let handle: RequestListener | undefined;
   const { port } = await listening((request, response) => {
     state.paths.push(request.url?.split("?")[0] ?? "");
     if (state.isDown || !handle) request.socket.destroy();
-    else handle(request, response);
+    else void handle(request, response);
   });
   const issuer = `http://localhost:${port}`;
 
@@ -47,7 +56,7 @@ export async function identityProvider(accounts: Record<string, Record<string, u
         },
       ],
       clientAuthMethods: [method],
-      jwks: { keys: [key] },
+      jwks: { keys: [privateKey.export({ format: "jwk" })] },
       cookies: { keys: ["for-tests"] },
       pkce: { required: () => true },
       conformIdTokenClaims: !inIdToken,
@@ -55,13 +64,17 @@ export async function identityProvider(accounts: Record<string, Record<string, u
         email: ["email", "email_verified"],
         profile: ["groups", "hasgroups", "preferred_username", "realm_access"],
       },
-      ttl: { IdToken: () => state.idTokenSeconds, AccessToken: 600, Grant: 600, Interaction: 600, Session: 600 },
+      ttl: { IdToken: 600, AccessToken: 600, Grant: 600, Interaction: 600, Session: 600 },
       // Its own pages load a font from the internet.
       features: { devInteractions: { enabled: false } },
       renderError: (context, out) => {
         context.body = JSON.stringify(out);
       },
       findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ ...accounts[sub], sub }) }),
+    });
+    provider.use(async (context, next) => {
+      await next();
+      if (state.sendsExpiredTokens && context.body?.id_token) context.body.id_token = anHourOld(context.body.id_token);
     });
     const callback = provider.callback();
     handle = async (request, response) => {
