@@ -49,14 +49,18 @@ export class Alerts {
   /**
    * A page of firing and ended alerts, the latest first. Fails with INVALID_INPUT for a cursor that it did not give.
    */
-  async history({
-    limit,
-    cursor,
-  }: {
-    limit: number;
-    cursor?: string;
-  }): Promise<{ alerts: Alert[]; cursor: string | null }> {
-    const page = await listAlerts(this.#options.archive, limit, cursor);
+  async history(
+    {
+      limit,
+      cursor,
+    }: {
+      limit: number;
+      cursor?: string;
+    },
+    isVisible?: (alert: Alert) => boolean,
+  ): Promise<{ alerts: Alert[]; cursor: string | null }> {
+    const keep = isVisible && ((content: string): boolean => isVisible(parseAlert(content)));
+    const page = await listAlerts(this.#options.archive, limit, cursor, keep);
     return { alerts: page.contents.map(parseAlert), cursor: page.cursor };
   }
 

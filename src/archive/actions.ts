@@ -1,6 +1,7 @@
 import type { Selectable } from "kysely";
 import type { Archive, Tables, Writing } from "./database.js";
 import { type Place, rowId } from "./letter.js";
+import { type IsVisible, whereVisible } from "./places.js";
 
 /**
  * Who makes a change: a person, a token's name, `cli:<user>`, or `lazaret` for what it does by itself. A `Caller` is
@@ -104,12 +105,14 @@ export async function setActionCount(trx: Writing, actionId: string, count: numb
 
 /** The newest first. With `vhosts`, only the actions in those and the actions that belong to no vhost. */
 export async function listActions(
-  { db }: Archive,
+  archive: Archive,
   { vhost, queue, cursor, limit = DEFAULT_PAGE }: LogQuery = {},
   vhosts?: readonly string[],
+  isVisible?: IsVisible,
 ): Promise<{ actions: Action[]; cursor: string | null }> {
-  let query = db.selectFrom("actions").selectAll().orderBy("id", "desc");
+  let query = archive.db.selectFrom("actions").selectAll().orderBy("id", "desc");
   if (vhosts) query = query.where((eb) => eb("vhost", "is", null).or("vhost", "in", vhosts));
+  if (isVisible) query = query.where(await whereVisible(archive, "actions", isVisible));
   if (vhost !== undefined) query = query.where("vhost", "=", vhost);
   if (queue !== undefined) query = query.where("queue", "=", queue);
   if (cursor !== undefined) query = query.where("id", "<", rowId(cursor));

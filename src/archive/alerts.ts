@@ -1,4 +1,5 @@
-import type { OnConflictBuilder } from "kysely";
+import { setImmediate } from "node:timers/promises";
+import type { OnConflictBuilder, Selectable } from "kysely";
 import { LazaretError } from "../errors.js";
 import type { Archive, Tables } from "./database.js";
 
@@ -13,6 +14,7 @@ export interface StoredAlert {
 
 const KEEP_MS = 90 * 86_400_000;
 const KEEP_ROWS = 50_000;
+const FILTERED_AT_ONCE = 500;
 
 /** Saves alerts in one transaction. An alert that is stored as ended is never replaced by a stale, firing copy. */
 export async function saveAlerts(
@@ -52,11 +54,12 @@ export async function unfinishedAlerts({ db }: Archive, since: number): Promise<
   return rows.map(({ content }) => content);
 }
 
-/** The latest first. */
+/** The latest first. With `keep`, it reads on until the page is full of alerts whose content passes. */
 export async function listAlerts(
   { db }: Archive,
   limit: number,
   cursor: string | undefined,
+  keep?: (content: string) => boolean,
 ): Promise<{ contents: string[]; cursor: string | null }> {
   let query = db.selectFrom("alerts").selectAll().orderBy("started_at", "desc").orderBy("id", "desc");
   if (cursor !== undefined) {
@@ -64,7 +67,15 @@ export async function listAlerts(
     if (!id) throw new LazaretError("INVALID_INPUT", "That is no cursor of the alerts. Start again without one.");
     query = query.where((eb) => eb(eb.refTuple("started_at", "id"), "<", eb.tuple(Number(time), id)));
   }
-  const rows = await query.limit(limit + 1).execute();
+  const step = keep ? Math.max(FILTERED_AT_ONCE, limit + 1) : limit + 1;
+  const rows: Selectable<Tables["alerts"]>[] = [];
+  for (let rest = query; rows.length <= limit; await setImmediate()) {
+    const read = await rest.limit(step).execute();
+    rows.push(...read.filter(({ content }) => keep?.(content) ?? true));
+    const end = read[step - 1];
+    if (!end) break;
+    rest = query.where((eb) => eb(eb.refTuple("started_at", "id"), "<", eb.tuple(end.started_at, end.id)));
+  }
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
     contents: rows.slice(0, limit).map(({ content }) => content),

@@ -3,6 +3,7 @@ import type { Kysely, Selectable } from "kysely";
 import type { LogQuery, NewEvent } from "./actions.js";
 import type { Archive, Tables, Writing } from "./database.js";
 import { rowId } from "./letter.js";
+import { type IsVisible, whereVisible } from "./places.js";
 import { changeState } from "./states.js";
 
 /** One message of a job's frozen selection. */
@@ -30,10 +31,16 @@ export async function deleteJob(trx: Writing, id: number): Promise<void> {
 }
 
 /** The newest first. */
-export function startedJobs({ db }: Archive, asked: LogQuery = {}, vhosts?: readonly string[]): Promise<JobRow[]> {
+export async function startedJobs(
+  archive: Archive,
+  asked: LogQuery = {},
+  vhosts?: readonly string[],
+  isVisible?: IsVisible,
+): Promise<JobRow[]> {
   const { vhost, queue, cursor, limit } = asked;
-  let query = db.selectFrom("jobs").selectAll().where("started_at", "is not", null).orderBy("id", "desc");
+  let query = archive.db.selectFrom("jobs").selectAll().where("started_at", "is not", null).orderBy("id", "desc");
   if (vhosts) query = query.where("vhost", "in", vhosts);
+  if (isVisible) query = query.where(await whereVisible(archive, "jobs", isVisible));
   if (vhost !== undefined) query = query.where("vhost", "=", vhost);
   if (queue !== undefined) query = query.where("queue", "=", queue);
   if (cursor !== undefined) query = query.where("id", "<", rowId(cursor));

@@ -2,6 +2,7 @@ import { type Kysely, sql } from "kysely";
 import { Properties } from "../message/properties.js";
 import type { Archive, Tables } from "./database.js";
 import { markOf, rowId, type StoredLetter } from "./letter.js";
+import type { IsVisible } from "./places.js";
 
 export interface HistoryEntry {
   at: number;
@@ -73,12 +74,17 @@ export async function fewEnoughToRead(db: Kysely<Tables>, ids: readonly string[]
   });
 }
 
-export async function getLetter({ db }: Archive, id: string): Promise<LetterDetail | undefined> {
-  const [detail] = await withHistories(db, await readLetters(db, [id]));
+/** With `isVisible`, it has no link to a letter of a queue that is not. */
+export async function getLetter({ db }: Archive, id: string, isVisible?: IsVisible): Promise<LetterDetail | undefined> {
+  const [detail] = await withHistories(db, await readLetters(db, [id]), isVisible);
   return detail;
 }
 
-export async function withHistories(db: Kysely<Tables>, letters: readonly StoredLetter[]): Promise<LetterDetail[]> {
+export async function withHistories(
+  db: Kysely<Tables>,
+  letters: readonly StoredLetter[],
+  isVisible?: IsVisible,
+): Promise<LetterDetail[]> {
   if (letters.length === 0) return [];
   const details = new Map<number | null, LetterDetail>();
   const byItself = { actor: null, actionId: null };
@@ -99,13 +105,23 @@ export async function withHistories(db: Kysely<Tables>, letters: readonly Stored
   }
   const later = await db
     .selectFrom("letters")
-    .select(["id", "archived_at", "earlier_id"])
+    .select(["id", "vhost", "queue", "archived_at", "earlier_id"])
     .where("earlier_id", "in", ids)
     .execute();
-  for (const { id, archived_at, earlier_id } of later) {
+  for (const { id, archived_at, earlier_id } of isVisible ? later.filter(isVisible) : later) {
     const detail = details.get(earlier_id);
     detail?.laterIds.push(String(id));
     detail?.history.push({ at: archived_at, kind: "died-again", note: `As letter ${id}.`, ...byItself });
+  }
+  const earlierIds = letters.flatMap(({ earlierId }) => earlierId ?? []).map(rowId);
+  if (isVisible && earlierIds.length > 0) {
+    const earlier = await db
+      .selectFrom("letters")
+      .select(["id", "vhost", "queue"])
+      .where("id", "in", earlierIds)
+      .execute();
+    const shown = new Set<string | null>(earlier.filter(isVisible).map(({ id }) => String(id)));
+    for (const detail of details.values()) if (!shown.has(detail.earlierId)) detail.earlierId = null;
   }
   for (const { history } of details.values()) history.sort((a, b) => a.at - b.at);
   return [...details.values()];

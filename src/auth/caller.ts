@@ -99,6 +99,11 @@ export function maySee(caller: Caller, subject: Subject): boolean {
   return roleOn(caller, subject) !== undefined;
 }
 
+/** `maySee` as a filter, or `undefined` where the caller's grants leave nothing out. */
+export function visibleTo(caller: Caller): ((subject: Subject) => boolean) | undefined {
+  return maySee(caller, { vhost: null }) ? undefined : (subject) => maySee(caller, subject);
+}
+
 /** Whether the caller may know that the vhost exists, which a role on some of its queues allows. */
 export function mayKnowVhost(caller: Caller, vhost: string): boolean {
   if (caller.vhosts?.includes(vhost) === false) return false;

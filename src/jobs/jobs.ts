@@ -2,10 +2,11 @@ import type { LogQuery, Paging } from "../archive/actions.js";
 import type { Archive, Writing } from "../archive/database.js";
 import { pageOfItems, secondDeaths, startedJobs } from "../archive/jobs.js";
 import { rowId } from "../archive/letter.js";
-import { authorize, authorizeChange, type Caller, maySee } from "../auth/caller.js";
+import { authorize, authorizeChange, type Caller, maySee, visibleTo } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 import { Operations, type ReplayRequest } from "../operations/operations.js";
 import type { ReplayPace } from "../operations/replay/request.js";
+import { authorizeSending, limitToCaller } from "../operations/replay/rights.js";
 import {
   canariesOf,
   changeRecord,
@@ -40,7 +41,7 @@ interface JobMessagePage {
 }
 
 /**
- * A service's replay jobs, for one caller. A method fails with NOT_FOUND for a job that is unknown or in a vhost that
+ * A service's replay jobs, for one caller. A method fails with NOT_FOUND for a job that is unknown or on a queue that
  * they may not see, and with INVALID_INPUT where its state forbids the change.
  */
 export class Jobs {
@@ -57,7 +58,7 @@ export class Jobs {
   /** Checks the request and gives the job at once, as `planning`. Nothing is sent until `start`. */
   async plan(request: ReplayRequest): Promise<Job> {
     await new Operations(this.#runner.options, this.#caller).replayFilter(request);
-    const record = await create(this.#archive, request, this.#caller.name, false);
+    const record = await create(this.#archive, limitToCaller(this.#caller, request), this.#caller.name, false);
     this.#runner.changed(record);
     return this.#jobOf(record);
   }
@@ -69,6 +70,7 @@ export class Jobs {
   start(id: string, { version, ...pace }: ReplayPace & { version?: string }): Promise<Job> {
     return this.#change(id, async (record, trx, actor) => {
       authorizeChange(actor, record.request);
+      authorizeSending(actor, record.request);
       if (record.isForeground) {
         throw new LazaretError("INVALID_INPUT", `Job ${id} is a command's plan. Answer that command, or plan anew.`);
       }
@@ -85,6 +87,7 @@ export class Jobs {
   resume(id: string): Promise<Job> {
     return this.#change(id, (record, trx, actor) => {
       authorizeChange(actor, record.request);
+      authorizeSending(actor, record.request);
       return resume(record, trx, actor);
     });
   }
@@ -99,7 +102,12 @@ export class Jobs {
 
   /** Started jobs, newest first. */
   async list({ limit = 50, ...query }: LogQuery = {}): Promise<{ jobs: Job[]; cursor: string | null }> {
-    const rows = await startedJobs(this.#archive, { ...query, limit: limit + 1 }, this.#caller.vhosts);
+    const rows = await startedJobs(
+      this.#archive,
+      { ...query, limit: limit + 1 },
+      this.#caller.vhosts,
+      visibleTo(this.#caller),
+    );
     const jobs: Job[] = [];
     for (const row of rows.slice(0, limit)) jobs.push(await this.#jobOf(recordOf(row)));
     return { jobs, cursor: rows.length > limit ? (jobs.at(-1)?.id ?? null) : null };

@@ -8,7 +8,8 @@ import {
 } from "../archive/actions.js";
 import type { Archive } from "../archive/database.js";
 import { type Changed, countRestored, undoDiscard } from "../archive/discard.js";
-import { authorizeChange, type Caller, maySee } from "../auth/caller.js";
+import { authorizeChange, type Caller, maySee, visibleTo } from "../auth/caller.js";
+import type { Subject } from "../auth/scope.js";
 import { LazaretError } from "../errors.js";
 
 /** The action log as one caller may see it, and the undoing of a discard in it. */
@@ -23,7 +24,7 @@ export class ActionLog {
 
   /** The newest first. */
   async list(query: LogQuery): ReturnType<typeof listActions> {
-    const page = await listActions(this.#archive, query, this.#caller.vhosts);
+    const page = await listActions(this.#archive, query, this.#caller.vhosts, visibleTo(this.#caller));
     for (const action of page.actions) {
       if (action.kind === "discard") action.restored = await countRestored(this.#archive, action);
     }
@@ -31,10 +32,15 @@ export class ActionLog {
   }
 
   /** Which letters an action changed. An action that does not exist has none. */
-  async lettersOf(id: string, paging: Paging): ReturnType<typeof lettersOfAction> {
+  async lettersOf(
+    id: string,
+    paging: Paging,
+  ): Promise<Awaited<ReturnType<typeof lettersOfAction>> & { subject: Subject }> {
     const action = await getAction(this.#archive, id);
-    if (action && !maySee(this.#caller, action)) throw new LazaretError("NOT_FOUND", `There is no action ${id} here.`);
-    return lettersOfAction(this.#archive, id, paging);
+    // Somebody who sees only a part of the log must not be able to tell a hidden action from a missing one.
+    const { vhost = null, queue = null } = action ?? {};
+    if (!maySee(this.#caller, { vhost, queue })) throw new LazaretError("NOT_FOUND", `There is no action ${id} here.`);
+    return { ...(await lettersOfAction(this.#archive, id, paging)), subject: { vhost, queue } };
   }
 
   /** The entry for a discard from the archive. */

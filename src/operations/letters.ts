@@ -1,22 +1,29 @@
 import type { Archive } from "../archive/database.js";
 import type { Edit } from "../archive/edit.js";
 import type { LetterDetail } from "../archive/read.js";
-import { authorizeChange, type Caller, maySee } from "../auth/caller.js";
+import { authorizeChange, type Caller, maySee, visibleTo } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
+import { Examined } from "../message/examined.js";
+import type { Failure } from "../message/failure.js";
+import type { MessageFormats } from "../message/formats.js";
+import type { WireMessage } from "../message/message.js";
+import { authorizeNewOrigin } from "./replay/rights.js";
 
 /** Reads and edits single letters of the archive, for one caller. */
 export class Letters {
   readonly #archive: Archive;
   readonly #caller: Caller;
+  readonly #formats: MessageFormats;
 
-  constructor(archive: Archive, caller: Caller) {
+  constructor(archive: Archive, caller: Caller, formats: MessageFormats) {
     this.#archive = archive;
     this.#caller = caller;
+    this.#formats = formats;
   }
 
   /** One letter, unmasked. */
   async get(id: string): Promise<LetterDetail> {
-    const letter = await (await import("../archive/read.js")).getLetter(this.#archive, id);
+    const letter = await (await import("../archive/read.js")).getLetter(this.#archive, id, visibleTo(this.#caller));
     if (letter && maySee(this.#caller, letter)) return letter;
     throw new LazaretError("NOT_FOUND", `The archive has no message ${id}. Retention may have removed it.`);
   }
@@ -25,7 +32,15 @@ export class Letters {
   async edit(id: string, change: (letter: LetterDetail) => Edit | Promise<Edit>): Promise<LetterDetail> {
     const letter = await this.get(id);
     authorizeChange(this.#caller, letter);
-    await (await import("../archive/edit.js")).editLetter(this.#archive, id, await change(letter), this.#caller);
+    const edit = await change(letter);
+    this.#checkOrigin(letter, edit);
+    await (await import("../archive/edit.js")).editLetter(this.#archive, id, edit, this.#caller);
     return this.get(id);
+  }
+
+  #checkOrigin({ vhost, queue, message, original }: LetterDetail, edit: Edit): void {
+    const failureOf = (version: WireMessage): Failure => new Examined(version, queue, this.#formats).decoded.failure;
+    const edited = { ...message, body: edit.body ?? message.body, properties: edit.properties ?? message.properties };
+    authorizeNewOrigin(this.#caller, vhost, [message, original ?? message].map(failureOf), failureOf(edited));
   }
 }

@@ -2,7 +2,16 @@ import { recordAction } from "../archive/actions.js";
 import type { Archive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
 import type { Unarchived } from "../archive/samples.js";
-import { authorize, authorizeChange, type Caller, maySee, type Role, redactorOn, unmasked } from "../auth/caller.js";
+import {
+  authorize,
+  authorizeChange,
+  type Caller,
+  maySee,
+  type Role,
+  redactorOn,
+  roleOn,
+  unmasked,
+} from "../auth/caller.js";
 import { hasCode, LazaretError } from "../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Sink } from "../queue/export-file.js";
@@ -34,6 +43,7 @@ import { type ReplayControls, ReplayEngine } from "./replay/engine.js";
 import { type Journal, MemoryJournal, type ReplayPreview, reportOf, skipTheRest } from "./replay/journal.js";
 import { GONE, INTERRUPTED, type ReplayReport } from "./replay/report.js";
 import { checkQueueName, checkReplay, type ReplayOptions, type ReplayPace } from "./replay/request.js";
+import { authorizeDestination, limitToCaller } from "./replay/rights.js";
 import type { Controls } from "./select.js";
 import type { ArchiveStore } from "./store/archive.js";
 import { QueueStore } from "./store/queue.js";
@@ -194,6 +204,7 @@ export class Operations {
       baseline,
       filter: (selection) => this.#filter(role, { ...request, selection }, { order }),
       withStore: (work) => (typeof from === "object" ? work(from) : this.#withStore("why", { ...request, from }, work)),
+      maySample: (queue) => roleOn(this.#caller, { vhost: request.vhost, queue }) === "operator",
       sampleTraffic: (queues, options) =>
         this.#withSession("why", request.vhost, {}, (session) => sampleTraffic(session, queues, options)),
     };
@@ -248,7 +259,8 @@ export class Operations {
   /** A dry run, whose messages can then be replayed. None that arrive meanwhile go with them. */
   async planReplay(request: ReplayRequest, controls: ReplayControls = {}): Promise<PlannedReplay> {
     const filter = await this.replayFilter(request);
-    if (request.from === "archive") return (this.#context.planJob ?? noArchive)(request, controls);
+    if (request.from === "archive")
+      return (this.#context.planJob ?? noArchive)(limitToCaller(this.#caller, request), controls);
     const journal = new MemoryJournal();
     const { plan, canaries } = await this.withEngine(request, journal, controls, (engine) => engine.plan(filter));
     Object.assign(journal.state, { plan, canaries });
@@ -276,7 +288,9 @@ export class Operations {
   async replayFilter(request: ReplayRequest): Promise<SelectionFilter> {
     checkReplay(request);
     if (request.groupBy !== undefined) await compileGroupBy(request.groupBy, request.selection.deadlineMs);
-    return this.#filter("operator", request);
+    const filter = await this.#filter("operator", request);
+    authorizeDestination(this.#caller, request);
+    return filter;
   }
 
   /** Connects, and lets `work` plan or run a replay with this journal. */
@@ -291,7 +305,7 @@ export class Operations {
     return this.#withSession("replay", request.vhost, access, async (session) => {
       const store =
         request.from === "queue" ? new QueueStore(session, request.queue) : await this.#archiveStore(request);
-      const engine = new ReplayEngine(session, store, request, journal, controls);
+      const engine = new ReplayEngine(session, store, limitToCaller(this.#caller, request), journal, controls);
       return work(engine).finally(() => engine.close());
     });
   }
@@ -304,7 +318,7 @@ export class Operations {
 
   /** Single letters of the archive. */
   get letters(): Letters {
-    return new Letters(this.#archive, this.#caller);
+    return new Letters(this.#archive, this.#caller, this.formats);
   }
 
   get log(): ActionLog {

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Place } from "../archive/letter.js";
+import { type Caller, maySee } from "../auth/caller.js";
 import type { Operations } from "../operations/operations.js";
 import type { PeekControls } from "../operations/peek.js";
 import type { DeadLetter, Readable } from "../operations/store/store.js";
@@ -63,14 +64,14 @@ export class Looks {
     return this.#latest.get(keyOf(vhost, queue));
   }
 
-  get(id: string): Look {
+  get(caller: Caller, id: string): Look {
     this.#evict();
-    return [...this.#latest.values()].find((look) => look.id === id) ?? gone();
+    return [...this.#latest.values()].find((look) => look.id === id && maySee(caller, look)) ?? gone();
   }
 
-  find(id: string): { look: Look; message: DeadLetter } {
+  find(caller: Caller, id: string): { look: Look; message: DeadLetter } {
     const [, lookId = "", index] = /^look-(\w+)-(\d+)$/.exec(id) ?? [];
-    const look = this.get(lookId);
+    const look = this.get(caller, lookId);
     return { look, message: look.messages[Number(index)] ?? gone() };
   }
 

@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import type { Alerts } from "../alerts/alerts.js";
 import type { Archive } from "../archive/database.js";
-import { type Caller, grantsOf, type Redactor, redactorOn, unmasked } from "../auth/caller.js";
+import { authorize, type Caller, grantsOf, mayKnowVhost, type Redactor, redactorOn, unmasked } from "../auth/caller.js";
 import { parseReason } from "../auth/reason.js";
 import type { Subject } from "../auth/scope.js";
 import type { Sessions } from "../auth/sessions.js";
@@ -80,10 +80,18 @@ export function jobsOf(parts: Parts, request: FastifyRequest): Jobs {
   return new Jobs(parts.jobs, callerOf(parts, request));
 }
 
-export function vhostOf({ vhosts }: Parts, name: string | undefined): Vhost {
+/** The service's vhosts in which the caller has a role on some queue. */
+export function vhostsOf({ vhosts }: Parts, { caller }: FastifyRequest): Vhost[] {
+  return vhosts.filter(({ name }) => mayKnowVhost(caller, name));
+}
+
+/** The vhost that a request names, or the only one that its caller has. */
+export function vhostOf(parts: Parts, request: FastifyRequest, name: string | undefined): Vhost {
+  const vhosts = vhostsOf(parts, request);
   const vhost = name === undefined && vhosts.length === 1 ? vhosts[0] : vhosts.find((each) => each.name === name);
   if (vhost) return vhost;
-  const covered = `This service covers: ${vhosts.map((each) => each.name).join(", ")}.`;
+  const names = vhosts.map((each) => each.name).join(", ");
+  const covered = names === "" ? "You have a role in none of this service's vhosts." : `This service covers: ${names}.`;
   throw name === undefined
     ? new Refusal("INVALID_INPUT", `Name the vhost. ${covered}`, "vhost")
     : new Refusal("NOT_FOUND", `There is no vhost "${name}" here. ${covered}`, "vhost");
@@ -116,11 +124,14 @@ export function selectionOf({ where, search, since, limit, ids, group }: ApiSele
 /** The messages that a query is about: those in the archive, or those of a look. */
 export function readRequestOf(
   parts: Parts,
+  request: FastifyRequest,
   { vhost: name, queue, look: lookId, state }: Pick<ReadRequest, "queue" | "state"> & { vhost?: string; look?: string },
   selection: ApiSelection,
 ): ReadRequest {
-  const vhost = vhostOf(parts, name).name;
-  const look = lookId === undefined ? undefined : parts.looks.get(lookId);
+  const vhost = vhostOf(parts, request, name).name;
+  const caller = callerOf(parts, request);
+  authorize(caller, "viewer", { vhost, queue });
+  const look = lookId === undefined ? undefined : parts.looks.get(caller, lookId);
   if (look && (look.vhost !== vhost || look.queue !== queue)) {
     throw new Refusal("INVALID_INPUT", `That look is of another queue than "${queue}".`, "look");
   }

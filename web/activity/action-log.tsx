@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { ApiActionMessagePage, ApiActionPage } from "../../src/server/schemas/actions";
 import { usePages } from "../api/read";
-import { useIsOperator } from "../api/session";
+import { useMayOperate } from "../api/session";
 import { Undo } from "../replay/discard";
 import { href } from "../route";
 import { counted, figure } from "../ui/figures";
@@ -38,7 +38,7 @@ function Entry({ action }: { action: Action }): ReactNode {
   const isUndone = restored > 0 && restored === count;
   const { job, ...detail } = action.detail;
   const [isOpen, setOpen] = useState(false);
-  const canUndo = useIsOperator() && kind === "discard" && !isUndone;
+  const canUndo = useMayOperate(action) && kind === "discard" && !isUndone;
   const details = Object.entries(detail).filter(([, value]) => value !== null);
   return (
     <li>

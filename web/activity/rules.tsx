@@ -3,7 +3,7 @@ import { formatDuration } from "../../src/duration";
 import type { ApiDryRun, ApiRule, ApiRuleList } from "../../src/server/schemas/rules";
 import { send, useChange } from "../api/change";
 import { useRead } from "../api/read";
-import { useIsOperator, useSession } from "../api/session";
+import { useMayOperate, useSession } from "../api/session";
 import { Conditions } from "../replay/conditions";
 import { href } from "../route";
 import { counted, figure } from "../ui/figures";
@@ -56,7 +56,7 @@ export function Rules(): ReactNode {
 function Row({ rule }: { rule: ApiRule }): ReactNode {
   const { name, queues, delaysMs, rate, state, since, jobId, counts } = rule;
   const path = `rules/${encodeURIComponent(name)}`;
-  const isOperator = useIsOperator();
+  const isOperator = useMayOperate(...queues.map((queue) => ({ vhost: rule.vhost, queue })));
   const vhost = useSession().vhosts.length > 1 ? ` in vhost ${rule.vhost}` : "";
   const isPaused = state === "paused";
   const change = useChange(() => send(`${path}/${isPaused ? "resume" : "pause"}`));

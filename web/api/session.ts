@@ -18,10 +18,6 @@ export function useMayOperate(...places: Subject[]): boolean {
   return places.every((place) => grants.some((grant) => grant.role === "operator" && covers(grant, place)));
 }
 
-export function useIsOperator(): boolean {
-  return useSession().role === "operator";
-}
-
 /** Differs between two sessions, and when a restart has changed what one may see. */
 export function identityOf(session: ApiSession | null | undefined): string {
   return JSON.stringify([session?.csrfToken, session?.grants, session?.masked]);

@@ -4,7 +4,7 @@ import type { ApiQueue } from "../../src/server/schemas/queues";
 import { refresh } from "../api/cache";
 import { type Pages, usePages, useRead } from "../api/read";
 import { apiUrl, isRefused } from "../api/request";
-import { useIsOperator } from "../api/session";
+import { useMayOperate } from "../api/session";
 import { Actions } from "../replay/actions";
 import { href } from "../route";
 import { counted, figure } from "../ui/figures";
@@ -40,7 +40,7 @@ export function Messages({ view, queue }: { view: View; queue: ApiQueue }): Reac
   const [ticked, tick] = useTicks(view);
   const ids = rows.map(({ id }) => id).filter((id) => ticked.has(id));
   const unlisted = ticked.size - ids.length;
-  const canAct = useIsOperator() && (shelf.state === "open" || shelf.state === "discarded");
+  const canAct = useMayOperate(shelf) && (shelf.state === "open" || shelf.state === "discarded");
 
   const { data } = useRead<ApiGroupList>("groups", shelf);
   const groups = data?.groups.filter(({ id }) => id === (group ?? id));

@@ -3,7 +3,7 @@ import type { ApiMessage } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
 import { LIVE_MS, useRead } from "../api/read";
 import { apiUrl } from "../api/request";
-import { useIsOperator } from "../api/session";
+import { useMayOperate } from "../api/session";
 import { Actions } from "../replay/actions";
 import { ReplayDialog } from "../replay/replay-dialog";
 import type { Target } from "../replay/target";
@@ -44,7 +44,7 @@ function Message({ message }: { message: ApiMessage }): ReactNode {
   const { id, vhost, queue, state, group, messageId, failure, links, exchange, routingKey, properties } = message;
   const [dialog, setDialog] = useState<"edit" | { savedVersion: string }>();
   const close = (): void => setDialog(undefined);
-  const isOperator = useIsOperator();
+  const isOperator = useMayOperate(message);
   const from = state === "queued" ? "queue" : "archive";
   const target: Target = {
     vhost,
@@ -139,10 +139,11 @@ function Message({ message }: { message: ApiMessage }): ReactNode {
   );
 }
 
-function Edited({ message: { id, state, original, body, headers, version } }: { message: ApiMessage }): ReactNode {
+function Edited({ message }: { message: ApiMessage }): ReactNode {
+  const { id, state, original, body, headers, version } = message;
   const revert = useChange(() => send<ApiMessage>(`messages/${id}/edit?version=${version}`, {}, "DELETE"));
   const [showsOriginal, setShowsOriginal] = useState(false);
-  const canRevert = useIsOperator() && state === "open";
+  const canRevert = useMayOperate(message) && state === "open";
   if (!original) return null;
   const aside = (
     <>

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { ApiChanged } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
-import { useIsOperator } from "../api/session";
+import { useMayOperate } from "../api/session";
 import { counted } from "../ui/figures";
 import { Problem } from "../ui/states";
 import { useToast } from "../ui/toast";
@@ -31,7 +31,7 @@ export function Actions({ target, state, noun, onDone }: ActionsProps): ReactNod
       toast(`Restored ${counted(count, "message")}.`);
     },
   );
-  if (!useIsOperator()) return null;
+  if (!useMayOperate(target)) return null;
   return (
     <>
       {state === "discarded" && (

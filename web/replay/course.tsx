@@ -1,10 +1,12 @@
 import { type ReactNode, useState } from "react";
 import type { ApiJobRequest } from "../../src/server/schemas/jobs";
+import { useMayOperate } from "../api/session";
 
 export type Course = Pick<ApiJobRequest, "to" | "allowKeyChange" | "editBody">;
 
 /** What changes the plan itself. It gives null while a queue's name is being typed, so that no stale plan is started. */
-export function CourseFields({ onChange }: { onChange(course: Course | null): void }): ReactNode {
+export function CourseFields({ vhost, onChange }: { vhost: string; onChange(course: Course | null): void }): ReactNode {
+  const mayUseExchanges = useMayOperate({ vhost });
   const [fields, setFields] = useState({ to: "failed", queue: "", allowKeyChange: false, editBody: false });
   const change = (changes: Partial<typeof fields>): void => {
     const next = { ...fields, ...changes };
@@ -27,7 +29,7 @@ export function CourseFields({ onChange }: { onChange(course: Course | null): vo
           Send to
           <select value={fields.to} onChange={(event) => change({ to: event.target.value })}>
             <option value="failed">The queue where each one failed</option>
-            <option value="original">The original exchange, and every queue bound to it</option>
+            {mayUseExchanges && <option value="original">The original exchange, and every queue bound to it</option>}
             <option value="queue">Another queue</option>
           </select>
         </label>

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import type { ApiJob, ApiJobMessagePage } from "../../src/server/schemas/jobs";
 import { send, useChange } from "../api/change";
 import { usePages } from "../api/read";
-import { useIsOperator } from "../api/session";
+import { useMayOperate } from "../api/session";
 import { href, useRoute } from "../route";
 import { FailureName } from "../ui/failure-name";
 import { counted, figure } from "../ui/figures";
@@ -63,7 +63,7 @@ function headlineOf(job: ApiJob): string {
 function Progress({ job }: { job: ApiJob }): ReactNode {
   const { id, state, progress, report, problem, vhost, queue } = job;
   const [tone, standing] = standingOf(job);
-  const isOperator = useIsOperator();
+  const isOperator = useMayOperate(job);
   const change = useChange((verb: string) => send<ApiJob>(`jobs/${id}/${verb}`));
   const button = (verb: string, text: string, isPossible = true, className?: string): ReactNode => (
     <button

@@ -136,7 +136,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
           onChange={(event) => setMaxDeaths(event.target.value)}
         />
       </label>
-      {!mayHaveStarted && <CourseFields onChange={setCourse} />}
+      {!mayHaveStarted && <CourseFields vhost={target.vhost} onChange={setCourse} />}
       <Problem error={start.error} />
     </Dialog>
   );

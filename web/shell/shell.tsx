@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { type ComponentType, type ReactNode, useEffect, useRef } from "react";
+import { covers } from "../../src/auth/scope";
 import { Activity } from "../activity/activity";
 import { signOut, useSession } from "../api/session";
 import { Decoder } from "../decoder/decoder";
@@ -32,7 +33,8 @@ const PAGES: readonly { path: string; View: ComponentType; name?: string; under?
 
 export function Shell(): ReactNode {
   const { path, params } = useRoute();
-  const { name, role, masked } = useSession();
+  const { name, role, grants, masked } = useSession();
+  const hasRoleEverywhere = grants.some((grant) => grant.role === role && covers(grant, { vhost: null }));
   const leave = useMutation({ mutationFn: signOut });
   const { View = Missing, under = path } = PAGES.find((page) => page.path === path) ?? {};
 
@@ -67,7 +69,8 @@ export function Shell(): ReactNode {
           <span>
             <span className="wide-only">{name} · </span>
             {role}
-            {masked && ", masked"}
+            {!hasRoleEverywhere && " of some queues"}
+            {masked && (role === "operator" ? ", others masked" : ", masked")}
           </span>
           <Theme />
           <button type="button" className="bare" onClick={() => leave.mutate()}>

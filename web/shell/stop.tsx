@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { ApiStop } from "../../src/server/schemas/queues";
 import { send, useChange } from "../api/change";
-import { useIsOperator, useSession } from "../api/session";
+import { useMayOperate, useSession } from "../api/session";
 import { counted } from "../ui/figures";
 import { Notice, Problem } from "../ui/states";
 import { Ago } from "../ui/time";
@@ -9,7 +9,7 @@ import { useToast } from "../ui/toast";
 
 /** Failed attempts have stopped the reading of a queue. An operator can allow another. */
 export function Stop({ stop: { id, vhost, queue, reader, attempts, since } }: { stop: ApiStop }): ReactNode {
-  const isOperator = useIsOperator();
+  const isOperator = useMayOperate({ vhost, queue });
   const name = useSession().vhosts.length > 1 ? `${queue} in vhost ${vhost}` : queue;
   const toast = useToast();
   const resume = useChange(

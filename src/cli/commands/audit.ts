@@ -87,7 +87,10 @@ export const command: CliCommand<Options> = {
     const report = audit(models, silenced);
     warn(report.notes);
     if (format === "json") printJson({ ...report, notes: withFlags(report.notes) });
-    else print(format === "mermaid" ? mermaidOf(models.map(graphOf)) : describe(report, models, options));
+    else
+      print(
+        format === "mermaid" ? mermaidOf(models.map((model) => graphOf(model))) : describe(report, models, options),
+      );
     return report.summary.error > 0 ? EXIT.undone : EXIT.done;
   },
 };

@@ -57,5 +57,6 @@ export async function logRule(
   kind: string,
   actor: Actor = actorOf(rule),
 ): Promise<void> {
-  await recordAction(trx, { actor, kind, vhost: rule.vhost, detail: { rule: rule.name } });
+  const queue = rule.queues.length === 1 ? rule.queues[0] : undefined;
+  await recordAction(trx, { actor, kind, vhost: rule.vhost, queue, detail: { rule: rule.name } });
 }

@@ -9,7 +9,7 @@ import {
   readRuleState,
   retryingGroups,
 } from "../../archive/rules.js";
-import { authorize, authorizeChange, type Caller, maySee } from "../../auth/caller.js";
+import { authorize, authorizeChange, type Caller, maySee, redactorOn } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
 import { assignNext, candidatesAfter, withAttempts } from "./assign.js";
 import { logRule } from "./back-off.js";
@@ -90,7 +90,7 @@ export class ReplayRules {
   /** In the order of the config. */
   list(caller: Caller): Promise<RuleStatus[]> {
     return Promise.all(
-      this.context.rules.filter((rule) => maySee(caller, rule)).map(({ name }) => this.get(caller, name)),
+      this.context.rules.filter((rule) => maySeeRule(caller, rule)).map(({ name }) => this.get(caller, name)),
     );
   }
 
@@ -101,7 +101,9 @@ export class ReplayRules {
     const waiting = total(await retryingGroups(db, rule, ["open", "replaying"]));
     return {
       ...rule,
-      where: rule.where && (caller.redactor?.quote(rule.where) ?? rule.where),
+      where:
+        rule.where &&
+        placesOf([rule]).reduce((text, place) => redactorOn(caller, place)?.quote(text) ?? text, rule.where),
       ...(await this.#stateOf(rule)),
       jobId: job_id === null ? null : String(job_id),
       counts: { waiting, retried, recovered, givenUp: given_up },
@@ -218,7 +220,7 @@ export class ReplayRules {
 
   async #setPaused(caller: Caller, name: string, isPaused: boolean): Promise<RuleStatus> {
     const rule = this.#find(caller, name);
-    authorize(caller, "operator", rule);
+    for (const place of placesOf([rule])) authorize(caller, "operator", place);
     if (!isPaused) for (const place of placesOf([rule])) authorizeChange(caller, place);
     await this.context.archive.write((trx) =>
       changeRuleState(trx, rule, async (state) => {
@@ -231,10 +233,15 @@ export class ReplayRules {
   }
 
   #find(caller: Caller, name: string): ReplayRule {
-    const rule = this.context.rules.find((each) => each.name === name && maySee(caller, each));
+    const rule = this.context.rules.find((each) => each.name === name && maySeeRule(caller, each));
     if (rule) return rule;
     throw new LazaretError("NOT_FOUND", `There is no replay rule ${JSON.stringify(name.slice(0, 64))} in the config.`);
   }
+}
+
+/** A rule's counts and its state are of all its queues together, so it takes a role on each. */
+function maySeeRule(caller: Caller, rule: ReplayRule): boolean {
+  return placesOf([rule]).every((place) => maySee(caller, place));
 }
 
 function total(groups: readonly RetryingGroup[]): number {

@@ -250,7 +250,8 @@ export class ReplayEngine {
     const { session } = this;
     const { replayId, tally, resumableSince } = this.#journal;
     const { to = "failed", editBody = false, allowKeyChange, roomTimeoutMs, rate, maxDeaths } = this.#options;
-    const routing = { source: this.#store.queue, to, editBody, inspector: session.inspector };
+    const { allowedQueues } = this.#options;
+    const routing = { source: this.#store.queue, to, editBody, allowedQueues, inspector: session.inspector };
     const isLimited = rate !== undefined || maxDeaths !== undefined;
     const earlier = resumableSince ? tally.counts.replayed : 0;
     return new ReplayPass<DeadLetter>({

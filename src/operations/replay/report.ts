@@ -10,6 +10,8 @@ export type Destination = { exchange: null; queue: string } | { exchange: string
 export type SkipCode =
   /** Its headers do not say where it should go. */
   | "no-destination"
+  /** Whoever planned the replay is no operator where it would go. */
+  | "forbidden"
   /** It is inside a framework's error envelope, which may not or cannot be unwrapped. */
   | "wrapped"
   /** The queue or exchange is missing, or routes it nowhere. */

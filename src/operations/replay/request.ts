@@ -21,6 +21,8 @@ export interface ReplayOptions extends ReplayPace {
   groupBy?: string;
   /** Default: `"failed"`. */
   to?: ReplayTo;
+  /** Patterns of the only queues that messages may go to, and then none goes through an exchange. Default: no limit. */
+  allowedQueues?: readonly string[];
   /** Send also where the routing key has to change and a second death could then be lost. */
   allowKeyChange?: boolean;
   /** Change a body where a framework keeps its counters or its error envelope there. */

@@ -3,6 +3,7 @@ import { lastFailureOf } from "../../message/decoded.js";
 import { type Reset, resetMessage } from "../../message/dialects/reset.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
+import { matchesPattern } from "../../name-pattern.js";
 import type { Inspector } from "../../queue/inspector.js";
 import type { Letter } from "../../queue/source.js";
 import { namedAsWait, namedForFailures, sourceQueueOf } from "../../topology/model/naming.js";
@@ -25,6 +26,8 @@ export interface RoutingContext {
   source: string | null;
   to: ReplayTo;
   editBody: boolean;
+  /** As in `ReplayOptions`. */
+  allowedQueues?: readonly string[];
   inspector: Inspector;
 }
 
@@ -35,6 +38,19 @@ export interface RoutedMessage extends ReplayRoute {
   fresh: WireMessage;
   resets: readonly Reset[];
 }
+
+const FORBIDDEN_QUEUE: SkipReason = {
+  reason: "forbidden",
+  detail:
+    "Its headers lead to a queue on which the person who planned this replay is no operator. " +
+    'Ask an operator of both queues, or use the option "to".',
+};
+const FORBIDDEN_EXCHANGE: SkipReason = {
+  reason: "forbidden",
+  detail:
+    "An exchange can route it to any queue, so that takes an operator of every queue of the vhost. " +
+    "Replay it to the queue that it failed in.",
+};
 
 /** Decides where a dead letter goes and in which form, or why it stays. */
 export async function routeMessage(
@@ -67,7 +83,9 @@ async function routeOf(
 ): Promise<ReplayRoute | SkipReason> {
   const failure = await trueFailure(headers, decoded, context);
   const { failedQueue, originalExchange, originalRoutingKey } = failure;
-  const { to, source } = context;
+  const { to, source, allowedQueues } = context;
+  const isForbidden = (name: string): boolean => allowedQueues?.some((each) => matchesPattern(each, name)) === false;
+  if (typeof to !== "object" && failedQueue && isForbidden(failedQueue)) return FORBIDDEN_QUEUE;
   if (typeof to !== "object" && failedQueue && (await mayBeDelayed(headers, failedQueue, context))) {
     return { reason: "no-destination", detail: delayedDetail(failedQueue) };
   }
@@ -77,6 +95,7 @@ async function routeOf(
       return noDestination("Its headers name no original exchange.");
     }
     if (originalExchange !== "") {
+      if (allowedQueues) return FORBIDDEN_EXCHANGE;
       const destination = { exchange: originalExchange, queue: failedQueue === source ? null : failedQueue };
       return { destination, routingKey: originalRoutingKey, failure, diesByKey: false };
     }
@@ -88,6 +107,7 @@ async function routeOf(
   if (queue === source) {
     return noDestination(`It failed in "${source}" itself.`);
   }
+  if (isForbidden(queue)) return FORBIDDEN_QUEUE;
 
   const diedThere = failingDeath(readDeaths(headers), headers)?.queue === queue;
   const lastKey = diedThere ? keyAtDeath(headers) : null;

@@ -5,8 +5,9 @@ import { storeCopies } from "../../archive/ingest/ingest.js";
 import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
 import { countLetters, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
 import { letterIds } from "../../archive/pages.js";
+import type { IsVisible } from "../../archive/places.js";
 import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.js";
-import { type Caller, maySee, redactorOn } from "../../auth/caller.js";
+import { type Caller, maySee, redactorOn, visibleTo } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { shellWord } from "../../message/shell-word.js";
@@ -50,7 +51,7 @@ export class ArchiveStore implements Store {
 
   async open(asked: Range): Promise<Source<DeadLetter>> {
     const groups = asked.groups && (await this.#storedGroups(asked));
-    const range = { ...asked, ...this.#place, groups };
+    const range = { ...asked, ...this.#place, groups, isVisible: visibleTo(this.#caller) };
     if (groups?.length === 0) return this.#listed(range, []);
     if (range.ids) return this.#listed(range, range.ids);
     // Counted before the last id is read, so that a letter which arrives between the two is not missed as gone.
@@ -138,7 +139,7 @@ class ArchiveSource implements Source<DeadLetter> {
   readonly total: number;
   shortfall: string | undefined;
   readonly #archive: Archive;
-  readonly #range: Range & Place;
+  readonly #range: Range & Place & { isVisible?: IsVisible };
   readonly #idsAfter: IdsAfter;
   #cursor: string | undefined;
   #given = 0;
@@ -162,7 +163,10 @@ class ArchiveSource implements Source<DeadLetter> {
       this.#given += letters.length;
       if (letters.length === 0) continue;
       if (!this.#range.withHistory) return letters.map(deadLetterOf);
-      return (await withHistories(db, letters)).map((detail) => ({ ...deadLetterOf(detail), detail }));
+      return (await withHistories(db, letters, this.#range.isVisible)).map((detail) => ({
+        ...deadLetterOf(detail),
+        detail,
+      }));
     }
     return [];
   }

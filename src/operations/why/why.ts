@@ -51,6 +51,8 @@ export interface WhyContext {
   withStore<Result extends { warnings: string[] }>(work: (store: Readable) => Promise<Result>): Promise<Result>;
   /** The largest groups, for a store that gives only the messages of the groups that are asked for. */
   listGroups?(): Promise<Group[]>;
+  /** Whether the caller may read this work queue's traffic. Its name comes from untrusted headers. */
+  maySample(queue: string): boolean;
   sampleTraffic(queues: readonly string[], options: TrafficOptions): Promise<string[]>;
 }
 
@@ -137,8 +139,13 @@ async function readTraffic(
   ms: number,
   { signal, onProgress }: Controls,
 ): Promise<string[]> {
-  const queues = [...new Set(groups.flatMap(({ group }) => group.failedQueue ?? []))];
-  if (queues.length === 0) return ["No traffic was sampled, as the messages do not say which queue they failed in."];
+  const named = [...new Set(groups.flatMap(({ group }) => group.failedQueue ?? []))];
+  if (named.length === 0) return ["No traffic was sampled, as the messages do not say which queue they failed in."];
+  const queues = named.filter(context.maySample);
+  const refused = named
+    .filter((queue) => !queues.includes(queue))
+    .map((queue) => `The traffic of "${queue}" was not sampled: you are no operator of that queue.`);
+  if (queues.length === 0) return refused;
   const everything = await context.filter({});
   const values = new Map<string, number>();
   let done = 0;
@@ -158,7 +165,7 @@ async function readTraffic(
   const quiet = queues.filter((queue) => (traffic.get(queue)?.length ?? 0) < MIN_COMPARED);
   const tooFew = (queue: string): string =>
     `Too little traffic of "${queue}" was seen to compare with: ${traffic.get(queue)?.length} of the ${MIN_COMPARED} messages needed.`;
-  return [...warnings, ...quiet.map(tooFew)];
+  return [...refused, ...warnings, ...quiet.map(tooFew)];
 }
 
 function explain({ group, count, rows }: GroupSample, traffic: Row[] = [], others: Row[]): ExplainedGroup {

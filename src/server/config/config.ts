@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { alertsSchema } from "../../alerts/config.js";
 import { parseNodes } from "../../amqp/nodes.js";
-import { identityOf } from "../../auth/caller.js";
+import { grantsOf, identityOf } from "../../auth/caller.js";
+import { covers } from "../../auth/scope.js";
 import { grantKeys, role, scopeKeys } from "../../auth/scope-schema.js";
 import { sha256Of, TOKEN_NAMES, type TokenHash } from "../../auth/tokens.js";
 import { parseDuration } from "../../duration.js";
@@ -173,9 +174,22 @@ export const configSchema = z.strictObject({
     .default([])
     .describe("The queues that a person may change only with a reason for the action log"),
   masks: z.strictObject({ fields: maskRules, headers: maskRules, errorText: z.boolean().optional() }).prefault({}),
-  metrics: z.strictObject({ requireToken: z.boolean().default(false) }).prefault({}),
+  metrics: z
+    .strictObject({
+      requireToken: z
+        .boolean()
+        .optional()
+        .describe("Whether /metrics needs a token. Default: only if some role is limited to some vhosts or queues"),
+    })
+    .prefault({}),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   alerts: z.preprocess((section) => section ?? {}, alertsSchema).prefault({}),
 });
 
 export type Config = z.output<typeof configSchema>;
+
+/** `/metrics` names every queue, so by default it needs a token as soon as somebody may see only some of them. */
+export function metricsNeedToken({ metrics, tokens }: Config): boolean {
+  const grants = tokens.flatMap(grantsOf);
+  return metrics.requireToken ?? grants.some((grant) => !covers(grant, { vhost: null }));
+}

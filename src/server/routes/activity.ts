@@ -1,9 +1,13 @@
 import type { Alert } from "../../alerts/alert.js";
-import { callerOf, operationsOf } from "../parts.js";
+import type { Action } from "../../archive/actions.js";
+import { type Caller, redactorOn, visibleTo } from "../../auth/caller.js";
+import type { ReplayTo } from "../../operations/replay/request.js";
+import { callerOf, operationsOf, redactorOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { actionMessagePage, actionMessagesQuery, actionPage, actionsQuery } from "../schemas/actions.js";
 import { type ApiAlert, alertPage, alertsQuery } from "../schemas/alerts.js";
 import { byId } from "../schemas/fields.js";
+import { shownName } from "../views/other-queues.js";
 import { iso } from "../views/time.js";
 
 export const activityRoutes: Routes = (api, parts) => {
@@ -20,8 +24,11 @@ export const activityRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { state, ...paging } = request.query;
+      const isVisible = visibleTo(callerOf(parts, request));
       const { alerts, cursor } =
-        state === "firing" ? { alerts: parts.alerts.firing(), cursor: null } : await parts.alerts.history(paging);
+        state === "firing"
+          ? { alerts: parts.alerts.firing().filter((one) => isVisible?.(one) ?? true), cursor: null }
+          : await parts.alerts.history(paging, isVisible);
       return { alerts: alerts.map(alertOf), cursor };
     },
   );
@@ -39,12 +46,12 @@ export const activityRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { actions, cursor } = await operationsOf(parts, request).log.list(request.query);
-      const { masks } = callerOf(parts, request).redactor;
+      const caller = callerOf(parts, request);
       return {
         actions: actions.map((action) => ({
           ...action,
           at: iso(action.at),
-          detail: masks ? withoutFreeText(action.detail) : action.detail,
+          detail: detailOf(action, caller),
         })),
         cursor,
       };
@@ -64,8 +71,11 @@ export const activityRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const { letters, cursor } = await operationsOf(parts, request).log.lettersOf(request.params.id, request.query);
-      const { quote } = callerOf(parts, request).redactor;
+      const { letters, cursor, subject } = await operationsOf(parts, request).log.lettersOf(
+        request.params.id,
+        request.query,
+      );
+      const { quote } = redactorOf(parts, request, subject);
       return { messages: letters.map((letter) => ({ ...letter, messageId: quote(letter.messageId) })), cursor };
     },
   );
@@ -73,6 +83,15 @@ export const activityRoutes: Routes = (api, parts) => {
 
 /** The keys of a detail whose text is an id or a fixed word. Any other may hold a filter as its author typed it. */
 const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule"];
+
+function detailOf(action: Action, caller: Caller): Action["detail"] {
+  const { vhost, detail } = action;
+  if (redactorOn(caller, action)?.masks) return withoutFreeText(detail);
+  const to = detail.to as ReplayTo | undefined;
+  return vhost !== null && typeof to === "object"
+    ? { ...detail, to: { queue: shownName(caller, vhost, to.queue) } }
+    : detail;
+}
 
 function withoutFreeText(detail: Record<string, unknown>): Record<string, unknown> {
   const isSafe = ([key, value]: [string, unknown]): boolean =>

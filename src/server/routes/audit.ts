@@ -1,15 +1,16 @@
 import { audit } from "../../audit/audit.js";
 import { graphOf } from "../../topology/model/graph.js";
 import type { Model } from "../../topology/model/model.js";
-import { vhostOf } from "../parts.js";
+import { callerOf, vhostOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
-import { type ApiAudit, auditQuery, auditReport } from "../schemas/audit.js";
+import { auditQuery, auditReport } from "../schemas/audit.js";
+import { type VhostAudit, visibleAudit } from "../views/audit.js";
 import { iso } from "../views/time.js";
 
 export const auditRoutes: Routes = (api, parts) => {
   /** However often it is asked for, each poll's model is audited once. */
-  const audited = new WeakMap<Model, Omit<ApiAudit, "vhost" | "at" | "stale">>();
+  const audited = new WeakMap<Model, VhostAudit>();
 
   api.get(
     "/api/audit",
@@ -22,8 +23,8 @@ export const auditRoutes: Routes = (api, parts) => {
         response: { 200: auditReport },
       },
     },
-    ({ query }) => {
-      const vhost = vhostOf(parts, query.vhost).name;
+    (request) => {
+      const vhost = vhostOf(parts, request, request.query.vhost).name;
       const snapshot = parts.monitor.snapshot(vhost);
       if (!snapshot) throw new Refusal("UNREACHABLE", "The broker has not answered yet. Try again in a moment.");
       const { model, management, at } = snapshot;
@@ -37,7 +38,12 @@ export const auditRoutes: Routes = (api, parts) => {
       const report = audited.get(model) ?? { ...audit([model]), graph: graphOf(model) };
       audited.set(model, report);
       const stale = management?.ok === false;
-      return { ...report, vhost, stale, at: iso(stale ? management.since : at) };
+      return {
+        ...visibleAudit(report, model, callerOf(parts, request)),
+        vhost,
+        stale,
+        at: iso(stale ? management.since : at),
+      };
     },
   );
 };

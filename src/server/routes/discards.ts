@@ -20,7 +20,11 @@ export const discardRoutes: Routes = (api, parts) => {
           const advice = 'Archive the queue, or use "lazaret discard".';
           throw new Refusal("CONFLICT", `Only archived messages can be discarded here. ${advice}`);
         }
-        const messages = { ...readRequestOf(parts, { ...place, state }, selection), from: "archive" as const, detail };
+        const messages = {
+          ...readRequestOf(parts, request, { ...place, state }, selection),
+          from: "archive" as const,
+          detail,
+        };
         return parts.scans.hold(request.caller.name, async () => {
           // It goes on when the caller has gone.
           const report = await operationsOf(parts, request).discard(messages, { signal: parts.closing });

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { PassThrough } from "node:stream";
 import { finished } from "node:stream/promises";
-import { callerOf, operationsOf, readRequestOf } from "../parts.js";
+import { operationsOf, readRequestOf, redactorOf } from "../parts.js";
 import { type Routes, VIEWER, whileWanted } from "../route.js";
 import { exportQuery } from "../schemas/messages.js";
 
@@ -20,9 +20,9 @@ export const exportRoutes: Routes = (api, parts) => {
     (request, reply) =>
       parts.scans.hold(request.caller.name, async () => {
         const { query } = request;
-        const messages = readRequestOf(parts, query, { ...query, ids: query.ids?.split(",") });
+        const messages = readRequestOf(parts, request, query, { ...query, ids: query.ids?.split(",") });
         const signal = whileWanted(reply, parts);
-        const masked = callerOf(parts, request).redactor.masks ? "-masked" : "";
+        const masked = redactorOf(parts, request, messages).masks ? "-masked" : "";
         const name = `${query.queue.replace(/[^\w.-]/g, "_")}${masked}.ndjson`;
         const lines = new PassThrough();
         reply.type("application/x-ndjson").header("content-disposition", `attachment; filename="${name}"`).send(lines);

@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
 import type { Archive } from "../../archive/database.js";
 import { readLetters } from "../../archive/read.js";
-import type { Redactor } from "../../auth/caller.js";
+import { authorize, maySee, redactorOn } from "../../auth/caller.js";
 import { isFinished, type Job } from "../../jobs/job.js";
 import type { Jobs } from "../../jobs/jobs.js";
 import type { Group } from "../../message/group.js";
@@ -13,7 +13,7 @@ import { fingerprint } from "../../queue/fingerprint.js";
 import { Condition, pause } from "../../waiting.js";
 import { ConcurrencyLimit } from "../concurrency-limit.js";
 import { isLookedId } from "../looks.js";
-import { callerOf, checkIsDlq, jobsOf, type Parts, selectionOf, vhostOf } from "../parts.js";
+import { callerOf, checkIsDlq, jobsOf, type Parts, type RequestCaller, selectionOf, vhostOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes, VIEWER, whileWanted } from "../route.js";
 import { byId, reasonOnly } from "../schemas/fields.js";
@@ -33,7 +33,7 @@ import { jobOf } from "../views/job.js";
 
 export const jobRoutes: Routes = (api, parts) => {
   const shown = async (request: FastifyRequest, one: Job | Promise<Job>): Promise<ApiJob> =>
-    viewOf(parts, await one, callerOf(parts, request).redactor);
+    viewOf(parts, await one, callerOf(parts, request));
 
   api.post(
     "/api/jobs",
@@ -47,7 +47,7 @@ export const jobRoutes: Routes = (api, parts) => {
       },
     },
     async (request, reply) => {
-      const planned = await shown(request, jobsOf(parts, request).plan(requestOf(parts, request.body)));
+      const planned = await shown(request, jobsOf(parts, request).plan(requestOf(parts, request, request.body)));
       return reply.code(201).send(planned);
     },
   );
@@ -123,13 +123,15 @@ export const jobRoutes: Routes = (api, parts) => {
     async (request) => {
       const { id } = request.params;
       const jobs = jobsOf(parts, request);
-      const isArchived = (await jobs.get(id)).request.from === "archive";
+      const { request: replay } = await jobs.get(id);
+      const isArchived = replay.from === "archive";
       const { messages, cursor } = await jobs.messages(id, request.query);
-      const redactor = callerOf(parts, request).redactor;
+      const caller = callerOf(parts, request);
+      const redactor = redactorOn(caller, replay);
       const groups = await groupsOf(
         parts.archive,
         messages.flatMap(({ diedAgainAs }) => diedAgainAs ?? []),
-        redactor,
+        caller,
       );
       // In a queue, a job knows a message by a hash of its content, against which a masked value could be guessed.
       return {
@@ -137,6 +139,7 @@ export const jobRoutes: Routes = (api, parts) => {
           ...one,
           id: isArchived ? one.id : null,
           messageId: redactor.quote(one.messageId),
+          diedAgainAs: groups.get(one.diedAgainAs ?? "") === null ? null : one.diedAgainAs,
           diedAgainOf: groups.get(one.diedAgainAs ?? "") ?? null,
         })),
         cursor,
@@ -145,16 +148,22 @@ export const jobRoutes: Routes = (api, parts) => {
   );
 };
 
-function viewOf(parts: Parts, one: Job, redactor: Redactor): Promise<ApiJob> {
+function viewOf(parts: Parts, one: Job, caller: RequestCaller): Promise<ApiJob> {
   const { vhost, queue } = one.request;
   const isArchived = parts.vhosts.some(({ name, archive }) => name === vhost && archive.includes(queue));
-  return jobOf(one, redactor, isArchived);
+  return jobOf(one, caller, isArchived);
 }
 
-function requestOf(parts: Parts, { selection, canary = true, ...body }: ApiJobRequest): ReplayRequest {
+function requestOf(
+  parts: Parts,
+  request: FastifyRequest,
+  { selection, canary = true, ...body }: ApiJobRequest,
+): ReplayRequest {
   const { queue } = body;
   const { ids } = selection;
-  const vhost = vhostOf(parts, body.vhost);
+  const vhost = vhostOf(parts, request, body.vhost);
+  const caller = callerOf(parts, request);
+  authorize(caller, "operator", { vhost: vhost.name, queue });
   const named = ids && (ids.some(isLookedId) ? "queue" : "archive");
   const from = body.from ?? named ?? (vhost.archive.includes(queue) ? "archive" : "queue");
   if (from === "queue") {
@@ -162,16 +171,21 @@ function requestOf(parts: Parts, { selection, canary = true, ...body }: ApiJobRe
     if (vhost.archive.includes(queue))
       throw new Refusal("CONFLICT", `"${queue}" is drained into the archive. Replay from there.`, "from");
   }
-  const prints = from === "queue" && ids && [...new Set(ids)].map((id) => fingerprint(parts.looks.find(id).message));
+  const prints =
+    from === "queue" && ids && [...new Set(ids)].map((id) => fingerprint(parts.looks.find(caller, id).message));
   return { ...body, vhost: vhost.name, from, canary, selection: selectionOf({ ...selection, ids: prints || ids }) };
 }
 
-/** The failure group of each of these letters that still exists, by its id. */
-async function groupsOf({ db }: Archive, ids: string[], redactor: Redactor): Promise<Map<string, Group>> {
-  const groups = new Map<string, Group>();
+/** The failure group of each of these letters that still exists, by its id. It is `null` for one that the caller may not see. */
+async function groupsOf({ db }: Archive, ids: string[], caller: RequestCaller): Promise<Map<string, Group | null>> {
+  const groups = new Map<string, Group | null>();
   for (const id of ids) {
-    for (const stored of await readLetters(db, [id]))
-      groups.set(id, redactor.examine({ ...stored.message, stored }, stored.queue).group);
+    for (const stored of await readLetters(db, [id])) {
+      const seen = maySee(caller, stored)
+        ? redactorOn(caller, stored).examine({ ...stored.message, stored }, stored.queue)
+        : null;
+      groups.set(id, seen?.group ?? null);
+    }
     await setImmediate();
   }
   return groups;
@@ -184,7 +198,7 @@ const LONGEST_GAP_MS = { sqlite: 5000, postgres: 1000 };
 export const jobEventRoutes: Routes = (api, parts) => {
   const streams = new ConcurrencyLimit(LIMITS.streams, "streams of progress");
 
-  async function* eventsOf(jobs: Jobs, id: string, redactor: Redactor, signal: AbortSignal): AsyncIterable<string> {
+  async function* eventsOf(jobs: Jobs, id: string, caller: RequestCaller, signal: AbortSignal): AsyncIterable<string> {
     const news = new Condition();
     let isStale = false;
     const wake = (): void => {
@@ -198,7 +212,7 @@ export const jobEventRoutes: Routes = (api, parts) => {
         isStale = false;
         const current = await jobs.get(id);
         // Parsing drops what the schema does not name, as it does for any other reply.
-        yield `data: ${JSON.stringify(job.parse(await viewOf(parts, current, redactor)))}\n\n`;
+        yield `data: ${JSON.stringify(job.parse(await viewOf(parts, current, caller)))}\n\n`;
         if (isFinished(current.state)) return;
         await pause(SHORTEST_GAP_MS, signal);
         await news.until(() => isStale, LONGEST_GAP_MS[parts.archive.kind]);
@@ -224,7 +238,7 @@ export const jobEventRoutes: Routes = (api, parts) => {
         const events = eventsOf(
           jobsOf(parts, request),
           request.params.id,
-          callerOf(parts, request).redactor,
+          callerOf(parts, request),
           whileWanted(reply, parts),
         );
         const stream = Readable.from(events, { objectMode: false });

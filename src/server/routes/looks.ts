@@ -1,3 +1,4 @@
+import { authorize } from "../../auth/caller.js";
 import { topFailureAmong } from "../../monitor/look.js";
 import { lookStore } from "../looks.js";
 import { callerOf, checkIsDlq, operationsOf, vhostOf } from "../parts.js";
@@ -22,7 +23,8 @@ export const lookRoutes: Routes = (api, parts) => {
     async (request, reply) => {
       const { body, caller, log } = request;
       const { queue, limit } = body;
-      const vhost = vhostOf(parts, body.vhost);
+      const vhost = vhostOf(parts, request, body.vhost);
+      authorize(callerOf(parts, request), "viewer", { vhost: vhost.name, queue });
       checkIsDlq(parts, vhost, queue);
       if (vhost.archive.includes(queue)) {
         throw new Refusal(
@@ -33,8 +35,7 @@ export const lookRoutes: Routes = (api, parts) => {
       log.info({ actor: caller.name, vhost: vhost.name, queue }, "Looking at a queue");
       const taken = await parts.looks.take(operationsOf(parts, request), { vhost: vhost.name, queue }, limit);
       // Viewers and alerts get this failure too, whoever has looked.
-      const masked = { ...callerOf(parts, request), redactor: parts.viewerRedactor };
-      const { groups } = groupListOf(await lookedGroups(lookStore(taken), queue, masked), Date.now(), 1);
+      const { groups } = groupListOf(await lookedGroups(lookStore(taken), queue, parts.viewerRedactor), Date.now(), 1);
       parts.monitor.noteFailure(vhost.name, queue, topFailureAmong(groups, taken.seen));
       return reply.code(201).send(taken);
     },
@@ -46,6 +47,6 @@ export const lookRoutes: Routes = (api, parts) => {
       config: VIEWER,
       schema: { operationId: "getLook", summary: "A look that is still kept", params: byId, response: { 200: look } },
     },
-    ({ params }) => parts.looks.get(params.id),
+    (request) => parts.looks.get(callerOf(parts, request), request.params.id),
   );
 };

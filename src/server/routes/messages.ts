@@ -1,4 +1,5 @@
 import { HOUR_MS, startOf } from "../../archive/overview.js";
+import { redactorOn } from "../../auth/caller.js";
 import { cursorOf, positionOf } from "../count-cursor.js";
 import { isLookedId } from "../looks.js";
 import { callerOf, operationsOf, readRequestOf } from "../parts.js";
@@ -35,10 +36,10 @@ export const messageRoutes: Routes = (api, parts) => {
       parts.scans.hold(request.caller.name, async () => {
         const { hours } = request.query;
         const from = startOf(Date.now(), HOUR_MS) - (hours - 1) * HOUR_MS;
-        const messages = readRequestOf(parts, request.query, {});
+        const messages = readRequestOf(parts, request, request.query, {});
         const caller = callerOf(parts, request);
         const groups = await (messages.from
-          ? lookedGroups(messages.from, messages.queue, caller)
+          ? lookedGroups(messages.from, messages.queue, redactorOn(caller, messages))
           : archivedGroups(parts.archive, messages, caller, from));
         return groupListOf(groups, from, hours);
       }),
@@ -58,7 +59,7 @@ export const messageRoutes: Routes = (api, parts) => {
     (request, reply) =>
       parts.scans.hold(request.caller.name, async () => {
         const { query } = request;
-        const messages = { ...readRequestOf(parts, query, query), order: query.order, cursor: query.cursor };
+        const messages = { ...readRequestOf(parts, request, query, query), order: query.order, cursor: query.cursor };
         const page = await operationsOf(parts, request).page(messages, whileWanted(reply, parts));
         return { ...page, messages: await rowsOf(page.messages, messages) };
       }),
@@ -79,7 +80,7 @@ export const messageRoutes: Routes = (api, parts) => {
       parts.scans.hold(request.caller.name, async () => {
         const { query } = request;
         const position = query.cursor === undefined ? undefined : positionOf(query.cursor);
-        const messages = readRequestOf(parts, query, query);
+        const messages = readRequestOf(parts, request, query, query);
         const { next, ...count } = await operationsOf(parts, request).count(
           messages,
           whileWanted(reply, parts),
@@ -103,7 +104,11 @@ export const messageRoutes: Routes = (api, parts) => {
     (request, reply) =>
       parts.scans.hold(request.caller.name, () => {
         const { query } = request;
-        const messages = { ...readRequestOf(parts, query, query), groupBy: query.groupBy, cursor: query.cursor };
+        const messages = {
+          ...readRequestOf(parts, request, query, query),
+          groupBy: query.groupBy,
+          cursor: query.cursor,
+        };
         return operationsOf(parts, request).values(messages, whileWanted(reply, parts));
       }),
   );
@@ -121,13 +126,16 @@ export const messageRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { id } = request.params;
-      const { redactor } = callerOf(parts, request);
+      const caller = callerOf(parts, request);
       if (!isLookedId(id)) {
         const letter = await operationsOf(parts, request).letters.get(id);
-        return { ...archivedDetailOf(letter, redactor), retry: retryOf(await parts.rules.ofLetter(letter)) };
+        return {
+          ...archivedDetailOf(letter, redactorOn(caller, letter)),
+          retry: retryOf(await parts.rules.ofLetter(letter)),
+        };
       }
-      const { look, message } = parts.looks.find(id);
-      return detailOf(message, look, redactor);
+      const { look, message } = parts.looks.find(caller, id);
+      return detailOf(message, look, redactorOn(caller, look));
     },
   );
 };

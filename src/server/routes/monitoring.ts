@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { authorize } from "../../auth/caller.js";
+import { metricsNeedToken } from "../config/config.js";
 import type { Access } from "../gate.js";
 import { createMetrics } from "../metrics.js";
 import type { Routes } from "../route.js";
@@ -10,6 +12,7 @@ const health = z.object({ ok: z.boolean() });
 const readiness = health.extend({ archive: z.boolean(), broker: z.boolean(), archivers: z.boolean() });
 
 export const monitoringRoutes: Routes = (api, { config, vhosts, monitor, alerts, archivers, cold }) => {
+  const needsToken = metricsNeedToken(config);
   const metrics = createMetrics({
     monitor,
     alerts,
@@ -52,9 +55,12 @@ export const monitoringRoutes: Routes = (api, { config, vhosts, monitor, alerts,
   api.get(
     "/metrics",
     {
-      config: { access: config.metrics.requireToken ? "viewer" : "public" } as { access: Access },
+      config: { access: needsToken ? "viewer" : "public" } as { access: Access },
       schema: { operationId: "getMetrics", summary: "Metrics for Prometheus", produces: ["text/plain"] },
     },
-    async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()),
+    async (request, reply) => {
+      if (needsToken) authorize(request.caller, "viewer", { vhost: null });
+      return reply.type(metrics.contentType).send(await metrics.metrics());
+    },
   );
 };

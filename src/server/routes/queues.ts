@@ -1,12 +1,13 @@
 import { listStops } from "../../archive/attempts.js";
 import { summarizeQueues } from "../../archive/overview.js";
 import type { DepthRange } from "../../archive/samples.js";
-import type { Redactor } from "../../auth/caller.js";
+import { type Caller, maySee, redactorOn } from "../../auth/caller.js";
 import { hasCode } from "../../errors.js";
 import type { BrokerHealth, BrokerSnapshot, TopFailure } from "../../monitor/snapshot.js";
-import { callerOf, type Parts, vhostOf } from "../parts.js";
+import { callerOf, type Parts, type RequestCaller, vhostOf, vhostsOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiQueue, type ApiQueueList, queueList, queuesQuery } from "../schemas/queues.js";
+import { withoutNames } from "../views/other-queues.js";
 import { iso } from "../views/time.js";
 
 export const queueRoutes: Routes = (api, parts) => {
@@ -24,26 +25,27 @@ export const queueRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { vhost, range } = request.query;
+      const caller = callerOf(parts, request);
       const queues: ApiQueue[] = [];
       const vhosts: ApiQueueList["vhosts"] = [];
-      for (const { name } of vhost === undefined ? parts.vhosts : [vhostOf(parts, vhost)]) {
+      for (const { name } of vhost === undefined ? vhostsOf(parts, request) : [vhostOf(parts, request, vhost)]) {
         const snapshot = monitor.snapshot(name);
-        if (snapshot) queues.push(...(await queuesOf(parts, snapshot, range, callerOf(parts, request).redactor)));
-        const { at = null, broker, management, notes = [] } = snapshot ?? {};
+        if (snapshot) queues.push(...(await queuesOf(parts, snapshot, range, caller)));
+        const { at = null, broker, management } = snapshot ?? {};
         vhosts.push({
           name,
           polledAt: iso(at),
           broker: broker ? healthOf(broker) : null,
           management: management ? healthOf(management) : null,
-          notes,
+          notes: snapshot ? notesOf(snapshot, caller) : [],
         });
       }
       const stops = await listStops(parts.archive).catch(unlessArchiveIsDown);
-      const shown = stops?.filter((stop) => vhosts.some(({ name }) => name === stop.vhost));
+      const shown = stops?.filter((stop) => vhosts.some(({ name }) => name === stop.vhost) && maySee(caller, stop));
       return {
         queues: queues.sort((a, b) => (b.open ?? 0) - (a.open ?? 0)),
         vhosts,
-        archive: healthOf(monitor.archive),
+        archive: archiveHealthOf(monitor.archive, caller),
         stops: shown?.map((stop) => ({ ...stop, since: iso(stop.since) })) ?? null,
       };
     },
@@ -54,13 +56,27 @@ function healthOf(health: BrokerHealth): ApiQueueList["archive"] {
   return { ...health, since: iso(health.since) };
 }
 
+/** The archive's error can be that of any queue's archiver. */
+function archiveHealthOf(health: BrokerHealth, caller: Caller): ApiQueueList["archive"] {
+  if (health.ok || maySee(caller, { vhost: null })) return healthOf(health);
+  return healthOf({ ...health, error: "The archive cannot be used. Tell whoever runs this service." });
+}
+
+/** Leaves out the notes about DLQs that the caller may not see. */
+function notesOf({ vhost, dlqs, notes }: BrokerSnapshot, caller: Caller): string[] {
+  const clean = withoutNames(dlqs.map(({ name }) => name).filter((queue) => !maySee(caller, { vhost, queue })));
+  return notes.filter((note) => clean(note) === note);
+}
+
 /** The broker's counts are the last poll's. The archive's are read afresh, so that a discard shows at once. */
 async function queuesOf(
   parts: Parts,
-  { vhost, dlqs }: BrokerSnapshot,
+  { vhost, dlqs: all }: BrokerSnapshot,
   range: DepthRange,
-  redactor: Redactor,
+  caller: RequestCaller,
 ): Promise<ApiQueue[]> {
+  const isShown = (queue: string): boolean => maySee(caller, { vhost, queue });
+  const dlqs = all.filter(({ name }) => isShown(name));
   const summaries = await summarizeQueues(parts.archive, { vhost }).catch(unlessArchiveIsDown);
   const depths = await parts.monitor
     .history(
@@ -84,10 +100,12 @@ async function queuesOf(
       : open === 0
         ? null
         : dlq.topFailure;
-    const seen = top && (await redactor.group(top, { vhost, queue: name }).catch(unlessArchiveIsDown));
+    const place = { vhost, queue: name };
+    const seen = top && (await redactorOn(caller, place).group(top, place).catch(unlessArchiveIsDown));
     const status = parts.archivers.statusOf(vhost, name);
     queues.push({
       ...dlq,
+      sources: dlq.sources.filter(isShown),
       inArchive,
       open,
       oldestAt: iso(oldestAt),

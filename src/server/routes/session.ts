@@ -1,16 +1,16 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import { grantsOf, mayKnowVhost } from "../../auth/caller.js";
+import { grantsOf } from "../../auth/caller.js";
 import { SESSION_MS } from "../../auth/sessions.js";
 import { cookieNameOf, findSession } from "../gate.js";
-import { callerOf } from "../parts.js";
+import { callerOf, vhostsOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiSession, session } from "../schemas/session.js";
 import { iso } from "../views/time.js";
 
 export const sessionRoutes: Routes = (api, parts) => {
-  const { config, sessions, vhosts, version } = parts;
+  const { config, sessions, version } = parts;
   const describe = (request: FastifyRequest): ApiSession => {
     const { name, role, csrfToken = null, expiresAt = null } = request.caller;
     const masked = callerOf(parts, request).redactor.masks;
@@ -25,7 +25,7 @@ export const sessionRoutes: Routes = (api, parts) => {
       masked,
       csrfToken,
       expiresAt: iso(expiresAt),
-      vhosts: vhosts.map(({ name }) => name).filter((vhost) => mayKnowVhost(request.caller, vhost)),
+      vhosts: vhostsOf(parts, request).map(({ name }) => name),
       version,
     };
   };

@@ -22,7 +22,7 @@ export const whyRoutes: Routes = (api, parts) => {
         const { query } = request;
         // A look is small, and its other groups are only seen by reading all of it.
         const limit = query.look === undefined ? NEWEST : undefined;
-        const messages = readRequestOf(parts, query, { group: query.group, limit });
+        const messages = readRequestOf(parts, request, query, { group: query.group, limit });
         const signal = whileWanted(reply, parts);
         const report = await operationsOf(parts, request).why({ ...messages, order: "newest" }, { signal });
         signal.throwIfAborted();

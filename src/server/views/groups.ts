@@ -1,5 +1,6 @@
 import type { Archive } from "../../archive/database.js";
 import { groupHistograms, HOUR_MS } from "../../archive/overview.js";
+import { type Redactor, redactorOn } from "../../auth/caller.js";
 import type { ReadRequest } from "../../operations/operations.js";
 import type { GroupCount } from "../../operations/peek.js";
 import { select } from "../../operations/select.js";
@@ -37,13 +38,13 @@ export async function archivedGroups(
   for (const group of largest) {
     const { count, firstAt, lastAt } = group;
     const failures = histograms.get(group.id) ?? [];
-    const seen = await caller.redactor.group(group, place);
+    const seen = await redactorOn(caller, place).group(group, place);
     parts.push({ ...seen, count, firstAt: iso(firstAt), lastAt: iso(lastAt), failures });
   }
   return { parts, more: all.length > largest.length };
 }
 
-export async function lookedGroups(look: Readable, queue: string, { redactor }: RequestCaller): Promise<GroupParts> {
+export async function lookedGroups(look: Readable, queue: string, redactor: Redactor): Promise<GroupParts> {
   const parts: GroupPart[] = [];
   const match = (letter: DeadLetter): undefined => {
     const { group, time } = redactor.examine(letter, queue);

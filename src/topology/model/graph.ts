@@ -35,8 +35,11 @@ const ENDINGS: Record<Loss["cause"], string> = {
   cycle: "dead-letter cycle",
 };
 
-/** Each queue leads to its dead-letter exchange, and that to the queues reached, leaving out exchanges in between. */
-export function graphOf(model: Model): Graph {
+/**
+ * Each queue leads to its dead-letter exchange, and that to the queues reached, leaving out exchanges in between. A
+ * queue that is not shown has no routes, and a route to it ends without a name.
+ */
+export function graphOf(model: Model, isShown: (queue: string) => boolean = () => true): Graph {
   const nodes = new Map<string, GraphNode>();
   const edges = new Map<string, GraphEdge>();
   const drawn = new Set<Routing>();
@@ -58,6 +61,10 @@ export function graphOf(model: Model): Graph {
   function edge(from: string, to: string, label: string, status: GraphEdge["status"]): void {
     edges.set(`${from} ${to} ${label}`, { from, to, label, status });
   }
+  const targetNode = (from: string, name: string): string =>
+    isShown(name)
+      ? queueNode(name)
+      : node(`${from} hidden`, (id) => ({ id, kind: "unknown", name: "another team's queue" }));
   function end(from: string, label: string, cause?: Loss["cause"]): void {
     const [kind, name] = cause ? (["loss", ENDINGS[cause]] as const) : (["unknown", "cannot tell"] as const);
     const to = node(`${from} ${name}`, (id) => ({ id, kind, name }));
@@ -65,6 +72,7 @@ export function graphOf(model: Model): Graph {
   }
 
   for (const queue of model.queues.values()) {
+    if (!isShown(queue.name)) continue;
     const role = model.role(queue.name);
     const exits = model.exits(queue.name);
     if (exits.length === 0 && (role === "stream" || role === "temporary")) continue;
@@ -83,8 +91,8 @@ export function graphOf(model: Model): Graph {
       edge(from, dlx, label, loses ? "loses" : route.delivered === "unknown" ? "unknown" : "ok");
       if (drawn.has(route)) continue;
       drawn.add(route);
-      for (const name of route.queues) edge(dlx, queueNode(name), label, "ok");
-      for (const name of route.maybe) edge(dlx, queueNode(name), label, "unknown");
+      for (const name of route.queues) edge(dlx, targetNode(dlx, name), label, "ok");
+      for (const name of route.maybe) edge(dlx, targetNode(dlx, name), label, "unknown");
       if (route.delivered === "unknown") end(dlx, label);
       if (route.delivered === "no") end(dlx, label, route.exchanges.length === 0 ? "missing-dlx" : "no-route");
     }
