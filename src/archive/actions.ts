@@ -6,7 +6,7 @@ import { type Place, rowId } from "./letter.js";
  * Who makes a change: a person, a token's name, `cli:<user>`, or `lazaret` for what it does by itself. A `Caller` is
  * one, and brings their reason along.
  */
-export type Actor = string | { name: string; reason?: string };
+export type Actor = string | { name: string; reason?: string; approval?: { id: string; by?: string } };
 
 export function nameOf(actor: Actor): string {
   return typeof actor === "string" ? actor : actor.name;
@@ -60,7 +60,8 @@ const DEFAULT_PAGE = 100;
 /** Call it in the transaction that makes the change. Gives the action's id. */
 export async function recordAction(trx: Writing, action: NewAction): Promise<string> {
   const { actor, kind, vhost = null, queue = null, count = 0, detail = {} } = action;
-  const stored = JSON.stringify({ reason: typeof actor === "string" ? undefined : actor.reason, ...detail });
+  const { reason, approval }: Partial<Exclude<Actor, string>> = typeof actor === "string" ? {} : actor;
+  const stored = JSON.stringify({ reason, approval: approval?.id, approvedBy: approval?.by, ...detail });
   const { id } = await trx
     .insertInto("actions")
     .values({ at: Date.now(), actor: nameOf(actor), kind, vhost, queue, count, detail: stored })

@@ -1,7 +1,7 @@
 import { LazaretError } from "../errors.js";
 import type { Properties } from "../message/properties.js";
 import { type Actor, recordAction, recordEvents } from "./actions.js";
-import type { Archive } from "./database.js";
+import type { Archive, Writing } from "./database.js";
 import { rowId, type StoredLetter } from "./letter.js";
 import { readLetters } from "./read.js";
 import { editsAfter } from "./versions.js";
@@ -20,37 +20,44 @@ export interface Edit {
  * has edited it after `edit.version`.
  */
 export function editLetter(archive: Archive, id: string, edit: Edit, actor: Actor): Promise<StoredLetter> {
-  return archive.write(async (trx) => {
-    const [letter] = await readLetters(trx, [id]);
-    if (!letter) throw new LazaretError("NOT_FOUND", `The archive has no letter ${id}. Retention may have removed it.`);
-    const { vhost, queue, state } = letter;
-    if (state !== "open") {
-      throw new LazaretError(
-        "INVALID_INPUT",
-        `Letter ${id} of "${queue}" is ${state}. Only an open one can be edited.`,
-      );
-    }
-    const [newer] = edit.version === undefined ? [] : await editsAfter(trx, edit.version, { ids: [id] });
-    if (newer) {
-      const problem = `Message ${id} of "${queue}" was edited by ${newer.actor} after you read it.`;
-      throw new LazaretError("UNSAFE", `${problem} Nothing was changed. Look at that edit first.`);
-    }
-    const original = letter.original ?? letter.message;
-    const { body = letter.message.body, properties = letter.message.properties } = edit;
-    const reverts = body.equals(original.body) && properties.bytes.equals(original.properties.bytes);
-    await trx.deleteFrom("letter_edits").where("letter_id", "=", rowId(id)).execute();
-    if (!reverts) {
-      await trx
-        .insertInto("letter_edits")
-        .values({ letter_id: rowId(id), properties: properties.bytes, body })
-        .execute();
-    }
-    const actionId = await recordAction(trx, { actor, kind: reverts ? "revert" : "edit", vhost, queue });
-    await recordEvents(trx, [id], {
-      actionId,
-      kind: reverts ? "reverted" : "edited",
-      note: reverts ? "Back to the original." : undefined,
-    });
-    return { ...letter, message: { ...original, body, properties }, original: reverts ? null : original };
+  return archive.write((trx) => editLetterIn(trx, id, edit, actor));
+}
+
+/** The letter, if `editLetter` would take an edit that was made from this version. */
+export async function editableLetter(trx: Writing, id: string, version?: string): Promise<StoredLetter> {
+  const [letter] = await readLetters(trx, [id]);
+  if (!letter) throw new LazaretError("NOT_FOUND", `The archive has no letter ${id}. Retention may have removed it.`);
+  const { queue, state } = letter;
+  if (state !== "open") {
+    throw new LazaretError("INVALID_INPUT", `Letter ${id} of "${queue}" is ${state}. Only an open one can be edited.`);
+  }
+  const [newer] = version === undefined ? [] : await editsAfter(trx, version, { ids: [id] });
+  if (newer) {
+    const problem = `Message ${id} of "${queue}" was edited by ${newer.actor} after you read it.`;
+    throw new LazaretError("UNSAFE", `${problem} Nothing was changed. Look at that edit first.`);
+  }
+  return letter;
+}
+
+/** `editLetter` as a part of a larger transaction. */
+export async function editLetterIn(trx: Writing, id: string, edit: Edit, actor: Actor): Promise<StoredLetter> {
+  const letter = await editableLetter(trx, id, edit.version);
+  const { vhost, queue } = letter;
+  const original = letter.original ?? letter.message;
+  const { body = letter.message.body, properties = letter.message.properties } = edit;
+  const reverts = body.equals(original.body) && properties.bytes.equals(original.properties.bytes);
+  await trx.deleteFrom("letter_edits").where("letter_id", "=", rowId(id)).execute();
+  if (!reverts) {
+    await trx
+      .insertInto("letter_edits")
+      .values({ letter_id: rowId(id), properties: properties.bytes, body })
+      .execute();
+  }
+  const actionId = await recordAction(trx, { actor, kind: reverts ? "revert" : "edit", vhost, queue });
+  await recordEvents(trx, [id], {
+    actionId,
+    kind: reverts ? "reverted" : "edited",
+    note: reverts ? "Back to the original." : undefined,
   });
+  return { ...letter, message: { ...original, body, properties }, original: reverts ? null : original };
 }

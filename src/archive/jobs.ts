@@ -70,7 +70,12 @@ export async function addItems(trx: Writing, jobId: number, items: readonly JobI
 }
 
 /** In order, from the one after position `after`. */
-export function pageOfItems({ db }: Archive, jobId: number, after: number, limit = PAGE): Promise<JobItemRow[]> {
+export function pageOfItems(
+  { db }: Pick<Archive, "db">,
+  jobId: number,
+  after: number,
+  limit = PAGE,
+): Promise<JobItemRow[]> {
   return db
     .selectFrom("job_items")
     .select(["position", "group_id", "message_id", "print", "outcome"])

@@ -70,6 +70,8 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "0007": {
     async up(db) {
       await index(db, "actions", "actor", ["actor", "id"]).execute();
+      await createTables(db, "approvals", "approval_edits");
+      await index(db, "approvals", "unfinished", ["unfinished"]).execute();
     },
   },
 };

@@ -105,7 +105,7 @@ async function continueIds(source: Archive, trx: Writing): Promise<void> {
 async function* pagesOf(db: Kysely<Tables>, table: Table): AsyncGenerator<Row[]> {
   const keys: string[] = COMPOSITE_KEYS[table] ?? Object.keys(COLUMNS[table]).slice(0, 1);
   const key = sql.join(keys.map((column) => sql.ref(column)));
-  const hasBodies = table === "letter_contents" || table === "letter_edits";
+  const hasBodies = table === "letter_contents" || table === "letter_edits" || table === "approval_edits";
   for (let last: Row | undefined; ; await setImmediate()) {
     const values = keys.map((column) => last?.[column]);
     const rest = sql`from ${sql.table(table)} ${last ? sql`where (${key}) > (${sql.join(values)})` : sql``} order by ${key}`;

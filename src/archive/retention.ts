@@ -82,6 +82,13 @@ export async function applyRetention(
       .where("at", "<=", now - logMs)
       .execute();
     for (const { id } of old) await inSteps((trx) => forget(trx, id));
+    await archive.write((trx) =>
+      trx
+        .deleteFrom("approvals")
+        .where("unfinished", "=", 0)
+        .where("requested_at", "<=", now - logMs)
+        .execute(),
+    );
   }
   await inSteps(async (trx) => {
     const old = trx

@@ -116,6 +116,22 @@ export const COLUMNS = {
   /** One row for each letter that is `replaying`. */
   job_claims: { letter_id: INTEGER_KEY, job_id: INTEGER },
 
+  /** Changes that need a second person. The letters of an edit or a discard are in `job_items`, under minus its id. */
+  approvals: {
+    id: SERIAL_KEY,
+    vhost: TEXT,
+    queue: TEXT,
+    /** Null while a discard's letters are being stored. */
+    state: nullable(TEXT),
+    /** 1 while it waits, runs, or has something left to remove. */
+    unfinished: INTEGER,
+    requested_at: INTEGER,
+    /** The rest, as a JSON object. */
+    document: TEXT,
+  },
+  /** The new bytes of an edit, while it waits for its approval. */
+  approval_edits: { approval_id: INTEGER_KEY, properties: BYTES, body: BYTES },
+
   /** Also the outbox: an alert and the state of its deliveries change in one row. */
   alerts: {
     id: TEXT_KEY,

@@ -6,6 +6,7 @@ import { authorize, authorizeChange, type Caller, maySee } from "../auth/caller.
 import { LazaretError } from "../errors.js";
 import { Operations, type ReplayRequest } from "../operations/operations.js";
 import type { ReplayPace } from "../operations/replay/request.js";
+import { holdForApproval } from "./approvals/request.js";
 import {
   canariesOf,
   changeRecord,
@@ -64,11 +65,14 @@ export class Jobs {
 
   /**
    * Starts a job that is `planned`, or one that is `planning` as soon as its selection is frozen. With `version`, it
-   * sends no letter that was edited after that, and fails with UNSAFE if there is one already.
+   * sends no letter that was edited after that, and fails with UNSAFE if there is one already. Throws
+   * `AwaitsApproval` where it needs a second person.
    */
-  start(id: string, { version, ...pace }: ReplayPace & { version?: string }): Promise<Job> {
+  async start(id: string, { version, ...pace }: ReplayPace & { version?: string }): Promise<Job> {
+    const job = await this.#read(id);
+    authorizeChange(this.#caller, job.request);
+    await holdForApproval(this.#runner.options, this.#caller, job, { version, ...pace });
     return this.#change(id, async (record, trx, actor) => {
-      authorizeChange(actor, record.request);
       if (record.isForeground) {
         throw new LazaretError("INVALID_INPUT", `Job ${id} is a command's plan. Answer that command, or plan anew.`);
       }

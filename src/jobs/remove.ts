@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { waitingForJob } from "../archive/approvals.js";
 import type { Archive } from "../archive/database.js";
 import { deleteJob, oldJobs, removeSomeItems } from "../archive/jobs.js";
 import { changeRecord } from "./job.js";
@@ -18,11 +19,11 @@ export async function removeItems(archive: Archive, id: number, signal?: AbortSi
   return true;
 }
 
-/** Removes a job that is finished, or a plan that nobody has started or works on. It leaves any other alone. */
+/** Removes a job that is finished, or a plan that nobody has started, works on or has asked to have approved. */
 export async function removeJob(archive: Archive, id: number, signal?: AbortSignal): Promise<void> {
   const { finishedAt } = await changeRecord(archive, id, async (record, trx) => {
     const isIdlePlan = record.finishedAt === null && record.startedAt === null && record.owner === null;
-    if (isIdlePlan) await end(record, trx, CANCELLED);
+    if (isIdlePlan && !(await waitingForJob(trx, id))) await end(record, trx, CANCELLED);
   });
   if (finishedAt === null || !(await removeItems(archive, id, signal))) return;
   await archive.write((trx) => deleteJob(trx, id));

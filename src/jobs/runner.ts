@@ -3,6 +3,7 @@ import { unfinishedJobs } from "../archive/jobs.js";
 import { LAZARET } from "../auth/caller.js";
 import { Operations, type OperationsContext } from "../operations/operations.js";
 import { Condition, pause } from "../waiting.js";
+import { tendApprovals } from "./approvals/upkeep.js";
 import { type JobRecord, needsWork, readRecord } from "./job.js";
 import { recoverJobs } from "./lease.js";
 import { removeOldJobs } from "./remove.js";
@@ -34,7 +35,7 @@ export class JobRunner {
   }
 
   start(): void {
-    this.#running ??= Promise.all([this.#keepWorking(), this.#keepRemoving()]);
+    this.#running ??= Promise.all([this.#keepWorking(), this.#keepRemoving(), this.#keepTendingApprovals()]);
   }
 
   /** Calls `listener` with a job's id when this instance has changed it. Gives the way to stop that. */
@@ -73,6 +74,14 @@ export class JobRunner {
     while (!signal.aborted) {
       await removeOldJobs(this.options.archive, signal).catch((error: unknown) => this.options.onError?.(error));
       await pause(REMOVE_EVERY_MS, signal);
+    }
+  }
+
+  async #keepTendingApprovals(): Promise<void> {
+    const { signal } = this.#closing;
+    while (!signal.aborted) {
+      await tendApprovals(this.options.archive, signal).catch((error: unknown) => this.options.onError?.(error));
+      await pause(LOOK_EVERY_MS, signal);
     }
   }
 

@@ -83,11 +83,17 @@ export async function requireVersion(record: JobRecord, trx: Writing, version: s
   record.startedWithVersion = version;
 }
 
+/** The pace that was planned, with what was chosen at the start in its place. */
+export function paceOf(planned: ReplayPace, chosen: ReplayPace): ReplayPace {
+  const { canary = planned.canary, canaryWaitMs = planned.canaryWaitMs } = chosen;
+  const { rate = planned.rate, maxDeaths = planned.maxDeaths } = chosen;
+  return { canary, canaryWaitMs, rate, maxDeaths };
+}
+
 export async function start(record: JobRecord, trx: Writing, pace: ReplayPace, actor: Actor): Promise<void> {
   checkState(record, "started", record.startedAt === null ? ["planning", "planned"] : []);
   const { request } = record;
-  const { canary = request.canary, canaryWaitMs = request.canaryWaitMs } = pace;
-  const { rate = request.rate, maxDeaths = request.maxDeaths } = pace;
+  const { canary, canaryWaitMs, rate, maxDeaths } = paceOf(request, pace);
   Object.assign(request, { canary, canaryWaitMs, rate, maxDeaths });
   checkReplay(request);
   record.actor = nameOf(actor);
@@ -180,7 +186,7 @@ export async function log(
   return recordAction(trx, { actor, kind, vhost, queue, detail: { job: String(id), ...detail } });
 }
 
-function checkState({ id, state, request }: JobRecord, change: string, allowed: readonly JobState[]): void {
+export function checkState({ id, state, request }: JobRecord, change: string, allowed: readonly JobState[]): void {
   if (allowed.includes(state)) return;
   const now = state === "planning" && allowed.length === 0 ? "started already" : state;
   throw new LazaretError("INVALID_INPUT", `Job ${id} on "${request.queue}" is ${now}, so it cannot be ${change}.`);

@@ -3,13 +3,16 @@ import type { Edit } from "../archive/edit.js";
 import type { LetterDetail } from "../archive/read.js";
 import { authorizeChange, type Caller, maySee } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
+import { ApprovalPolicy, type ApprovalRule, AwaitsApproval } from "./approvals/rules.js";
 
 /** Reads and edits single letters of the archive, for one caller. */
 export class Letters {
   readonly #archive: Archive;
   readonly #caller: Caller;
+  readonly #approvals: readonly ApprovalRule[] | undefined;
 
-  constructor(archive: Archive, caller: Caller) {
+  constructor(archive: Archive, caller: Caller, approvals?: readonly ApprovalRule[]) {
+    this.#approvals = approvals;
     this.#archive = archive;
     this.#caller = caller;
   }
@@ -21,10 +24,16 @@ export class Letters {
     throw new LazaretError("NOT_FOUND", `The archive has no message ${id}. Retention may have removed it.`);
   }
 
-  /** Changes what a replay of a letter sends. */
+  /** Changes what a replay of a letter sends. Throws `AwaitsApproval` where that needs a second person. */
   async edit(id: string, change: (letter: LetterDetail) => Edit | Promise<Edit>): Promise<LetterDetail> {
     const letter = await this.get(id);
     authorizeChange(this.#caller, letter);
+    const policy = new ApprovalPolicy(this.#approvals, "edit", letter);
+    if (policy.needsApproval(1)) {
+      const { requestEdit } = await import("./approvals/request.js");
+      const asking = { vhost: letter.vhost, queue: letter.queue, caller: this.#caller, policy };
+      throw new AwaitsApproval(await requestEdit(this.#archive, asking, letter.id, await change(letter)));
+    }
     await (await import("../archive/edit.js")).editLetter(this.#archive, id, await change(letter), this.#caller);
     return this.get(id);
   }

@@ -9,6 +9,7 @@ import type { Sink } from "../queue/export-file.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { unknownIfHeld } from "../queue/unseen.js";
 import { ActionLog } from "./action-log.js";
+import { ApprovalPolicy, type ApprovalRule } from "./approvals/rules.js";
 import { type Count, type CountPosition, count } from "./count.js";
 import { type DiscardPlan, type DiscardReport, discard, discardPlanned, planDiscard } from "./discard.js";
 import { type ExportReport, exportMessages } from "./export.js";
@@ -84,6 +85,8 @@ export interface OperationsContext {
   archive?: Archive;
   /** The config's dialects and body formats. Default: none. */
   formats?: MessageFormats;
+  /** The changes that wait for a second person. Default: none. */
+  approvals?: readonly ApprovalRule[];
   /** Plans a replay from the archive. That is a job, since only a job's journal can claim archived letters. */
   planJob?(request: ReplayRequest, controls: ReplayControls): Promise<PlannedReplay>;
 }
@@ -214,7 +217,7 @@ export class Operations {
 
   /**
    * Removes the selected messages, or those of `plan`. A live queue needs `copy`. In the archive, with the state
-   * `discarded`, it opens them again.
+   * `discarded`, it opens them again. Throws `AwaitsApproval` where it needs a second person.
    */
   async discard(
     request: DiscardRequest,
@@ -222,6 +225,17 @@ export class Operations {
   ): Promise<DiscardReport> {
     authorizeChange(this.#caller, request);
     const filter = await this.#filter("operator", request);
+    const policy = new ApprovalPolicy(this.#context.approvals, "discard", request);
+    if (request.state !== "discarded" && policy.needsApproval()) {
+      if (request.from === "queue" || plan) policy.refuseWithoutPlan(request);
+      const { planOrHoldDiscard } = await import("./approvals/request.js");
+      const asking = { vhost: request.vhost, queue: request.queue, caller: this.#caller, policy };
+      plan = await planOrHoldDiscard(this.#archive, asking, request.detail, async () => {
+        const whole = await this.planDiscard(request, controls);
+        controls.signal?.throwIfAborted();
+        return whole;
+      });
+    }
     // Only a plan shows in time that a group's id covers two different failures.
     const planned = plan ?? (filter.range.groups && (await this.planDiscard(request, controls)));
     return this.#withStore("discard", request, async (store) => {
@@ -238,6 +252,7 @@ export class Operations {
   async replay(request: ReplayRequest, controls: ReplayControls = {}): Promise<ReplayReport> {
     authorizeChange(this.#caller, request);
     const filter = await this.replayFilter(request);
+    new ApprovalPolicy(this.#context.approvals, "replay", request).refuseWithoutPlan(request);
     if (request.from === "queue" && !request.canary && !filter.range.groups) {
       return this.#replayFromQueue(request, new MemoryJournal(), controls, (engine) => engine.stream(filter));
     }
@@ -248,6 +263,7 @@ export class Operations {
   /** A dry run, whose messages can then be replayed. None that arrive meanwhile go with them. */
   async planReplay(request: ReplayRequest, controls: ReplayControls = {}): Promise<PlannedReplay> {
     const filter = await this.replayFilter(request);
+    new ApprovalPolicy(this.#context.approvals, "replay", request).refuseWithoutPlan(request);
     if (request.from === "archive") return (this.#context.planJob ?? noArchive)(request, controls);
     const journal = new MemoryJournal();
     const { plan, canaries } = await this.withEngine(request, journal, controls, (engine) => engine.plan(filter));
@@ -304,7 +320,7 @@ export class Operations {
 
   /** Single letters of the archive. */
   get letters(): Letters {
-    return new Letters(this.#archive, this.#caller);
+    return new Letters(this.#archive, this.#caller, this.#context.approvals);
   }
 
   get log(): ActionLog {

@@ -80,6 +80,10 @@ export class Plan {
     return this.#positions.length;
   }
 
+  get positions(): readonly number[] {
+    return this.#positions;
+  }
+
   add({ position, fingerprint, groupId }: PlanItem): void {
     this.#positions.push(position);
     this.#isOfQueue = fingerprint !== null;

@@ -10,6 +10,7 @@ import type { Parts } from "./parts.js";
 import { Refusal } from "./refusal.js";
 import type { Routes } from "./route.js";
 import { activityRoutes } from "./routes/activity.js";
+import { approvalRoutes } from "./routes/approvals.js";
 import { auditRoutes } from "./routes/audit.js";
 import { consoleRoutes } from "./routes/console.js";
 import { decodeRoutes } from "./routes/decode.js";
@@ -44,6 +45,7 @@ const ROUTES: readonly Routes[] = [
   exportRoutes,
   jobRoutes,
   jobEventRoutes,
+  approvalRoutes,
   ruleRoutes,
   auditRoutes,
   decodeRoutes,

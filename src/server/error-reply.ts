@@ -1,8 +1,10 @@
 import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from "fastify";
 import { type ErrorCode, LazaretError } from "../errors.js";
+import { AwaitsApproval } from "../operations/approvals/rules.js";
 import { InvalidFilter } from "../operations/filter/invalid-filter.js";
 import { Refusal } from "./refusal.js";
 import { type ApiError, type ApiErrorCode, ERROR_STATUS } from "./schemas/error.js";
+import { approvalOf } from "./views/approval.js";
 
 /** The broker's refusal of our own login is nothing that the caller's token could change, so it is no 401 or 403. */
 const CODES: Partial<Record<ErrorCode, ApiErrorCode>> = {
@@ -14,8 +16,9 @@ const CODES: Partial<Record<ErrorCode, ApiErrorCode>> = {
   UNSAFE: "CONFLICT",
 };
 
-/** Answers every failure in the one form, and keeps the details of an unexpected one for the log. */
+/** Answers every failure in the one form, and keeps the details of an unexpected one for the log. A change that waits is no failure. */
 export function replyWithError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+  if (error instanceof AwaitsApproval) return reply.code(202).send({ approval: approvalOf(error.approval) });
   const { code, message, field } = refusalOf(error);
   if (code === "UNEXPECTED") request.log.error({ err: error }, "A request failed");
   if (code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");

@@ -182,6 +182,7 @@ export function assemble(
     jobs: new JobRunner({
       archive,
       formats,
+      approvals: config.approvals,
       brokers: new Map(vhosts.map(({ name, broker }) => [name, broker])),
       onError: (error) => log.error(`A replay job met an error: ${messageOf(error)}`),
     }),

@@ -7,6 +7,7 @@ import { sha256Of, TOKEN_NAMES, type TokenHash } from "../../auth/tokens.js";
 import { parseDuration } from "../../duration.js";
 import { clusterEndpoint } from "../../management/endpoint.js";
 import { hostnameOf } from "../origin.js";
+import { approvalsSchema } from "./approvals.js";
 import { bodiesSchema } from "./bodies.js";
 import { coldSchema } from "./cold.js";
 import { dialectSchema } from "./dialects.js";
@@ -137,6 +138,7 @@ export const configSchema = z.strictObject({
     .max(100)
     .superRefine(unique("name", ({ name }) => name))
     .default([]),
+  approvals: approvalsSchema,
   coldStorage: coldSchema.prefault({}),
   pollInterval: parsed((text) => parseDuration(text, "It"))
     .refine((ms) => ms >= 100 && ms <= 3_600_000, "It must be from 100ms to 1h.")

@@ -2,6 +2,7 @@ import { isLookedId } from "../looks.js";
 import { operationsOf, readRequestOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
+import { awaitsApproval } from "../schemas/approvals.js";
 import { byId, reasonOnly } from "../schemas/fields.js";
 import { changed, discardRequest } from "../schemas/messages.js";
 
@@ -10,9 +11,10 @@ export const discardRoutes: Routes = (api, parts) => {
     ["/api/discards", "discard", "Discard open messages in the archive", "open"],
     ["/api/restores", "restore", "Open discarded messages again", "discarded"],
   ] as const) {
+    const response = { 200: changed, ...(state === "open" && { 202: awaitsApproval }) };
     api.post(
       path,
-      { config: OPERATOR, schema: { operationId, summary, body: discardRequest, response: { 200: changed } } },
+      { config: OPERATOR, schema: { operationId, summary, body: discardRequest, response } },
       (request) => {
         const { selection, ...place } = request.body;
         const { ids, ...detail } = selection;

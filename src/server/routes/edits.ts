@@ -9,6 +9,7 @@ import { isLookedId } from "../looks.js";
 import { operationsOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
+import { awaitsApproval } from "../schemas/approvals.js";
 import { byId } from "../schemas/fields.js";
 import { LIMITS } from "../schemas/limits.js";
 import { type ApiMessage, edit, editedFrom, message } from "../schemas/messages.js";
@@ -37,7 +38,7 @@ export const editRoutes: Routes = (api, parts) => {
         summary: "Change what a replay of it sends. The original is kept",
         params: byId,
         body: edit,
-        response: { 200: message },
+        response: { 200: message, 202: awaitsApproval },
       },
     },
     (request) =>
@@ -69,7 +70,7 @@ export const editRoutes: Routes = (api, parts) => {
         summary: "Go back to the original",
         params: byId,
         querystring: editedFrom,
-        response: { 200: message },
+        response: { 200: message, 202: awaitsApproval },
       },
     },
     (request) =>

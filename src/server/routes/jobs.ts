@@ -16,6 +16,7 @@ import { isLookedId } from "../looks.js";
 import { callerOf, checkIsDlq, jobsOf, type Parts, selectionOf, vhostOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes, VIEWER, whileWanted } from "../route.js";
+import { awaitsApproval } from "../schemas/approvals.js";
 import { byId, reasonOnly } from "../schemas/fields.js";
 import {
   type ApiJob,
@@ -61,7 +62,7 @@ export const jobRoutes: Routes = (api, parts) => {
         summary: "Start a planned replay",
         params: byId,
         body: startRequest.nullish(),
-        response: { 200: job },
+        response: { 200: job, 202: awaitsApproval },
       },
     },
     (request) => shown(request, jobsOf(parts, request).start(request.params.id, request.body ?? {})),

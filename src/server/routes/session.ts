@@ -23,6 +23,7 @@ export const sessionRoutes: Routes = (api, parts) => {
         queues: queues?.slice(),
       })),
       masked,
+      approvals: config.approvals.length > 0,
       csrfToken,
       expiresAt: iso(expiresAt),
       vhosts: vhosts.map(({ name }) => name).filter((vhost) => mayKnowVhost(request.caller, vhost)),

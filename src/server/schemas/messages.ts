@@ -146,7 +146,7 @@ const header = z
   .meta({ id: "Header" });
 export type ApiHeader = z.infer<typeof header>;
 
-const content = z.object({
+export const content = z.object({
   properties: z.record(z.string(), z.string()),
   headers: z.array(header),
   body: z.object({

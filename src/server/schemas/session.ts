@@ -7,6 +7,7 @@ export const session = z
     role: role.describe("The highest role on any queue"),
     grants: z.array(z.object(grantKeys)).describe("The roles, each on the vhosts and queues that its patterns match"),
     masked: z.boolean().describe("Whether masks apply to anything that this session sees"),
+    approvals: z.boolean().describe("Whether any change needs a second person"),
     csrfToken: z
       .string()
       .nullable()

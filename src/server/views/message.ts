@@ -78,7 +78,7 @@ export function detailOf(letter: DeadLetter, place: Place, redactor: Redactor): 
   };
 }
 
-function contentOf(seen: Examined & { message: MaskedMessage }): ApiContent {
+export function contentOf(seen: Examined & { message: MaskedMessage }): ApiContent {
   const { body } = show(seen, LIMITS.bodyBytes);
   return {
     properties: Object.fromEntries(Object.entries(seen.view.properties).map(([name, value]) => [name, textOf(value)])),
