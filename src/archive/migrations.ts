@@ -73,6 +73,8 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
       await db.schema.alterTable("sessions").addColumn("sso", "text").execute();
       await createTables(db, "people");
       await index(db, "people", "name", ["name"]).unique().execute();
+      await createTables(db, "approvals", "approval_edits");
+      await index(db, "approvals", "unfinished", ["unfinished"]).execute();
     },
   },
 };

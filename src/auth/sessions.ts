@@ -37,12 +37,12 @@ interface SsoSession {
 export class Sessions {
   readonly #archive: Archive;
   readonly #keys: readonly TokenHash[];
-  readonly #config: { readonly sso?: SsoSettings };
+  readonly #sso: SsoSettings | undefined;
 
-  constructor(archive: Archive, keys: readonly TokenHash[], config: { readonly sso?: SsoSettings } = {}) {
+  constructor(archive: Archive, keys: readonly TokenHash[], sso?: SsoSettings) {
     this.#archive = archive;
     this.#keys = keys;
-    this.#config = config;
+    this.#sso = sso;
   }
 
   /** For the holder of a token. */
@@ -53,8 +53,8 @@ export class Sessions {
   }
 
   async openForPerson({ name, subject, groups }: Person, now: number): Promise<OpenSession> {
-    const settings = this.#config.sso;
-    if (!settings) throw new LazaretError("FORBIDDEN", "This service no longer has single sign-on.");
+    const settings = this.#sso;
+    if (!settings) throw new LazaretError("FORBIDDEN", "This service has no single sign-on.");
     const sso = JSON.stringify({ groups, startedAt: now } satisfies SsoSession);
     const matched = [...new Set(grantsOfGroups(settings, groups).map(({ group }) => group))];
     const detail = { method: "sso", subject, groups: matched };
@@ -97,7 +97,7 @@ export class Sessions {
       const key = this.#keys.find(({ name, sha256 }) => name === row.name && derive(id, sha256) === row.proof);
       return key && { name: key.name, role: key.role, grants: key.grants, csrfToken, expiresAt: row.expires_at };
     }
-    const settings = this.#config.sso;
+    const settings = this.#sso;
     if (!settings || derive(id, sourceOf(settings)) !== row.proof) return undefined;
     const { groups, startedAt }: SsoSession = JSON.parse(row.sso);
     const grants = grantsOfGroups(settings, groups);

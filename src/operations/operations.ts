@@ -2,13 +2,23 @@ import { recordAction } from "../archive/actions.js";
 import type { Archive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
 import type { Unarchived } from "../archive/samples.js";
-import { authorize, authorizeChange, type Caller, maySee, type Role, redactorOn, unmasked } from "../auth/caller.js";
+import {
+  authorize,
+  authorizeChange,
+  type Caller,
+  maySee,
+  type Role,
+  redactorOn,
+  roleOn,
+  unmasked,
+} from "../auth/caller.js";
 import { hasCode, LazaretError } from "../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Sink } from "../queue/export-file.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { unknownIfHeld } from "../queue/unseen.js";
 import { ActionLog } from "./action-log.js";
+import { ApprovalPolicy, type ApprovalRule } from "./approvals/rules.js";
 import { type Count, type CountPosition, count } from "./count.js";
 import { type DiscardPlan, type DiscardReport, discard, discardPlanned, planDiscard } from "./discard.js";
 import { type ExportReport, exportMessages } from "./export.js";
@@ -34,6 +44,7 @@ import { type ReplayControls, ReplayEngine } from "./replay/engine.js";
 import { type Journal, MemoryJournal, type ReplayPreview, reportOf, skipTheRest } from "./replay/journal.js";
 import { GONE, INTERRUPTED, type ReplayReport } from "./replay/report.js";
 import { checkQueueName, checkReplay, type ReplayOptions, type ReplayPace } from "./replay/request.js";
+import { authorizeDestination, limitToCaller } from "./replay/rights.js";
 import type { Controls } from "./select.js";
 import type { ArchiveStore } from "./store/archive.js";
 import { QueueStore } from "./store/queue.js";
@@ -84,6 +95,8 @@ export interface OperationsContext {
   archive?: Archive;
   /** The config's dialects and body formats. Default: none. */
   formats?: MessageFormats;
+  /** The changes that wait for a second person. Default: none. */
+  approvals?: readonly ApprovalRule[];
   /** Plans a replay from the archive. That is a job, since only a job's journal can claim archived letters. */
   planJob?(request: ReplayRequest, controls: ReplayControls): Promise<PlannedReplay>;
 }
@@ -194,6 +207,7 @@ export class Operations {
       baseline,
       filter: (selection) => this.#filter(role, { ...request, selection }, { order }),
       withStore: (work) => (typeof from === "object" ? work(from) : this.#withStore("why", { ...request, from }, work)),
+      maySample: (queue) => roleOn(this.#caller, { vhost: request.vhost, queue }) === "operator",
       sampleTraffic: (queues, options) =>
         this.#withSession("why", request.vhost, {}, (session) => sampleTraffic(session, queues, options)),
     };
@@ -214,7 +228,7 @@ export class Operations {
 
   /**
    * Removes the selected messages, or those of `plan`. A live queue needs `copy`. In the archive, with the state
-   * `discarded`, it opens them again.
+   * `discarded`, it opens them again. Throws `AwaitsApproval` where it needs a second person.
    */
   async discard(
     request: DiscardRequest,
@@ -222,6 +236,17 @@ export class Operations {
   ): Promise<DiscardReport> {
     authorizeChange(this.#caller, request);
     const filter = await this.#filter("operator", request);
+    const policy = new ApprovalPolicy(this.#context.approvals, "discard", request);
+    if (request.state !== "discarded" && policy.needsApproval()) {
+      if (request.from === "queue" || plan) policy.refuseWithoutPlan(request);
+      const { planOrHoldDiscard } = await import("./approvals/request.js");
+      const asking = { vhost: request.vhost, queue: request.queue, caller: this.#caller, policy };
+      plan = await planOrHoldDiscard(this.#archive, asking, request.detail, async () => {
+        const whole = await this.planDiscard(request, controls);
+        controls.signal?.throwIfAborted();
+        return whole;
+      });
+    }
     // Only a plan shows in time that a group's id covers two different failures.
     const planned = plan ?? (filter.range.groups && (await this.planDiscard(request, controls)));
     return this.#withStore("discard", request, async (store) => {
@@ -238,6 +263,7 @@ export class Operations {
   async replay(request: ReplayRequest, controls: ReplayControls = {}): Promise<ReplayReport> {
     authorizeChange(this.#caller, request);
     const filter = await this.replayFilter(request);
+    new ApprovalPolicy(this.#context.approvals, "replay", request).refuseWithoutPlan(request);
     if (request.from === "queue" && !request.canary && !filter.range.groups) {
       return this.#replayFromQueue(request, new MemoryJournal(), controls, (engine) => engine.stream(filter));
     }
@@ -248,7 +274,10 @@ export class Operations {
   /** A dry run, whose messages can then be replayed. None that arrive meanwhile go with them. */
   async planReplay(request: ReplayRequest, controls: ReplayControls = {}): Promise<PlannedReplay> {
     const filter = await this.replayFilter(request);
-    if (request.from === "archive") return (this.#context.planJob ?? noArchive)(request, controls);
+    new ApprovalPolicy(this.#context.approvals, "replay", request).refuseWithoutPlan(request);
+    if (request.from === "archive") {
+      return (this.#context.planJob ?? noArchive)(limitToCaller(this.#caller, request), controls);
+    }
     const journal = new MemoryJournal();
     const { plan, canaries } = await this.withEngine(request, journal, controls, (engine) => engine.plan(filter));
     Object.assign(journal.state, { plan, canaries });
@@ -276,7 +305,9 @@ export class Operations {
   async replayFilter(request: ReplayRequest): Promise<SelectionFilter> {
     checkReplay(request);
     if (request.groupBy !== undefined) await compileGroupBy(request.groupBy, request.selection.deadlineMs);
-    return this.#filter("operator", request);
+    const filter = await this.#filter("operator", request);
+    authorizeDestination(this.#caller, request);
+    return filter;
   }
 
   /** Connects, and lets `work` plan or run a replay with this journal. */
@@ -291,7 +322,7 @@ export class Operations {
     return this.#withSession("replay", request.vhost, access, async (session) => {
       const store =
         request.from === "queue" ? new QueueStore(session, request.queue) : await this.#archiveStore(request);
-      const engine = new ReplayEngine(session, store, request, journal, controls);
+      const engine = new ReplayEngine(session, store, limitToCaller(this.#caller, request), journal, controls);
       return work(engine).finally(() => engine.close());
     });
   }
@@ -304,7 +335,7 @@ export class Operations {
 
   /** Single letters of the archive. */
   get letters(): Letters {
-    return new Letters(this.#archive, this.#caller);
+    return new Letters(this.#archive, this.#caller, this.formats, this.#context.approvals);
   }
 
   get log(): ActionLog {

@@ -183,13 +183,14 @@ export function assemble(
     jobs: new JobRunner({
       archive,
       formats,
+      approvals: config.approvals,
       brokers: new Map(vhosts.map(({ name, broker }) => [name, broker])),
       onError: (error) => log.error(`A replay job met an error: ${messageOf(error)}`),
     }),
     cold: new ColdStorage(archive, config, formats, masking, log),
     looks: new Looks(closing),
-    sessions: new Sessions(archive, keys, config),
-    sso: new Sso({ archive, config, closing, redirectUri: () => `${publicUrl()}/` }),
+    sessions: new Sessions(archive, keys, config.sso),
+    sso: new Sso({ archive, settings: config.sso, closing, redirectUri: () => `${publicUrl()}/` }),
     scans: new ConcurrencyLimit(LIMITS.scans, "scans"),
     viewerRedactor: masking,
   };

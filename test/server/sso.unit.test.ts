@@ -4,6 +4,7 @@ import { MAX_FAILURES } from "../../src/auth/throttle.js";
 import { configSchema } from "../../src/server/config/config.js";
 import { parseConfig } from "../../src/server/config/file.js";
 import { CLIENT, employee, identityProvider, listening } from "../support/oidc.js";
+import { letter } from "./letters.js";
 import { service } from "./service.js";
 
 const GROUPS = [
@@ -129,6 +130,16 @@ test("with single sign-on and no tokens, none is generated, and an earlier one s
   expect((await s.nobody.call("GET", "/api/queues", undefined, { authorization: `Bearer ${token}` })).status).toBe(401);
   expect(await s.nobody.get("/api/sign-in-methods")).toEqual({ ssoHome: `${s.url}/`, hasTokens: false });
   await expect(service({ tokens: [], sso: s.sso }, { newToken: true })).rejects.toThrow("single sign-on");
+});
+
+test("a group with a role on some queues sees only those, and makes the metrics need a token", async () => {
+  const groups = [{ group: "payments", role: "operator", queues: ["payments.*"] }];
+  const s = await withSso({ u1: employee("ann", ["payments"]) }, { sso: { groups }, letters: [letter("a")] });
+  const cookie = cookieOf(await s.signIn("u1"), "lazaret_session");
+  expect((await s.viewer.call("GET", "/api/messages/1")).status).toBe(200);
+  expect((await s.nobody.call("GET", "/api/messages/1", undefined, { cookie })).status).toBe(404);
+  expect((await s.nobody.call("GET", "/metrics")).status).toBe(401);
+  expect((await (await withSso({})).nobody.call("GET", "/metrics")).status).toBe(200);
 });
 
 test("a wrong secret or issuer is named", async () => {

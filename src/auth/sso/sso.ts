@@ -17,8 +17,8 @@ export interface Person {
 
 export interface SsoOptions {
   archive: Archive;
-  /** `sso` is read at each use. */
-  config: { readonly sso?: SsoSettings };
+  /** Undefined where single sign-on is not configured. */
+  settings: SsoSettings | undefined;
   /** The console's address, to which the provider sends the browser back. */
   redirectUri(): string;
   closing: AbortSignal;
@@ -39,7 +39,7 @@ export class Sso {
 
   /** Null where single sign-on is not configured. */
   get redirectUri(): string | null {
-    return this.#options.config.sso ? this.#options.redirectUri() : null;
+    return this.#options.settings ? this.#options.redirectUri() : null;
   }
 
   /** `url` is the provider's page. The browser must bring `secret` back. */
@@ -75,11 +75,10 @@ export class Sso {
   }
 
   async #load(): Promise<Provider> {
-    const { config, closing } = this.#options;
-    const settings = config.sso;
+    const { settings, closing } = this.#options;
     if (!settings) throw new LazaretError("NOT_FOUND", "This service has no single sign-on. Sign in with a token.");
     const { Provider } = await import("./provider.js");
-    if (this.#provider?.settings !== settings) this.#provider = new Provider(settings, closing);
+    this.#provider ??= new Provider(settings, closing);
     return this.#provider;
   }
 

@@ -1,11 +1,11 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { grantsOf, mayKnowVhost } from "../../auth/caller.js";
+import { grantsOf } from "../../auth/caller.js";
 import type { OpenSession } from "../../auth/sessions.js";
 import { sha256Of } from "../../auth/tokens.js";
 import { messageOf } from "../../errors.js";
 import { cookieNameOf, findSession } from "../gate.js";
-import { callerOf } from "../parts.js";
+import { callerOf, vhostsOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { type Routes, VIEWER } from "../route.js";
 import { type ApiSession, session } from "../schemas/session.js";
@@ -23,7 +23,7 @@ function ssoCookieOf(state: string): string {
 }
 
 export const sessionRoutes: Routes = (api, parts) => {
-  const { config, keys, sessions, sso, vhosts, version } = parts;
+  const { config, keys, sessions, sso, version } = parts;
   const describe = (request: FastifyRequest): ApiSession => {
     const { name, role, csrfToken = null, expiresAt = null } = request.caller;
     const masked = callerOf(parts, request).redactor.masks;
@@ -36,9 +36,10 @@ export const sessionRoutes: Routes = (api, parts) => {
         queues: queues?.slice(),
       })),
       masked,
+      approvals: config.approvals.length > 0,
       csrfToken,
       expiresAt: iso(expiresAt),
-      vhosts: vhosts.map(({ name }) => name).filter((vhost) => mayKnowVhost(request.caller, vhost)),
+      vhosts: vhostsOf(parts, request).map(({ name }) => name),
       version,
     };
   };
