@@ -4,7 +4,7 @@ import { MAX_FAILURES } from "../../src/auth/throttle.js";
 import { configSchema } from "../../src/server/config/config.js";
 import { parseConfig } from "../../src/server/config/file.js";
 import { CLIENT, employee, identityProvider, listening } from "../support/oidc.js";
-import { letter } from "./letters.js";
+import { wire } from "./letters.js";
 import { service } from "./service.js";
 
 const GROUPS = [
@@ -134,7 +134,7 @@ test("with single sign-on and no tokens, none is generated, and an earlier one s
 
 test("a group with a role on some queues sees only those, and makes the metrics need a token", async () => {
   const groups = [{ group: "payments", role: "operator", queues: ["payments.*"] }];
-  const s = await withSso({ u1: employee("ann", ["payments"]) }, { sso: { groups }, letters: [letter("a")] });
+  const s = await withSso({ u1: employee("ann", ["payments"]) }, { sso: { groups }, letters: [wire({})] });
   const cookie = cookieOf(await s.signIn("u1"), "lazaret_session");
   expect((await s.viewer.call("GET", "/api/messages/1")).status).toBe(200);
   expect((await s.nobody.call("GET", "/api/messages/1", undefined, { cookie })).status).toBe(404);
