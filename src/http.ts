@@ -21,6 +21,8 @@ export interface HttpRequest {
   timeoutMs: number;
   /** Reading stops once the body is longer than this. Default: no limit. */
   maxBytes?: number;
+  /** Takes the body of a 200 as it arrives, and `text` is then empty. The reading waits for it. */
+  onChunk?(chunk: Buffer): Promise<void>;
   /** Resolves with the status even if the body then fails to arrive. */
   bodyOptional?: boolean;
   signal?: AbortSignal;
@@ -42,7 +44,7 @@ const CONNECT_TIMEOUT_MS = 10_000;
  * signal's reason. It follows no redirect, which would take credentials and data to an address that nobody configured.
  */
 export async function httpRequest(url: string, options: HttpRequest): Promise<HttpResponse> {
-  const { method, headers, body, tls, timeoutMs, maxBytes = Number.POSITIVE_INFINITY, signal } = options;
+  const { method, headers, body, tls, timeoutMs, signal } = options;
   signal?.throwIfAborted();
   const timers: NodeJS.Timeout[] = [];
   let timeout: HttpFailure | undefined;
@@ -63,7 +65,7 @@ export async function httpRequest(url: string, options: HttpRequest): Promise<Ht
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request.on("response", resolve).on("error", reject).end(body);
     });
-    const text = await readBody(response, maxBytes).catch((error) =>
+    const text = await readBody(response, response.statusCode, options).catch((error) =>
       options.bodyOptional ? "" : Promise.reject(error),
     );
     // A server can refuse an upload before it has read it all. The rest must not go on being sent without a deadline.
@@ -85,7 +87,7 @@ async function requestWithProxy(
   path: string,
   options: HttpRequest,
 ): Promise<HttpResponse> {
-  const { method = "GET", headers, body, tls, timeoutMs, maxBytes = Number.POSITIVE_INFINITY, signal } = options;
+  const { method = "GET", headers, body, tls, timeoutMs, signal } = options;
   if (!isProxyUrl(proxy)) {
     throw new HttpFailure(
       "HTTPS_PROXY is not of the form http://user:password@host:port, with the password percent-encoded",
@@ -103,7 +105,7 @@ async function requestWithProxy(
   try {
     signal?.throwIfAborted();
     const response = await dispatcher.request({ origin, path, method, headers, body });
-    const text = await readBody(response.body, maxBytes).catch((error) =>
+    const text = await readBody(response.body, response.statusCode, options).catch((error) =>
       options.bodyOptional ? "" : Promise.reject(error),
     );
     return { status: response.statusCode, headers: response.headers, text };
@@ -125,11 +127,17 @@ export function basicAuth(username: string, password: string): { authorization: 
   return { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` };
 }
 
-async function readBody(response: AsyncIterable<Buffer>, maxBytes: number): Promise<string> {
+async function readBody(
+  response: AsyncIterable<Buffer>,
+  status: number | undefined,
+  { maxBytes = Number.POSITIVE_INFINITY, onChunk, signal }: HttpRequest,
+): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of response) {
-    chunks.push(chunk);
+    signal?.throwIfAborted();
+    if (onChunk && status === 200) await onChunk(chunk);
+    else chunks.push(chunk);
     bytes += chunk.length;
     if (bytes > maxBytes) break;
   }

@@ -42,7 +42,8 @@ export function addArchiveOptions(command: Command, { state = false } = {}): Com
   }
   // Somebody who names an archive and forgets --archived would act on the live queue.
   return command.hook("preAction", () => {
-    const stray = ["db", "state"].find((name) => command.getOptionValueSource(name) === "cli");
+    const names = command.opts().server === undefined ? ["db", "state"] : ["state"];
+    const stray = names.find((name) => command.getOptionValueSource(name) === "cli");
     if (stray && !command.opts().archived) {
       throw new LazaretError("INVALID_INPUT", `--${stray} is about the archive. Add --archived, or leave it out.`);
     }
@@ -74,7 +75,7 @@ export async function withOperations<T>(
   return withArchive(db, async (archive) => work(await operationsWithArchive(archive, brokers, caller, formats)));
 }
 
-/** The messages that a command line is about. The vhost is that of the broker's URL. */
+/** The messages that a command line is about. The vhost is that of the broker's URL. With `--server`, it is not used. */
 export function requestOf(
   { url }: CommandContext,
   queue: string,

@@ -7,6 +7,7 @@ import { ManagementClient } from "../management/client.js";
 import { clusterEndpoint } from "../management/endpoint.js";
 import { note, warn } from "./output.js";
 import { printable } from "./printable.js";
+import { type Server, serverOf } from "./server-options.js";
 
 interface TlsFiles {
   ca?: Buffer;
@@ -26,6 +27,8 @@ export interface CommandContext {
   tls: TlsFiles;
   /** Absent when no URL was given and none can be guessed. Present does not mean that it answers. */
   management: ManagementClient | undefined;
+  /** Set with `--server`. The fields about the broker then hold the defaults, whatever the environment says. */
+  server: Server | undefined;
   /** `false` with `--no-keep`. */
   keep?: false;
   onWarning(warning: string): void;
@@ -45,13 +48,15 @@ interface CommonOptions {
   key?: string;
 }
 
+const DEFAULT_URL = "amqp://localhost";
+
 export function addCommonOptions(command: Command): void {
   command
     .optionsGroup("Common options:")
     .addOption(
       new Option("--url <url>", "the broker and vhost; for a cluster, several with commas between")
         .env("AMQP_URL")
-        .default("amqp://localhost"),
+        .default(DEFAULT_URL),
     )
     .addOption(
       new Option(
@@ -67,7 +72,8 @@ export function addCommonOptions(command: Command): void {
 
 /** Checks the common options of a parsed command. It connects to nothing. */
 export function contextOf(command: Command, signal: AbortSignal): CommandContext {
-  const options = command.opts<CommonOptions>();
+  const server = serverOf(command);
+  const options = { ...command.opts<CommonOptions>(), ...(server && { url: DEFAULT_URL, managementUrl: undefined }) };
   const source = command.getOptionValueSource("url");
   // An empty URL is usually an unset shell variable: falling back to localhost would act on the wrong broker.
   if (options.url === "") {
@@ -83,6 +89,7 @@ export function contextOf(command: Command, signal: AbortSignal): CommandContext
     ...nodes,
     urlSource: source === "cli" ? "option" : source === "env" ? "environment" : "default",
     tls,
+    server,
     management: endpoint && new ManagementClient(endpoint, { tls, signal }),
     keep: options.keep === false ? false : undefined,
     onWarning: (warning) => warn([warning]),

@@ -1,9 +1,11 @@
 import { type ErrorCode, LazaretError, messageOf } from "../errors.js";
+import { AwaitsApproval } from "./approval.js";
 import { withFlags } from "./flags.js";
-import { note, printJson } from "./output.js";
+import { Interrupted } from "./interrupt.js";
+import { note, print, printJson } from "./output.js";
 import { withoutPasswords } from "./printable.js";
 
-export const EXIT = { done: 0, undone: 1, badInput: 2, unreachable: 3 } as const;
+export const EXIT = { done: 0, undone: 1, badInput: 2, unreachable: 3, awaitsApproval: 4 } as const;
 
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
@@ -17,6 +19,11 @@ const EXIT_BY_CODE: Partial<Record<ErrorCode, ExitCode>> = {
 
 /** Tells the user why a command ended, also as `{error: {code, message}}` with `json`, and gives the exit code. */
 export function reportError(error: unknown, json: boolean): ExitCode {
+  if (error instanceof AwaitsApproval) {
+    if (json) printJson({ approval: error.approval });
+    else print(error.message);
+    return EXIT.awaitsApproval;
+  }
   const { code, message } = describe(error);
   note(`lazaret: ${code === "UNEXPECTED" && error instanceof Error ? error.stack : message}`);
   if (json) printJson(errorJson(error));
@@ -31,6 +38,7 @@ export function errorJson(error: unknown): { error: { code: string; message: str
 
 function describe(error: unknown): { code: ErrorCode | "INTERRUPTED" | "UNEXPECTED"; message: string } {
   if (error instanceof LazaretError) return { code: error.code, message: withFlags(error.message) };
+  if (error instanceof Interrupted) return { code: "INTERRUPTED", message: error.message };
   if (error instanceof Error && error.name === "AbortError") {
     return { code: "INTERRUPTED", message: "Stopped before the work was done." };
   }

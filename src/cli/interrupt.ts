@@ -4,6 +4,9 @@ import { note } from "./output.js";
 /** npm and npx pass on a Ctrl-C that the terminal has also sent to us, so one key press can arrive twice. */
 const SAME_PRESS_MS = 200;
 
+/** Work that Ctrl-C has ended, with a message that says what was left behind. */
+export class Interrupted extends Error {}
+
 /**
  * A signal that aborts on Ctrl-C or SIGTERM, and quietly when the reader of our output goes away, as `head` does.
  * A second Ctrl-C exits at once.

@@ -1,6 +1,6 @@
-import type { LetterDetail } from "../archive/read.js";
 import { HEADER, isDeathHeader, isDeliveryCountHeader, isOwnHeader } from "../message/headers.js";
 import type { Shown, ShownBody } from "../message/shown.js";
+import type { ShownHistory } from "../operations/shown.js";
 import { figure } from "./figures.js";
 import { printable } from "./printable.js";
 
@@ -82,16 +82,10 @@ function head(lines: string[], most: number): string[] {
   return lines.length > most ? [...lines.slice(0, most), "…"] : lines;
 }
 
-/** What the archive adds to a message, as `--json` gives it. */
-export function historyJson({ id, state, earlierId, laterIds, original, history }: LetterDetail): object {
-  const entries = history.map((entry) => ({ ...entry, at: new Date(entry.at).toISOString() }));
-  return { id, state, edited: original !== null, earlierId, laterIds, history: entries };
-}
-
-/** The same, as lines to go below the message. */
-export function historyText({ id, state, earlierId, history }: LetterDetail): string {
+/** What the archive adds to a message, as lines to go below it. */
+export function historyText({ id, state, earlierId, history }: ShownHistory): string {
   const events = history.map(({ at, kind, actor, actionId, note }) =>
-    [new Date(at).toISOString(), kind, actor && `by ${actor} (action ${actionId})`, note].filter(Boolean).join(" "),
+    [at, kind, actor && `by ${actor} (action ${actionId})`, note].filter(Boolean).join(" "),
   );
   return [
     `  Archived   as letter ${id}, ${state}${earlierId === null ? "" : `, a replay of letter ${earlierId}`}`,

@@ -12,7 +12,8 @@ Exit codes:
   0  done
   1  work was left undone
   2  bad usage or input
-  3  the broker or the archive is unreachable, or refused the credentials or a permission`;
+  3  the broker, the archive or the service is unreachable, or refused the credentials or a permission
+  4  with --server: nothing was changed yet, and a second person has to approve`;
 
 /** Parses `argv` (without node and the script), runs the command that it names, and reports any error. */
 export async function runProgram(commands: readonly ListedCommand[], argv: string[]): Promise<ExitCode> {

@@ -1,6 +1,6 @@
 import type { Archive, Writing } from "../archive/database.js";
 import { insertJob, type JobRow, selectJob, updateJob } from "../archive/jobs.js";
-import { LazaretError } from "../errors.js";
+import { type ErrorCode, LazaretError } from "../errors.js";
 import type { ReplayRequest } from "../operations/operations.js";
 import type { Canary } from "../operations/replay/canaries.js";
 import type { ReplayState } from "../operations/replay/journal.js";
@@ -27,6 +27,8 @@ export interface JobProgress extends ReplayState {
   deathsCountedAt?: number;
   /** Why it ended early or, while it runs, what it is waiting for. */
   problem: string | null;
+  /** The code of the error that ended it. */
+  problemCode?: ErrorCode;
   /** How many scans in a row have broken off. One that is under way is among them, since a kill would leave no trace. */
   brokenReads?: number;
   /** The lowest and the highest position in the plan. */

@@ -143,6 +143,7 @@ export class Jobs {
       deathsCountedAt: journal.deathsCountedAt,
       version: record.version,
       problem,
+      problemCode: journal.problemCode,
     };
   }
 }

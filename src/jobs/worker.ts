@@ -38,6 +38,7 @@ export async function work(id: number, options: WorkerOptions): Promise<void> {
   try {
     result = await outlastOutages(journal, options);
   } catch (error) {
+    if (error instanceof LazaretError) journal.state.problemCode = error.code;
     result = { state: "failed", problem: messageOf(error) };
     throw error;
   } finally {

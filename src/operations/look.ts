@@ -4,17 +4,16 @@ import { LazaretError } from "../errors.js";
 import type { QueueKnowledge } from "../queue/inspector.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { AttemptCounter, attemptsAllowed, describeStop } from "./archiver/attempts.js";
-import type { PeekReport } from "./peek.js";
 
 /** Somebody waits for the answer to a look, so it does not wait long for another reader. */
 const LOCK_WAIT_MS = 5000;
 
 /** Runs a service's peek at a live queue. Fails with UNSAFE, and touches no message, once too many in a row have broken off. */
-export async function countedLook(
+export async function countedLook<Report extends { stopped: string | null }>(
   archive: Archive,
   { vhost, queue }: Place,
-  peek: (access: Partial<BrokerAccess>) => Promise<PeekReport>,
-): Promise<PeekReport> {
+  peek: (access: Partial<BrokerAccess>) => Promise<Report>,
+): Promise<Report> {
   const counter = new AttemptCounter(archive, { vhost, queue, reader: "look" });
   /** Set once a counted scan has ended in order. */
   let ended: QueueKnowledge | undefined;

@@ -241,13 +241,16 @@ export class Operations {
     if (request.from === "queue" && !request.canary && !filter.range.groups) {
       return this.#replayFromQueue(request, new MemoryJournal(), controls, (engine) => engine.stream(filter));
     }
-    const planned = await this.planReplay(request, controls);
+    const planned = await this.#planReplay(request, filter, controls);
     return planned.execute({}, controls).finally(() => planned.close());
   }
 
   /** A dry run, whose messages can then be replayed. None that arrive meanwhile go with them. */
   async planReplay(request: ReplayRequest, controls: ReplayControls = {}): Promise<PlannedReplay> {
-    const filter = await this.replayFilter(request);
+    return this.#planReplay(request, await this.replayFilter(request), controls);
+  }
+
+  async #planReplay(request: ReplayRequest, filter: SelectionFilter, controls: ReplayControls): Promise<PlannedReplay> {
     if (request.from === "archive") return (this.#context.planJob ?? noArchive)(request, controls);
     const journal = new MemoryJournal();
     const { plan, canaries } = await this.withEngine(request, journal, controls, (engine) => engine.plan(filter));

@@ -80,6 +80,11 @@ export class Plan {
     return this.#positions.length;
   }
 
+  /** In the archive, the ids of its letters. */
+  get positions(): readonly number[] {
+    return this.#positions;
+  }
+
   add({ position, fingerprint, groupId }: PlanItem): void {
     this.#positions.push(position);
     this.#isOfQueue = fingerprint !== null;

@@ -23,6 +23,7 @@ import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
+import { reportRoutes } from "./routes/reports.js";
 import { ruleRoutes } from "./routes/rules.js";
 import { sessionRoutes } from "./routes/session.js";
 import { stopRoutes } from "./routes/stops.js";
@@ -42,6 +43,7 @@ const ROUTES: readonly Routes[] = [
   editRoutes,
   discardRoutes,
   exportRoutes,
+  reportRoutes,
   jobRoutes,
   jobEventRoutes,
   ruleRoutes,

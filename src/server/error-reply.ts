@@ -16,11 +16,17 @@ const CODES: Partial<Record<ErrorCode, ApiErrorCode>> = {
 
 /** Answers every failure in the one form, and keeps the details of an unexpected one for the log. */
 export function replyWithError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+  const body = errorBodyOf(error, request);
+  const { code } = body.error;
+  if (code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
+  return reply.code(ERROR_STATUS[code]).removeHeader("content-disposition").type("application/json").send(body);
+}
+
+/** The same, for a reply whose status has been sent already. */
+export function errorBodyOf(error: FastifyError, request: FastifyRequest): ApiError {
   const { code, message, field } = refusalOf(error);
   if (code === "UNEXPECTED") request.log.error({ err: error }, "A request failed");
-  if (code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
-  const body: ApiError = { error: { code, message, field } };
-  return reply.code(ERROR_STATUS[code]).removeHeader("content-disposition").type("application/json").send(body);
+  return { error: { code, message, field } };
 }
 
 function refusalOf(error: FastifyError): Refusal {

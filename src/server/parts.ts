@@ -101,14 +101,14 @@ export function checkIsDlq({ monitor }: Parts, vhost: Vhost, queue: string): voi
 }
 
 /** A request's selection, as the operations take it. */
-export function selectionOf({ where, search, since, limit, ids, group }: ApiSelection): Selection {
+export function selectionOf({ where, search, since, limit, ids, group, groups }: ApiSelection): Selection {
   return {
     where,
     search,
     since,
     limit,
     ids,
-    group: group === undefined ? undefined : [group],
+    group: group === undefined ? groups : [group],
     deadlineMs: LIMITS.filterMs,
   };
 }

@@ -44,11 +44,19 @@ export const archivedService = serviceDriver("the service on an archived queue",
 export const watchedService = serviceDriver("the service on a watched queue", "queue");
 export const DRIVERS = [liveCli, archivedCli, archivedService, watchedService];
 
-function cliDriver(name: string, store: Store): Driver {
+/** Not among `DRIVERS`, since each of their cases costs a process. */
+export const archivedRemoteCli = cliDriver("the CLI through the service, on an archived queue", "archive", true);
+export const watchedRemoteCli = cliDriver("the CLI through the service, on a watched queue", "queue", true);
+
+function cliDriver(name: string, store: Store, isRemote = false): Driver {
   async function run(shop: Shop, command: string, selection: Selection, ...flags: string[]) {
     const selecting = Object.entries(selection).flatMap(([key, value]) => [`--${key}`, String(value)]);
-    const archived = store === "archive" ? ["--archived", "--db", shop.db] : [];
-    const ended = await cli([command, DLQ, ...archived, ...selecting, ...flags], shop.access);
+    const archived = store === "archive" ? ["--archived", ...(isRemote ? [] : ["--db", shop.db])] : [];
+    const vhost = isRemote ? ["--vhost", shop.place.vhost] : [];
+    const ended = await cli(
+      [command, DLQ, ...archived, ...vhost, ...selecting, ...flags],
+      isRemote ? shop.remote : shop.access,
+    );
     if (ended.code === 2) throw refusal(ended.json?.error.message ?? ended.stderr);
     // Exit 1 says that some of the selection was left undone.
     const isUndone = flags.includes("--yes") && ended.json?.failed + ended.json?.skipped > 0;

@@ -2,7 +2,14 @@
 import { describe, expect, test } from "vitest";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
-import { archivedService, DRIVERS, type Selection, watchedService } from "./drivers.js";
+import {
+  archivedRemoteCli,
+  archivedService,
+  DRIVERS,
+  type Selection,
+  watchedRemoteCli,
+  watchedService,
+} from "./drivers.js";
 import { deadLetter, sharedShops } from "./shop.js";
 
 const shopWith = sharedShops();
@@ -39,7 +46,10 @@ const TYPOS = [
   { name: "a broken filter", where: "body.total >", message: /^Refused: .*not valid/, slow: true },
 ];
 
-describe.each(DRIVERS)("$name", (driver) => {
+const REMOTE = process.env.LAZARET_TEST_FULL ? [archivedRemoteCli, watchedRemoteCli] : [];
+
+describe.each([...DRIVERS, ...REMOTE])("$name", (driver) => {
+  const canDiscard = driver !== watchedService && driver !== watchedRemoteCli;
   const isService = driver === archivedService || driver === watchedService;
   const testOf = (slow?: boolean) => (slow && !isService ? slowTest : test);
   const filled = (letters = LETTERS) => shopWith(driver.store, letters);
@@ -69,7 +79,7 @@ describe.each(DRIVERS)("$name", (driver) => {
       expect(await shop.outcome()).toEqual({ sent: ids, left: others });
     });
 
-    if (driver === watchedService) continue;
+    if (!canDiscard) continue;
     testOf(slow)(`discard: ${name}`, async () => {
       const shop = await filled();
       expect(await driver.discard(shop, selection)).toBe(ids.length);
@@ -86,7 +96,7 @@ describe.each(DRIVERS)("$name", (driver) => {
   }
 
   for (const operation of OPERATIONS) {
-    if (driver === watchedService && operation === "discard") continue;
+    if (!canDiscard && operation === "discard") continue;
     for (const { name, where, message, slow } of TYPOS) {
       testOf(slow || operation === "export")(`${operation}: ${name} is refused`, async () => {
         const shop = await filled();

@@ -43,7 +43,7 @@ export function sharedShops() {
   });
 
   return async (store: Store, letters: DeadLetter[]) => {
-    const { api, db, folder, vhosts } = running;
+    const { api, address, db, folder, vhosts } = running;
     const { name, url, connection, managementUrl } = vhosts[store];
     const place = { vhost: name, queue: DLQ };
     // Closing the last test's channel ends its consumers.
@@ -78,6 +78,8 @@ export function sharedShops() {
       drain,
       /** The options that point the CLI at this vhost. */
       access: { url, managementUrl, cwd: folder },
+      /** The same for the service. The command also needs `--vhost`. */
+      remote: { env: { LAZARET_SERVER: address, LAZARET_TOKEN: TOKENS.operator }, cwd: folder },
       /** The ids that have reached "orders" and those that are still dead letters. It empties the queues that it reads. */
       outcome: async () => ({
         sent: idsOf(await drain("orders")),
@@ -111,7 +113,7 @@ async function start(defer: (cleanup: () => unknown) => void) {
   const [, address] = await until(() => /Listening on (\S+)\n/.exec(output)).catch((cause) => {
     throw new Error(`The service did not start: ${output}`, { cause });
   });
-  return { api: caller(address, TOKENS.operator), db, folder, vhosts };
+  return { api: caller(address, TOKENS.operator), address, db, folder, vhosts };
 }
 
 async function newVhost(defer: (cleanup: () => unknown) => void) {

@@ -6,6 +6,8 @@ export interface ChildOptions {
   env?: Record<string, string | undefined>;
   /** Standard input, which is closed after it. */
   input?: string | Buffer;
+  /** Leaves standard input open, for an answer that the test gives later. */
+  keepsInputOpen?: boolean;
   cwd?: string;
 }
 
@@ -15,7 +17,7 @@ export function built(file = "") {
 }
 
 /** Starts a program, and kills it if it outlives the test. `stdout` and `stderr` grow as it prints. */
-export function startChild(program: string, args: string[], { env, input, cwd }: ChildOptions = {}) {
+export function startChild(program: string, args: string[], { env, input, keepsInputOpen, cwd }: ChildOptions = {}) {
   const child = spawn(program, args, { cwd, env: { ...process.env, NO_COLOR: "1", FORCE_COLOR: undefined, ...env } });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"] as const) {
@@ -24,7 +26,8 @@ export function startChild(program: string, args: string[], { env, input, cwd }:
     });
   }
   // A program may exit without reading its input.
-  child.stdin.on("error", () => {}).end(input);
+  child.stdin.on("error", () => {});
+  if (!keepsInputOpen) child.stdin.end(input);
   onTestFinished(() => void child.kill("SIGKILL"));
 
   const ended = new Promise<{ code: number | null; signal: NodeJS.Signals | null }>((resolve, reject) => {

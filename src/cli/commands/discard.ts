@@ -1,12 +1,13 @@
 import { isPostgres } from "../../archive/location.js";
 import { LazaretError } from "../../errors.js";
 import { shellWord } from "../../message/shell-word.js";
-import type { DiscardPlan, DiscardReport } from "../../operations/discard.js";
+import type { DiscardReport } from "../../operations/discard.js";
 import type { Selection } from "../../operations/filter/filter.js";
-import type { MessageRequest, Operations } from "../../operations/operations.js";
+import type { MessageRequest } from "../../operations/operations.js";
 import type { PeekReport } from "../../operations/peek.js";
 import { ExportFile, exportFileName } from "../../queue/export-file.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf } from "../archive.js";
+import type { Backend, PlannedDiscard } from "../backend.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
@@ -17,7 +18,9 @@ import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 import { addSelectionOptions } from "../selection.js";
+import { addServerOptions } from "../server-options.js";
 import { table } from "../table.js";
+import { withBackend } from "../with-backend.js";
 
 interface Options extends Selection, ArchiveOptions {
   out?: string;
@@ -39,6 +42,7 @@ export const command: CliCommand<Options> = {
     addArchiveOptions(addSelectionOptions(program))
       .option("--dry-run", "show what would be removed, and remove nothing")
       .addOption(yesOption());
+    addServerOptions(program);
   },
   examples: [
     "lazaret discard orders.dlq --group 3fa94c1e",
@@ -48,19 +52,31 @@ export const command: CliCommand<Options> = {
   ],
 
   run([queue = ""], options, context) {
+    if (context.server) checkServiceCanDiscard(options);
     const request = requestOf(context, queue, options);
-    return withOperations(context, options, async (operations) => {
-      if (!options.dryRun) return discard(operations, request, options, context);
-      const { report } = await withProgress("Reading", context, (controls) =>
-        operations.planDiscard(request, controls),
-      );
+    return withBackend(context, options, async (backend) => {
+      if (!options.dryRun) return discard(backend, request, options, context);
+      const { report } = await withProgress("Reading", context, (controls) => backend.planDiscard(request, controls));
       return showPlan(withFlags(report), context);
     });
   },
 };
 
+function checkServiceCanDiscard({ archived, out }: Options): void {
+  if (!archived) {
+    throw new LazaretError(
+      "INVALID_INPUT",
+      "The service discards only archived messages, and none from a live queue. Add --archived if it archives this " +
+        "queue. Otherwise have it do so, or discard with the broker's URL and without --server.",
+    );
+  }
+  if (out !== undefined) {
+    throw new LazaretError("INVALID_INPUT", "--out cannot go with --server. The service's archive keeps the copy.");
+  }
+}
+
 async function discard(
-  operations: Operations,
+  backend: Backend,
   request: MessageRequest,
   options: Options,
   context: CommandContext,
@@ -72,11 +88,13 @@ async function discard(
   checkCanConfirm(yes);
   const copy = out === undefined ? undefined : await ExportFile.create(out);
   const undoByImport = (): string | null => (copy && !copy.isEmpty ? importCommand(copy.path, context) : null);
-  const remove = (plan?: DiscardPlan): Promise<DiscardReport> =>
-    withProgress("Discarding", context, (controls) => operations.discard(request, { ...controls, copy, plan }));
+  const remove = (plan?: PlannedDiscard): Promise<DiscardReport> =>
+    withProgress("Discarding", context, (controls) =>
+      plan ? plan.execute({ ...controls, copy }) : backend.discard(request, { ...controls, copy }),
+    );
 
   async function askAndRemove(): Promise<DiscardReport> {
-    const plan = await withProgress("Reading", context, (controls) => operations.planDiscard(request, controls));
+    const plan = await withProgress("Reading", context, (controls) => backend.planDiscard(request, controls));
     const { selected, warnings } = plan.report;
     if (selected === 0 || context.signal.aborted) return untouched(plan.report);
     warn(warnings);
@@ -87,7 +105,10 @@ async function discard(
 
   try {
     const report = withFlags(await (yes ? remove() : askAndRemove()));
-    const undoById = `lazaret undo ${report.actionId} --db ${isPostgres(db) ? "<the same URL>" : shellWord(db)}`;
+    const archive = context.server
+      ? `--server ${shellWord(context.server.url)}`
+      : `--db ${isPostgres(db) ? "<the same URL>" : shellWord(db)}`;
+    const undoById = `lazaret undo ${report.actionId} ${archive}`;
     const file = copy && !copy.isEmpty ? copy.path : null;
     return finish(report, { file, undo: report.actionId ? undoById : archived ? null : undoByImport() }, context);
   } catch (error) {

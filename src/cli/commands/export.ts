@@ -3,7 +3,7 @@ import type { Selection } from "../../operations/filter/filter.js";
 import type { Controls } from "../../operations/select.js";
 import type { Sink } from "../../queue/export-file.js";
 import { ExportFile } from "../../queue/export-file.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode, reportError } from "../exit.js";
@@ -13,7 +13,9 @@ import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 import { addSelectionOptions } from "../selection.js";
+import { addServerOptions } from "../server-options.js";
 import { StdoutSink } from "../stdout-sink.js";
+import { withBackend } from "../with-backend.js";
 
 interface Options extends Selection, ArchiveOptions {
   out?: string;
@@ -31,6 +33,7 @@ export const command: CliCommand<Options> = {
       .argument("<queue>", "the dead-letter queue")
       .option("--out <file>", "a new file, readable only by you; standard output by default");
     addArchiveOptions(addSelectionOptions(program), { state: true });
+    addServerOptions(program);
   },
   examples: [
     "lazaret export orders.dlq --out orders.ndjson",
@@ -41,8 +44,8 @@ export const command: CliCommand<Options> = {
 
   run([queue = ""], { out = "-", ...options }, context) {
     const request = requestOf(context, queue, options);
-    return withOperations(context, options, (operations) => {
-      const write: Write = (sink, controls) => operations.export(request, sink, controls).then(withFlags);
+    return withBackend(context, options, (backend) => {
+      const write: Write = (sink, controls) => backend.export(request, sink, controls).then(withFlags);
       return out === "-" ? toStdout(write, context) : toFile(write, out, context);
     });
   },

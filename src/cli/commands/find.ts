@@ -1,11 +1,11 @@
 import { Option } from "commander";
 import { LETTER_STATES } from "../../archive/letter.js";
 import type { Unarchived } from "../../archive/samples.js";
-import { type Shown, show } from "../../message/shown.js";
 import type { FindPosition, FindRequest } from "../../operations/find.js";
-import type { Operations } from "../../operations/operations.js";
 import type { Controls } from "../../operations/select.js";
-import { dbOption, withOperations } from "../archive.js";
+import type { Match } from "../../operations/shown.js";
+import { dbOption } from "../archive.js";
+import type { Backend } from "../backend.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
@@ -14,16 +14,12 @@ import { print, printJson } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 import { parseCount } from "../selection.js";
+import { addServerOptions } from "../server-options.js";
 import { table } from "../table.js";
+import { withBackend } from "../with-backend.js";
 
 interface Options extends Pick<FindRequest, "state" | "limit">, FormatOptions {
   db: string;
-}
-
-interface Match extends Shown {
-  vhost: string;
-  queue: string;
-  archive: { id: string | undefined; state: string | undefined };
 }
 
 interface Report {
@@ -37,7 +33,6 @@ interface Report {
   notSearched: Unarchived[] | null;
 }
 
-const BODY_BYTES = 65_536;
 const ERROR_CHARACTERS = 60;
 
 export const command: CliCommand<Options> = {
@@ -51,13 +46,14 @@ export const command: CliCommand<Options> = {
         new Option("--state <state>", "only messages in this state").choices([...LETTER_STATES, "any"]).default("any"),
       )
       .option("--limit <count>", "stop after so many matches", parseCount, 100);
+    addServerOptions(program, { vhost: false });
   },
   examples: ["lazaret find 4711", "lazaret find ann@example.com --state open --db lazaret.db --json"],
 
   async run([text = ""], options, context) {
     const { state, limit } = options;
-    const report = await withOperations(context, { ...options, archived: true }, (operations) =>
-      withProgress("Searching", context, (controls) => search(operations, { text, state, limit }, controls)),
+    const report = await withBackend(context, { ...options, archived: true }, (backend) =>
+      withProgress("Searching", context, (controls) => search(backend, { text, state, limit }, controls)),
     );
     if (context.json) printJson(report);
     else print(reportText(report));
@@ -66,26 +62,21 @@ export const command: CliCommand<Options> = {
 };
 
 async function search(
-  operations: Operations,
+  backend: Backend,
   request: FindRequest,
   { signal, onProgress }: Required<Controls>,
 ): Promise<Report> {
-  const notSearched = await operations.unarchived();
-  const report: Report = { messages: [], scanned: 0, total: 0, queues: 0, stopped: null, notSearched };
+  const report: Report = { messages: [], scanned: 0, total: 0, queues: 0, stopped: null, notSearched: null };
   let position: FindPosition | undefined;
   do {
     const limit = request.limit - report.messages.length;
     if (limit === 0) return { ...report, stopped: "Stopped at the limit. There may be more: raise --limit." };
-    const step = await operations.find({ ...request, limit, position }, signal).catch((error: unknown) => {
+    const step = await backend.find({ ...request, limit, position }, signal).catch((error: unknown) => {
       if (error !== signal.reason) throw error;
     });
     if (!step) return { ...report, stopped: "Interrupted. There may be more." };
-    for (const { vhost, queue, messages: selected } of step.found) {
-      for (const { letter, examined } of selected) {
-        const archive = { id: letter.id, state: letter.stored?.state };
-        report.messages.push({ vhost, queue, archive, ...show(examined, BODY_BYTES) });
-      }
-    }
+    for (const match of step.messages) report.messages.push(match);
+    report.notSearched ??= step.notSearched ?? null;
     report.scanned += step.scanned;
     report.total = Math.max(step.total, report.scanned);
     report.queues = step.queues;

@@ -1,22 +1,22 @@
 import { formatDuration } from "../../duration.js";
-import type { Examined } from "../../message/examined.js";
-import { type Shown, show } from "../../message/shown.js";
 import type { Selection } from "../../operations/filter/filter.js";
-import type { Operations, PeekRequest } from "../../operations/operations.js";
-import type { GroupCount, PeekControls, PeekReport } from "../../operations/peek.js";
-import type { Selected } from "../../operations/select.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import type { GroupCount, PeekReport } from "../../operations/peek.js";
+import type { Controls } from "../../operations/select.js";
+import { EXAMPLES, FEW_MESSAGES, type ShownLetter, type ShownPeekControls } from "../../operations/shown.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT, type ExitCode, errorJson, reportError } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { withFlags } from "../flags.js";
 import { JsonList } from "../json-list.js";
-import { historyJson, historyText, messageText } from "../message-text.js";
+import { historyText, messageText } from "../message-text.js";
 import { drained, print, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 import { addSelectionOptions } from "../selection.js";
+import { addServerOptions } from "../server-options.js";
 import { table } from "../table.js";
+import { withBackend } from "../with-backend.js";
 
 interface Options extends Selection, ArchiveOptions {
   groupBy?: string;
@@ -24,15 +24,10 @@ interface Options extends Selection, ArchiveOptions {
   full?: boolean;
 }
 
-type Peek = (onMessages: PeekControls["onMessages"]) => Promise<PeekReport>;
+type Peek = (onMessage: ShownPeekControls["onMessage"]) => Promise<PeekReport>;
 
 const BODY_BYTES = { text: 1000, json: 65_536 };
-/** A selection this small is shown whole. A larger one is shown by one example of each of its largest groups. */
-const FEW_MESSAGES = 10;
-const EXAMPLES = 5;
 const GROUPS_SHOWN = 20;
-/** Examples are kept for this many groups, which bounds their memory. */
-const EXAMPLES_KEPT = 200;
 
 export const command: CliCommand<Options> = {
   configure(program) {
@@ -46,6 +41,7 @@ export const command: CliCommand<Options> = {
       .option("--group-by <expression>", "count the messages by the value of a CEL expression, such as headers.task")
       .option("--list", "show every selected message, and not one example of each group")
       .option("--full", "show whole bodies and stacks, and every header");
+    addServerOptions(program);
   },
   examples: [
     "lazaret peek orders.dlq",
@@ -54,31 +50,26 @@ export const command: CliCommand<Options> = {
     "lazaret peek orders.dlq --group-by failure.originalRoutingKey",
     "lazaret peek orders.dlq --search 7f3a-4411 --json",
     "lazaret peek orders.dlq --archived --state discarded --list",
+    "lazaret peek orders.dlq --archived --server https://lazaret.example.com",
   ],
 
   async run([queue = ""], options, context) {
     const { list, groupBy, full = false } = options;
     const { signal, json } = context;
-    const request = { ...requestOf(context, queue, options), groupBy };
-    const read = (controls: PeekControls): Promise<PeekReport> =>
-      withOperations(context, options, (operations) =>
-        list || json || groupBy !== undefined
-          ? operations.peek(request, controls)
-          : overview(operations, request, controls),
-      );
+    const bodyBytes = full ? undefined : BODY_BYTES[json ? "json" : "text"];
+    const request = { ...requestOf(context, queue, options), groupBy, bodyBytes, examplesOnly: !list && !json };
     // A bar would be drawn in among the messages.
     const streamsToTerminal = (list || json) && process.stdout.isTTY;
-    const peek: Peek = async (onMessages) => {
-      const report = await (streamsToTerminal
-        ? read({ signal, onMessages })
-        : withProgress("Reading", context, (controls) => read({ ...controls, onMessages })));
+    const peek: Peek = async (onMessage) => {
+      const read = (controls: Controls): Promise<PeekReport> =>
+        withBackend(context, options, (backend) => backend.peek(request, { ...controls, onMessage }));
+      const report = await (streamsToTerminal ? read({ signal }) : withProgress("Reading", context, read));
       warn(report.warnings);
       return withFlags(report);
     };
-    const shown = (examined: Examined): Shown => show(examined, full ? Infinity : BODY_BYTES[json ? "json" : "text"]);
-    if (json) return asJson(peek, shown);
-    const text = ({ letter: { detail }, examined }: Selected): string =>
-      `${messageText(shown(examined), full)}\n${detail ? `${historyText(detail)}\n` : ""}`;
+    if (json) return asJson(peek);
+    const text = (message: ShownLetter): string =>
+      `${messageText(message, full)}\n${message.archive ? `${historyText(message.archive)}\n` : ""}`;
     const report = await (list ? listing(peek, text) : withExamples(peek, text));
     print(summary(report, options));
     if (report.values?.length) print(`\n${valuesText(report)}`);
@@ -86,30 +77,14 @@ export const command: CliCommand<Options> = {
   },
 };
 
-/** A large part of the archive is counted from its sums, and only an example of each of its largest groups is read. */
-async function overview(operations: Operations, request: PeekRequest, controls: PeekControls): Promise<PeekReport> {
-  const { group: _, ...conditions } = request.selection;
-  const isBySums = request.from === "archive" && Object.values(conditions).every((given) => given === undefined);
-  const sums = isBySums ? await operations.summarize(request) : undefined;
-  if (!sums || sums.total <= FEW_MESSAGES) return operations.peek(request, controls);
-  for (const { id } of sums.groups.slice(0, EXAMPLES)) {
-    await operations.peek({ ...request, selection: { group: [id], limit: 1 } }, { onMessages: controls.onMessages });
-  }
-  return sums;
-}
-
 function exitCodeOf({ stopped }: PeekReport): ExitCode {
   return stopped === null ? EXIT.done : EXIT.undone;
 }
 
-async function asJson(peek: Peek, shown: (examined: Examined) => Shown): Promise<ExitCode> {
+async function asJson(peek: Peek): Promise<ExitCode> {
   const output = new JsonList("messages");
   try {
-    const report = await peek(async (batch) => {
-      for (const { letter, examined } of batch) {
-        await output.add({ ...shown(examined), ...(letter.detail && { archive: historyJson(letter.detail) }) });
-      }
-    });
+    const report = await peek((message) => output.add(message));
     output.end(report);
     return exitCodeOf(report);
   } catch (error) {
@@ -119,24 +94,19 @@ async function asJson(peek: Peek, shown: (examined: Examined) => Shown): Promise
   }
 }
 
-function listing(peek: Peek, text: (message: Selected) => string): Promise<PeekReport> {
-  return peek(async (batch) => {
-    for (const message of batch) {
-      print(text(message));
-      await drained();
-    }
+function listing(peek: Peek, text: (message: ShownLetter) => string): Promise<PeekReport> {
+  return peek((message) => {
+    print(text(message));
+    return drained();
   });
 }
 
-async function withExamples(peek: Peek, text: (message: Selected) => string): Promise<PeekReport> {
+async function withExamples(peek: Peek, text: (message: ShownLetter) => string): Promise<PeekReport> {
   const first: string[] = [];
   const examples = new Map<string, string>();
-  const report = await peek((batch) => {
-    for (const message of batch) {
-      const { id } = message.examined.group;
-      if (first.length < FEW_MESSAGES) first.push(text(message));
-      if (examples.size < EXAMPLES_KEPT && !examples.has(id)) examples.set(id, text(message));
-    }
+  const report = await peek((message) => {
+    if (first.length < FEW_MESSAGES) first.push(text(message));
+    if (!examples.has(message.group)) examples.set(message.group, text(message));
   });
   const largest = report.groups.slice(0, EXAMPLES).flatMap(({ id }) => examples.get(id) ?? []);
   for (const example of report.selected <= FEW_MESSAGES ? first : largest) print(example);

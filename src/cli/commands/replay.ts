@@ -2,12 +2,13 @@ import { InvalidArgumentError } from "commander";
 import { checkTimer } from "../../consumer/options.js";
 import { LazaretError } from "../../errors.js";
 import type { Selection } from "../../operations/filter/filter.js";
-import type { Operations, PlannedReplay, ReplayRequest } from "../../operations/operations.js";
+import type { PlannedReplay, ReplayRequest } from "../../operations/operations.js";
 import type { ReplayControls } from "../../operations/replay/engine.js";
 import type { ReplayReport } from "../../operations/replay/report.js";
 import type { ReplayTo } from "../../operations/replay/request.js";
 import { passes } from "../../operations/replay/verdict.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf } from "../archive.js";
+import type { Backend } from "../backend.js";
 import type { CliCommand } from "../command.js";
 import { ask, checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
@@ -18,6 +19,8 @@ import { note, print, printJson, warn } from "../output.js";
 import { withProgress } from "../progress.js";
 import { canariesText, replayText } from "../replay-text.js";
 import { addSelectionOptions, parseCount } from "../selection.js";
+import { addServerOptions } from "../server-options.js";
+import { withBackend } from "../with-backend.js";
 
 interface Options extends Selection, ArchiveOptions {
   to?: ReplayTo;
@@ -58,6 +61,7 @@ export const command: CliCommand<Options> = {
       .option("--edit-body", "reset a framework's counters inside the body, and unwrap its error envelope")
       .option("--allow-key-change", "without rights to the replay exchange, send even if a second death may be lost")
       .addOption(yesOption());
+    addServerOptions(program);
   },
   examples: [
     "lazaret replay orders.dlq --dry-run",
@@ -77,21 +81,19 @@ export const command: CliCommand<Options> = {
     }
     const how = { to, groupBy, canary, canaryWaitMs, rate, maxDeaths, allowKeyChange, editBody };
     const request = { ...requestOf(context, queue, options), ...how };
-    return withOperations(context, options, (operations) => replay(operations, request, options, context));
+    return withBackend(context, options, (backend) => replay(backend, request, options, context));
   },
 };
 
 async function replay(
-  operations: Operations,
+  backend: Backend,
   request: ReplayRequest,
   { yes, dryRun }: Options,
   context: CommandContext,
 ): Promise<ExitCode> {
-  if (yes && !dryRun)
-    return finish(await sending(context, (controls) => operations.replay(request, controls)), context);
-  await operations.replayFilter(request);
+  if (yes && !dryRun) return finish(await sending(context, (controls) => backend.replay(request, controls)), context);
   if (!dryRun) checkCanConfirm(yes);
-  const plan = await withProgress("Reading", context, (controls) => operations.planReplay(request, controls));
+  const plan = await withProgress("Reading", context, (controls) => backend.planReplay(request, controls));
   try {
     return dryRun ? finish(plan.report, context) : await askAndReplay(plan, request.canary, context);
   } finally {

@@ -1,10 +1,12 @@
-import { dbOption, withOperations } from "../archive.js";
+import { dbOption } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { print, printJson } from "../output.js";
 import { printable } from "../printable.js";
+import { addServerOptions } from "../server-options.js";
+import { withBackend } from "../with-backend.js";
 
 export const command: CliCommand<{ db: string; yes?: boolean }> = {
   configure(program) {
@@ -15,19 +17,20 @@ export const command: CliCommand<{ db: string; yes?: boolean }> = {
       .argument("<discard>", "the id that the discard printed, which peek --archived --state discarded also shows")
       .addOption(dbOption())
       .addOption(yesOption());
+    addServerOptions(program, { vhost: false });
   },
   examples: ["lazaret undo 12", "lazaret undo 12 --db /var/lib/lazaret/lazaret.db --yes"],
 
   run([id = ""], { db, yes }, context) {
     const { json, signal } = context;
     checkCanConfirm(yes);
-    return withOperations(context, { archived: true, db }, async (operations) => {
-      const { queue, actor, count: discarded } = await operations.log.getDiscard(id);
+    return withBackend(context, { archived: true, db }, async (backend) => {
+      const { queue, actor, count: discarded } = await backend.getDiscard(id);
       const agreed = await confirm(`Restore ${messages(discarded)} of "${queue}", discarded by ${actor}?`, {
         yes,
         signal,
       });
-      const restored = agreed ? (await operations.log.undoDiscard(id)).count : 0;
+      const restored = agreed ? (await backend.undoDiscard(id)).count : 0;
       const rest = agreed && restored < discarded ? " The rest were restored before, or removed by retention." : "";
       if (json) printJson({ queue, discarded, restored });
       else print(printable(`Restored ${figure(restored)} of ${messages(discarded)} of "${queue}".${rest}`));

@@ -6,7 +6,7 @@ import { InputFile } from "../../operations/import/input.js";
 import { fileStoreOf } from "../../operations/store/file.js";
 import type { Readable } from "../../operations/store/store.js";
 import type { ExplainedGroup, WhyReport } from "../../operations/why/why.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, requestOf } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
@@ -15,6 +15,8 @@ import { print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 import { addSelectionOptions } from "../selection.js";
+import { addServerOptions } from "../server-options.js";
+import { withBackend } from "../with-backend.js";
 
 interface Options extends Selection, ArchiveOptions {
   baseline?: string;
@@ -34,6 +36,7 @@ export const command: CliCommand<Options> = {
       .addOption(
         new Option("--file <file>", "read the queue's messages from an export, plain or gzip").conflicts("archived"),
       );
+    addServerOptions(program);
   },
   examples: [
     "lazaret why orders.dlq --baseline 20s",
@@ -45,9 +48,7 @@ export const command: CliCommand<Options> = {
     const request = { ...requestOf(context, queue, options), baseline: options.baseline };
     const explain = (from?: Readable): Promise<WhyReport> =>
       withProgress("Reading", context, (controls) =>
-        withOperations(context, options, (operations) =>
-          operations.why({ ...request, from: from ?? request.from }, controls),
-        ),
+        withBackend(context, options, (backend) => backend.why({ ...request, from: from ?? request.from }, controls)),
       );
     const explainFile = async (path: string): Promise<WhyReport> => {
       const input = await InputFile.open(path, context.signal);

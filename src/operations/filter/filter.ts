@@ -194,6 +194,11 @@ function contains(examined: Examined, text: string): boolean {
   );
 }
 
+/** A `since` that means the same in every time zone. A duration does already. */
+export function inUtc(since: string): string {
+  return TIME.test(since.trim()) ? new Date(parseSince(since, 0)).toISOString() : since;
+}
+
 /** The epoch milliseconds of a duration before `now`, or of an ISO time, which without a zone is local. */
 function parseSince(text: string, now: number): number {
   try {

@@ -80,8 +80,11 @@ export class ArchiveStore implements Store {
         .filter((each) => maySee(this.#caller, each))
         .slice(0, 10)
         .map((each) => `"${each.queue}" in vhost "${each.vhost}"`);
-      const has = `It has ${known.join(", ")}. The vhost comes from the option "url".`;
-      const nothing = `The archive "${this.#archive.name}" has nothing of "${queue}" in vhost "${vhost}".`;
+      // A service's callers choose a vhost by its name, and need not know where its archive is.
+      const isService = this.#caller.vhosts !== undefined;
+      const has = `It has ${known.join(", ")}.${isService ? "" : ' The vhost comes from the option "url".'}`;
+      const name = isService ? "" : ` "${this.#archive.name}"`;
+      const nothing = `The archive${name} has nothing of "${queue}" in vhost "${vhost}".`;
       return [`${nothing} ${known.length > 0 ? has : "It is empty."}`];
     }
     if (!groups || (await this.count({ groups, state: "any" })) > 0) return [];

@@ -1,9 +1,12 @@
+import { idsIn } from "../id-ranges.js";
 import { isLookedId } from "../looks.js";
 import { operationsOf, readRequestOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
 import { byId, reasonOnly } from "../schemas/fields.js";
+import { LIMITS } from "../schemas/limits.js";
 import { changed, discardRequest } from "../schemas/messages.js";
+import { discardSummary } from "../schemas/reports.js";
 
 export const discardRoutes: Routes = (api, parts) => {
   for (const [path, operationId, summary, state] of [
@@ -12,9 +15,16 @@ export const discardRoutes: Routes = (api, parts) => {
   ] as const) {
     api.post(
       path,
-      { config: OPERATOR, schema: { operationId, summary, body: discardRequest, response: { 200: changed } } },
+      {
+        config: OPERATOR,
+        bodyLimit: LIMITS.editBytes,
+        schema: { operationId, summary, body: discardRequest, response: { 200: changed } },
+      },
       (request) => {
-        const { selection, ...place } = request.body;
+        const { selection: given, ...place } = request.body;
+        const { idRanges, ...selection } = given;
+        if (idRanges && selection.ids) throw new Refusal("INVALID_INPUT", "Give ids or idRanges, and not both.", "ids");
+        if (idRanges) selection.ids = idsIn(idRanges);
         const { ids, ...detail } = selection;
         if (ids?.some(isLookedId)) {
           const advice = 'Archive the queue, or use "lazaret discard".';
@@ -30,6 +40,20 @@ export const discardRoutes: Routes = (api, parts) => {
       },
     );
   }
+
+  api.get(
+    "/api/discards/:id",
+    {
+      config: OPERATOR,
+      schema: {
+        operationId: "getDiscard",
+        summary: "Who made a discard, and of how many messages",
+        params: byId,
+        response: { 200: discardSummary },
+      },
+    },
+    (request) => operationsOf(parts, request).log.getDiscard(request.params.id),
+  );
 
   api.post(
     "/api/discards/:id/undo",

@@ -48,6 +48,7 @@ export const filter = {
 export const selection = z
   .strictObject({
     ...filter,
+    groups: z.array(groupId).min(1).max(LIMITS.groups).optional().describe("Several groups, in place of `group`"),
     ids: z.array(id).min(1).max(LIMITS.ids).optional(),
     limit: z.number().int().min(1).optional(),
     all: z
@@ -56,6 +57,7 @@ export const selection = z
       .describe("Required where nothing else is given, so that no slip selects everything"),
   })
   .refine((given) => Object.keys(given).length > 0, 'Give ids, a group or a filter, or else {"all": true}')
+  .refine(({ group, groups }) => !(group && groups), "Give group or groups, and not both")
   .meta({ id: "Selection" });
 export type ApiSelection = z.infer<typeof selection>;
 

@@ -57,6 +57,7 @@ const canary = z.object({
 const outcome = z
   .object({
     ...counts,
+    total: count.describe("How many messages were there at the start"),
     canary: verdict.describe("The worst verdict"),
     destinations: z.array(z.object({ exchange: text, queue: text, ...counts })),
     reasons: z.array(z.object({ reason: z.string(), detail: z.string(), count })).describe("Why messages stay"),
@@ -100,6 +101,7 @@ export const job = z
     deathsCountedAt: time.nullable().describe("Otherwise, when the whole queue was searched. Null if it was not"),
     version: z.string().describe("Give it to `start`, to send the messages only as they were planned"),
     problem: text,
+    problemCode: text.describe("For a job that failed: the kind of error, such as INVALID_INPUT"),
   })
   .meta({ id: "Job" });
 export type ApiJob = z.infer<typeof job>;

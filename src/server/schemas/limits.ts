@@ -11,6 +11,8 @@ export const LIMITS = {
   filterMs: 250,
   page: 200,
   ids: 10_000,
+  /** Of the ids in the `idRanges` of a discard. */
+  rangedIds: 1_000_000,
   groups: 500,
   /** Of a body in a message's own view, and in a list. */
   bodyBytes: 2 ** 20,

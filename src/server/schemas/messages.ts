@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { sizeOf } from "../id-ranges.js";
 import { account } from "./failure.js";
 import {
   count,
@@ -205,7 +206,21 @@ export const exportQuery = z.strictObject({
     .optional(),
 });
 
-export const discardRequest = z.strictObject({ ...place, selection, reason });
+const rowId = count.min(1).max(1e15);
+const idRanges = z
+  .array(z.tuple([rowId, rowId]))
+  .min(1)
+  .refine(
+    (ranges) => sizeOf(ranges) <= LIMITS.rangedIds,
+    `One discard takes at most ${LIMITS.rangedIds.toLocaleString("en")} messages. Give a limit`,
+  )
+  .describe("The first and last id of each run, as `reportDiscard` gives them");
+
+export const discardRequest = z.strictObject({
+  ...place,
+  selection: selection.safeExtend({ idRanges: idRanges.optional() }),
+  reason,
+});
 export const changed = z
   .object({ actionId: id.nullable().describe("Null where nothing changed"), count })
   .meta({ id: "Changed" });

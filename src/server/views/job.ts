@@ -39,7 +39,7 @@ export async function jobOf(job: Job, redactor: Redactor, isArchived: boolean): 
     selection: {
       where: redactor.quote(where),
       search: redactor.quote(search),
-      group: redactor.quote(selection.group?.[0] ?? null),
+      group: redactor.quote(selection.group?.join(", ") ?? null),
       since,
       limit,
       ids: ids?.length ?? null,
@@ -60,5 +60,6 @@ export async function jobOf(job: Job, redactor: Redactor, isArchived: boolean): 
     deathsCountedAt: iso(job.deathsCountedAt ?? null),
     version: job.version ?? "0",
     problem: redactor.quote(job.problem),
+    problemCode: job.problemCode ?? null,
   };
 }
