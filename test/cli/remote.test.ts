@@ -49,7 +49,12 @@ async function shop(count: number, kept: "archive" | "watch", settings = {}) {
   const send = (id: string) => v.ch.sendToQueue(DLQ, Buffer.from("{}"), { messageId: id, headers: parked() });
   for (let n = 0; n < count; n++) send(`m${n}`);
   await v.ch.waitForConfirms();
-  const started = await service({ url: v.url, managementUrl: v.managementUrl, [kept]: [DLQ], ...settings });
+  const started = await service({
+    url: v.url,
+    managementUrl: v.managementUrl,
+    vhosts: [{ name: v.name, [kept]: [DLQ] }],
+    ...settings,
+  });
   const open = async () =>
     (await started.operator.get("/api/messages", { queue: DLQ })).messages.map((m) => m.messageId);
   if (kept === "archive") await until(async () => (await open()).length === count);
