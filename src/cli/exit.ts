@@ -1,5 +1,5 @@
 import { type ErrorCode, LazaretError, messageOf } from "../errors.js";
-import { AwaitsApproval } from "./approval.js";
+import { PendingApproval } from "./approval.js";
 import { withFlags } from "./flags.js";
 import { Interrupted } from "./interrupt.js";
 import { note, print, printJson } from "./output.js";
@@ -19,7 +19,7 @@ const EXIT_BY_CODE: Partial<Record<ErrorCode, ExitCode>> = {
 
 /** Tells the user why a command ended, also as `{error: {code, message}}` with `json`, and gives the exit code. */
 export function reportError(error: unknown, json: boolean): ExitCode {
-  if (error instanceof AwaitsApproval) {
+  if (error instanceof PendingApproval) {
     if (json) printJson({ approval: error.approval });
     else print(error.message);
     return EXIT.awaitsApproval;

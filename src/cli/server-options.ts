@@ -17,6 +17,7 @@ const LOCAL_ONLY: Readonly<Record<string, string>> = {
   url: "The service uses its own broker.",
   managementUrl: "The service uses its own broker.",
   db: "The service uses its own archive.",
+  log: "The service writes its own action log.",
   config: "The service reads messages by its own config.",
   keep: "The service decides which copies it keeps.",
   file: "A file is read on this machine.",

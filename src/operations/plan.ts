@@ -80,7 +80,6 @@ export class Plan {
     return this.#positions.length;
   }
 
-  /** In the archive, the ids of its letters. */
   get positions(): readonly number[] {
     return this.#positions;
   }

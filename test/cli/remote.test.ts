@@ -143,6 +143,23 @@ test("a replay from a watched queue has the local report, and is logged", async 
   expect(actions).toContainEqual(expect.objectContaining({ kind: "replay", actor: "the-operator", reason: "fixed" }));
 });
 
+for (const [command, run] of [
+  ["discard", test],
+  ["replay", slowTest],
+] as const) {
+  run(`a ${command} that needs a second person exits with 4, and happens once they approve`, async () => {
+    const tokens = Object.values(TOKENS).map((token, n) => ({ name: `person-${n}`, role: "operator", token }));
+    const { url, viewer: second, open } = await shop(2, "archive", { tokens, approvals: [{ queues: [DLQ] }] });
+    const { code, json } = await cli([command, DLQ, "--archived", "--yes", "--json", "--reason", "old"], through(url));
+    const [waiting] = (await second.get("/api/approvals")).approvals;
+    expect(waiting).toMatchObject({ action: command, count: 2, requestedBy: "person-0", reason: "old" });
+    const approval = { id: waiting.id, state: waiting.state, url: `${url}/#/approval?id=${waiting.id}` };
+    expect([code, json, await open()]).toEqual([4, { approval }, ["m1", "m0"]]);
+    await second.post(`/api/approvals/${waiting.id}/approve`, {});
+    await until(async () => (await open()).length === 0);
+  });
+}
+
 slowTest("the service says what it cannot do", async () => {
   const [watched, archived] = [await shop(1, "watch"), await shop(1, "archive")];
   const several = await service({ vhosts: [{ name: "shop" }, { name: "billing" }] });

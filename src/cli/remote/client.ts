@@ -6,7 +6,7 @@ import { formatDuration, LONGEST_TIMER_MS } from "../../duration.js";
 import { type ErrorCode, LazaretError } from "../../errors.js";
 import { HttpFailure, type HttpRequest, type HttpResponse, httpRequest, isTransientStatus } from "../../http.js";
 import type { Controls } from "../../operations/select.js";
-import { AwaitsApproval } from "../approval.js";
+import { PendingApproval } from "../approval.js";
 import type { Server } from "../server-options.js";
 
 /** How long the service may be silent. While it reads, it sends progress twice a second. */
@@ -61,7 +61,7 @@ export class ServiceClient {
     return this.#checked(shape, jsonOf((await this.#request(path, { signal })).text));
   }
 
-  /** Throws `AwaitsApproval` where the service has only asked for one. */
+  /** Throws `PendingApproval` where the service has only asked for one. */
   async post<T>(
     path: string,
     body: object,
@@ -71,7 +71,7 @@ export class ServiceClient {
     const { status, text } = await this.#request(path, { ...options, method: "POST", body: JSON.stringify(body) });
     if (status !== 202) return this.#checked(shape, jsonOf(text));
     const { approval } = this.#checked(pending, jsonOf(text));
-    throw new AwaitsApproval({ ...approval, url: this.link("approval", approval.id) });
+    throw new PendingApproval({ ...approval, url: this.link("approval", approval.id) });
   }
 
   /** Reads a route under /api/reports to its last line. A stream that ends before that fails with UNREACHABLE. */

@@ -3,6 +3,7 @@ import { isLookedId } from "../looks.js";
 import { operationsOf, readRequestOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
 import { OPERATOR, type Routes } from "../route.js";
+import { awaitsApproval } from "../schemas/approvals.js";
 import { byId, reasonOnly } from "../schemas/fields.js";
 import { LIMITS } from "../schemas/limits.js";
 import { changed, discardRequest } from "../schemas/messages.js";
@@ -13,12 +14,13 @@ export const discardRoutes: Routes = (api, parts) => {
     ["/api/discards", "discard", "Discard open messages in the archive", "open"],
     ["/api/restores", "restore", "Open discarded messages again", "discarded"],
   ] as const) {
+    const response = { 200: changed, ...(state === "open" && { 202: awaitsApproval }) };
     api.post(
       path,
       {
         config: OPERATOR,
         bodyLimit: LIMITS.editBytes,
-        schema: { operationId, summary, body: discardRequest, response: { 200: changed } },
+        schema: { operationId, summary, body: discardRequest, response },
       },
       (request) => {
         const { selection: given, ...place } = request.body;
