@@ -48,7 +48,7 @@ export const approvalRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { vhost, queue } = request.query;
-      return approvalsOf(request).thresholds({ vhost: vhostOf(parts, vhost).name, queue });
+      return approvalsOf(request).thresholds({ vhost: vhostOf(parts, request, vhost).name, queue });
     },
   );
 

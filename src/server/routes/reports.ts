@@ -27,7 +27,7 @@ export const reportRoutes: Routes = (api, parts) => {
   ): Promise<FastifyReply> {
     const { queue, from, state, selection } = request.body;
     const caller = callerOf(parts, request);
-    const vhost = vhostOf(parts, request.body.vhost);
+    const vhost = vhostOf(parts, request, request.body.vhost);
     const messages = { vhost: vhost.name, queue, from, state, selection: selectionOf(selection) };
     authorize(caller, "viewer", messages);
     if (from === "archive") {
@@ -121,7 +121,7 @@ export const reportRoutes: Routes = (api, parts) => {
     },
     (request, reply) => {
       const { vhost, queue, selection } = request.body;
-      const place = { vhost: vhostOf(parts, vhost).name, queue };
+      const place = { vhost: vhostOf(parts, request, vhost).name, queue };
       const messages: MessageRequest = { ...place, from: "archive", selection: selectionOf(selection) };
       return streamReport(parts, reply, async (controls) => {
         const { plan, report } = await operationsOf(parts, request).planDiscard(messages, controls);
