@@ -155,6 +155,7 @@ export class Jobs {
       deathsCountedAt: journal.deathsCountedAt,
       version: record.version,
       problem,
+      problemCode: journal.problemCode,
     };
   }
 }

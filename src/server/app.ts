@@ -24,6 +24,7 @@ import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
+import { reportRoutes } from "./routes/reports.js";
 import { ruleRoutes } from "./routes/rules.js";
 import { sessionRoutes } from "./routes/session.js";
 import { stopRoutes } from "./routes/stops.js";
@@ -43,6 +44,7 @@ const ROUTES: readonly Routes[] = [
   editRoutes,
   discardRoutes,
   exportRoutes,
+  reportRoutes,
   jobRoutes,
   jobEventRoutes,
   approvalRoutes,

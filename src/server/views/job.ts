@@ -55,7 +55,7 @@ export async function jobOf(job: Job, caller: RequestCaller, isArchived: boolean
     selection: {
       where: redactor.quote(where),
       search: redactor.quote(search),
-      group: redactor.quote(selection.group?.[0] ?? null),
+      group: redactor.quote(selection.group?.join(", ") ?? null),
       since,
       limit,
       ids: ids?.length ?? null,
@@ -75,6 +75,7 @@ export async function jobOf(job: Job, caller: RequestCaller, isArchived: boolean
     deathsFollowed: isArchived && from === "archive",
     deathsCountedAt: iso(job.deathsCountedAt ?? null),
     version: job.version ?? "0",
+    problemCode: job.problemCode ?? null,
     problem: sentence(job.problem),
   };
 }
