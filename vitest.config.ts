@@ -30,6 +30,7 @@ const ON_BOTH = {
     "test/server/sso.unit.test.ts",
     "test/cold/{s3,search}.unit.test.ts",
     "test/rules/assign.unit.test.ts",
+    "test/teams/scope.unit.test.ts",
   ],
   broker: [
     "test/jobs/jobs.test.ts",
