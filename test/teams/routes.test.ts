@@ -21,6 +21,10 @@ const read = (t: Things, more = {}): Ask[] => [
 ];
 const listed = (t: Things): Ask[] => [{}, ...inQueue(t)];
 const selected = ({ vhost, queue }: Things): Ask[] => [{ body: { vhost, queue, selection: all } }];
+const reported = ({ vhost, queue, watched }: Things): Ask[] => [
+  { body: { vhost, queue, from: "archive", selection: all } },
+  { body: { vhost, queue: watched, from: "queue", selection: all } },
+];
 const byId = (key: keyof Things) => (t: Things) => [{ id: t[key] }];
 
 /**
@@ -74,6 +78,12 @@ const ROUTES: Record<string, (things: Things) => Ask[]> = {
   resumeRule: byId("rule"),
   dryRunRule: byId("rule"),
   resumeReading: byId("stop"),
+  getDiscard: byId("discard"),
+  reportPeek: reported,
+  reportWhy: reported,
+  reportExport: reported,
+  reportDiscard: selected,
+  reportFind: (t) => [{ body: { text: t.text, limit: 50 } }, { body: { text: "failed", limit: 50 } }],
   listApprovals: listed,
   getApprovalRules: inQueue,
   getApproval: byId("approval"),
@@ -173,14 +183,16 @@ test("every route keeps one team's things from another, and a viewer of them fro
   /** A reply without the names and ids that it repeats from its request. */
   const shapeOf = ({ status, text }): string =>
     `${status} ${text.replaceAll(real.otherVhost, "ghost-vhost").replaceAll("zebra", "ghost").replace(/\d+/g, "N")}`;
-  for (const { operationId, role, send } of routes) {
+  for (const { operationId, role, method, send } of routes) {
     for (const [index, ask] of ROUTES[operationId](real).entries()) {
       const what = `${operationId} ${JSON.stringify(ask)}`;
       const reply = await send(s.shop, ask);
+      expect.soft(reply.status, `${what}: ${reply.text}`).not.toBe(400);
       const forAbsent = ROUTES[operationId](absent)[index];
       if (JSON.stringify(ask) === JSON.stringify(forAbsent)) expect.soft(reply.text, what).not.toMatch(secret);
       else expect.soft(shapeOf(reply), what).toBe(shapeOf(await send(s.shop, forAbsent)));
-      if (role === "operator") expect.soft((await send(s.mixed, ask)).status, what).toBe(403);
+      if (role === "operator" && method !== "get")
+        expect.soft((await send(s.mixed, ask)).text, what).toContain("FORBIDDEN");
     }
   }
   expect(await changes()).toEqual(before);

@@ -20,6 +20,7 @@ import { authorize, authorizeChange, type Caller, maySee } from "../../auth/call
 import { hasCode, LazaretError } from "../../errors.js";
 import { decide } from "../../operations/approvals/request.js";
 import { ApprovalPolicy } from "../../operations/approvals/rules.js";
+import { authorizePlanned } from "../../operations/replay/rights.js";
 import { readRecord, saveRecord } from "../job.js";
 import type { JobRunner } from "../runner.js";
 import { start } from "../transitions.js";
@@ -171,7 +172,7 @@ export class Approvals {
     }
     if (jobId === null || state !== "waiting") return;
     const { plan } = (await readRecord(this.#archive.db, jobId)).journal;
-    for (const { queue } of plan?.report.destinations ?? []) authorize(this.#caller, "operator", { vhost, queue });
+    authorizePlanned(this.#caller, vhost, plan?.report.destinations ?? []);
   }
 
   /** Runs `change` if the approval still waits. A lapse that shows now is stored, although the decision fails. */

@@ -4,6 +4,7 @@ import { covers } from "../../auth/scope.js";
 import { LazaretError } from "../../errors.js";
 import type { Failure } from "../../message/failure.js";
 import { matchesPattern } from "../../name-pattern.js";
+import type { Destination } from "./report.js";
 import type { ReplayOptions } from "./request.js";
 
 // A replay publishes with the service's own login, so it takes an operator's role where the messages go, too.
@@ -37,6 +38,14 @@ export function authorizeSending(caller: Caller, { vhost, to, allowedQueues = ["
     "FORBIDDEN",
     "This replay may send to queues on which you are no operator. Ask whoever planned it, or plan one yourself.",
   );
+}
+
+/** Fails with FORBIDDEN unless the caller may send to each of a plan's destinations. The error names none of them. */
+export function authorizePlanned(caller: Caller, vhost: string, destinations: readonly Destination[]): void {
+  const isOwn = ({ exchange, queue }: Destination): boolean =>
+    roleOn(caller, exchange === null ? { vhost, queue } : { vhost }) === "operator";
+  if (destinations.every(isOwn)) return;
+  throw new LazaretError("FORBIDDEN", "This replay sends to queues on which you are no operator.");
 }
 
 /**
