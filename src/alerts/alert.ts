@@ -17,7 +17,7 @@ export interface Alert extends AlertSubject {
   /**
    * - `single`: sent by itself.
    * - `folded`: part of a storm, so not sent.
-   * - `storm`: sent in place of its rule's folded alerts.
+   * - `storm`: sent in place of the folded alerts that have its rule, its severity and its `audience`.
    */
   kind: "single" | "folded" | "storm";
   /** What is wrong, as last seen. Untrusted text, since it names queues. */
@@ -30,6 +30,10 @@ export interface Alert extends AlertSubject {
   /** Null while it fires. */
   endedAt: number | null;
   deliveries: AlertDelivery[];
+  /** Of a storm: the channels with a scope that take all of its folded alerts. Default: none. */
+  audience?: string[];
+  /** Set if channels have scopes, and none of them took it. */
+  unrouted?: boolean;
 }
 
 /** The start or the end of an alert, on its way to one channel. */

@@ -1,5 +1,6 @@
 import { pruneAlerts, unfinishedAlerts } from "../archive/alerts.js";
 import type { Archive } from "../archive/database.js";
+import { pruneSnoozes } from "../archive/snoozes.js";
 import type { Redactor } from "../auth/caller.js";
 import type { Logger } from "../consumer/reporter.js";
 import { messageOf } from "../errors.js";
@@ -10,7 +11,9 @@ import { oneLine } from "./channels/channel.js";
 import type { AlertsConfig } from "./config.js";
 import type { ChannelStatus } from "./notifier.js";
 import { Outbox } from "./outbox.js";
+import { isUnrouted, takes } from "./routing.js";
 import { dlqOf } from "./rules/rule.js";
+import { Snoozes } from "./snoozes.js";
 import { Tracker } from "./tracker.js";
 
 export interface AlertsOptions {
@@ -36,6 +39,7 @@ export class AlertEvaluator {
   readonly #lost: AbortSignal;
   readonly #tracker: Tracker;
   readonly #outbox: Outbox;
+  readonly #snoozes: Snoozes;
   /** The snapshots that are yet to be evaluated, by vhost. A newer one replaces an older one. */
   readonly #waiting = new Map<string, BrokerSnapshot>();
   /** This evaluator's alerts by id. Any other that appears in a shared archive was handed over by another instance. */
@@ -52,8 +56,10 @@ export class AlertEvaluator {
   constructor(options: AlertsOptions, lost: AbortSignal) {
     this.#options = options;
     this.#lost = lost;
-    this.#tracker = new Tracker(options.config);
-    this.#outbox = new Outbox({ ...options, channels: options.config.channels, lost });
+    const snoozes = new Snoozes(options.archive);
+    this.#snoozes = snoozes;
+    this.#tracker = new Tracker(options.config, (alert) => snoozes.of(alert) !== undefined);
+    this.#outbox = new Outbox({ ...options, channels: options.config.channels, snoozes, lost });
   }
 
   get firing(): Alert[] {
@@ -109,6 +115,7 @@ export class AlertEvaluator {
     const { monitor, archive, redactor, logger } = this.#options;
     const snapshot = await maskSnapshot(withoutRetries(unmasked), redactor);
     if (!this.#restored || this.#isCatchUpDue()) await this.#restore();
+    else if (monitor.archive.ok && !this.#lost.aborted) await this.#snoozes.refresh();
     // Until the stored alerts have been read, any other rule could page someone twice for the same problem.
     const rules = this.#restored ? undefined : (["archiveUnreachable"] as const);
     const changed = this.#tracker.step({ snapshot, archive: monitor.archive }, rules);
@@ -116,15 +123,21 @@ export class AlertEvaluator {
       const { id, kind, endedAt, summary } = alert;
       if (archive.kind === "postgres") this.#known.set(id, alert);
       if (kind === "folded") continue;
-      if (endedAt === null) logger.warn(`Alert: ${oneLine(summary, 1000)}`);
+      if (endedAt === null) logger.warn(`Alert${this.#whyUnsent(alert)}: ${oneLine(summary, 1000)}`);
       else logger.info(`Resolved: ${oneLine(summary, 1000)}`);
     }
     await Promise.all(changed.map((alert) => this.#look(alert, snapshot)));
-    await this.#outbox.post(changed);
+    await this.#outbox.post([...new Set([...changed, ...this.#outbox.dueAgain(this.firing)])]);
     if (monitor.archive.ok && snapshot.at - this.#prunedAt > PRUNE_EVERY_MS) {
       this.#prunedAt = snapshot.at;
       await pruneAlerts(archive, snapshot.at);
+      if (this.#restored) await pruneSnoozes(archive, snapshot.at);
     }
+  }
+
+  #whyUnsent(alert: Alert): string {
+    if (this.#snoozes.of(alert)) return " (snoozed)";
+    return isUnrouted(this.#options.config.channels, alert) ? " (no channel takes it)" : "";
   }
 
   #isCatchUpDue(): boolean {
@@ -139,6 +152,7 @@ export class AlertEvaluator {
     this.#readAt = performance.now();
     try {
       const stored = (await unfinishedAlerts(archive, now - config.storm.within)).map(parseAlert);
+      await this.#snoozes.read();
       this.#restored = true;
       const added = this.#learn(stored);
       if (added.length === 0) return;
@@ -167,7 +181,8 @@ export class AlertEvaluator {
    */
   async #look(alert: Alert, snapshot: BrokerSnapshot): Promise<void> {
     const { config, monitor, redactor, logger } = this.#options;
-    const wanted = config.look && config.channels.length > 0 && alert.kind === "single" && alert.endedAt === null;
+    const isSent = config.channels.some((channel) => takes(channel, alert)) && !this.#snoozes.of(alert);
+    const wanted = config.look && isSent && alert.kind === "single" && alert.endedAt === null;
     const dlq = wanted && alert.failure === null ? dlqOf(snapshot, alert) : undefined;
     if (!dlq?.inBroker || dlq.archived || dlq.consumers !== 0) return;
     if (snapshot.stops.some(({ queue }) => queue === dlq.name)) return;

@@ -1,10 +1,11 @@
 import type { Logger } from "../consumer/reporter.js";
 import { backoff, Condition, pause } from "../waiting.js";
 import type { Alert, AlertDelivery } from "./alert.js";
-import { noticeOf } from "./channels/channel.js";
-import { channelOf } from "./channels/list.js";
+import { noticeOf, type SendOutcome } from "./channels/channel.js";
+import { spacingOf } from "./channels/list.js";
 import type { ChannelConfig } from "./config.js";
-import { type SendOutcome, send } from "./send.js";
+import { send } from "./send.js";
+import type { Snoozes } from "./snoozes.js";
 
 /** A channel's delivery counts. */
 export interface ChannelStatus {
@@ -27,6 +28,7 @@ export interface NotifierOptions {
   publicUrl(): string | undefined;
   /** Called after each attempt, once the delivery is updated. The next attempt waits for it. It must not fail. */
   onAttempt(alert: Alert): Promise<void>;
+  snoozes: Snoozes;
   logger: Logger;
 }
 
@@ -101,10 +103,13 @@ export class Notifier {
       const notification = this.#next();
       if (!notification) await this.#changed.until(() => this.#next() !== undefined || signal.aborted);
       else if (notification.delivery.dueAt > Date.now()) await pause(notification.delivery.dueAt - Date.now(), signal);
-      else {
+      else if (this.#isSnoozed(notification)) {
+        this.#attempting = this.#withdraw(notification);
+        await this.#attempting;
+      } else {
         this.#attempting = this.#attempt(notification);
         await this.#attempting;
-        await pause(channelOf(this.channel).spacingMs, signal);
+        await pause(spacingOf(this.channel), signal);
       }
     }
   }
@@ -113,10 +118,24 @@ export class Notifier {
     return this.#isHeld ? undefined : this.#notifications[0];
   }
 
+  #isSnoozed({ alert, delivery }: PendingNotification): boolean {
+    return delivery.event === "firing" && alert.endedAt === null && this.#options.snoozes.of(alert) !== undefined;
+  }
+
+  /** Drops a start that was queued before its snooze. One that was tried may have arrived, so it still gets its end. */
+  async #withdraw({ alert, delivery }: PendingNotification): Promise<void> {
+    this.#notifications.shift();
+    if (delivery.attempts === 0) alert.deliveries = alert.deliveries.filter((other) => other !== delivery);
+    else Object.assign(delivery, { state: "failed", error: `${delivery.error} The alert was then snoozed.` });
+    await this.#options.onAttempt(alert);
+  }
+
   async #attempt({ alert, delivery }: PendingNotification): Promise<void> {
     const { publicUrl, logger, onAttempt } = this.#options;
     const { signal } = this.#cutOff;
-    const outcome = await send(this.channel, noticeOf(alert, delivery.event, publicUrl()), signal);
+    const alike = alert.deliveries.filter(({ channel, event }) => channel === delivery.channel && event === delivery.event);
+    const notice = noticeOf(alert, delivery.event, publicUrl(), alike.indexOf(delivery));
+    const outcome = await send(this.channel, notice, signal);
     if (signal.aborted && outcome.result === "retry") return;
     Object.assign(delivery, afterAttempt(delivery, outcome, Date.now()));
     if (delivery.state !== "pending") this.#notifications.shift();

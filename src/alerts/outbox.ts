@@ -2,8 +2,9 @@ import { type StoredAlert, saveAlerts } from "../archive/alerts.js";
 import type { Archive } from "../archive/database.js";
 import { within } from "../waiting.js";
 import { type Alert, type AlertDelivery, isPending } from "./alert.js";
-import { type ChannelConfig, SEVERITIES } from "./config.js";
+import type { ChannelConfig } from "./config.js";
 import { type ChannelStatus, Notifier, type NotifierOptions } from "./notifier.js";
+import { isUnrouted, takes } from "./routing.js";
 
 interface OutboxOptions extends Omit<NotifierOptions, "onAttempt"> {
   archive: Archive;
@@ -54,8 +55,17 @@ export class Outbox {
       this.#newDeliveries(alert).map((delivery) => ({ alert, delivery })),
     );
     for (const { alert, delivery } of notifications) alert.deliveries.push(delivery);
+    for (const alert of alerts) {
+      if (alert.endedAt === null) alert.unrouted = isUnrouted(this.#options.channels, alert) || undefined;
+    }
     await this.#save(alerts);
     for (const notification of notifications) this.#notifierOf(notification.delivery)?.add(notification);
+  }
+
+  /** The firing alerts whose snooze has ended, and that a channel has not been told of since. */
+  dueAgain(firing: readonly Alert[]): Alert[] {
+    const { snoozes } = this.#options;
+    return firing.filter((alert) => snoozes.endedAt(alert) !== undefined && this.#newDeliveries(alert).length > 0);
   }
 
   async close(): Promise<void> {
@@ -82,18 +92,27 @@ export class Outbox {
    * The deliveries that an alert still needs. Its end goes only to the channels that were sent its start, and is
    * ordered after the start even if the clock was set back.
    */
-  #newDeliveries({ kind, severity, endedAt, deliveries }: Alert): AlertDelivery[] {
-    if (kind === "folded") return [];
+  #newDeliveries(alert: Alert): AlertDelivery[] {
+    const { endedAt, deliveries } = alert;
     const event = endedAt === null ? "firing" : "resolved";
     const dueAt = Date.now();
     const queuedAt = Math.max(dueAt, ...deliveries.map((delivery) => delivery.queuedAt));
     return this.#options.channels
-      .filter(({ name, minSeverity }) => {
-        const told = deliveries.filter(({ channel }) => channel === name).map((delivery) => delivery.event);
-        if (told.includes(event)) return false;
-        return event === "resolved" ? told.length > 0 : SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf(minSeverity);
+      .filter((channel) => {
+        const told = deliveries.filter((delivery) => delivery.channel === channel.name);
+        if (event === "firing") return takes(channel, alert) && this.#needsStart(alert, told);
+        return told.length > 0 && told.every((delivery) => delivery.event === "firing");
       })
       .map(({ name }) => ({ channel: name, event, state: "pending", attempts: 0, queuedAt, dueAt, error: null }));
+  }
+
+  /** A start is sent once, and once more after each snooze. A folded alert is sent only after a snooze. */
+  #needsStart(alert: Alert, told: readonly AlertDelivery[]): boolean {
+    const { snoozes } = this.#options;
+    if (snoozes.of(alert)) return false;
+    const snoozedUntil = snoozes.endedAt(alert);
+    if (snoozedUntil === undefined) return alert.kind !== "folded" && told.length === 0;
+    return told.every(({ queuedAt }) => queuedAt < snoozedUntil);
   }
 
   #notifierOf(delivery: AlertDelivery): Notifier | undefined {

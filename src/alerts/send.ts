@@ -2,13 +2,10 @@ import { randomUUID } from "node:crypto";
 import { HttpFailure, type HttpResponse, httpRequest, isTransientStatus } from "../http.js";
 import { pause } from "../waiting.js";
 import type { Alert } from "./alert.js";
-import { type Notice, noticeOf } from "./channels/channel.js";
-import { channelOf } from "./channels/list.js";
+import { type Notice, noticeOf, type SendOutcome } from "./channels/channel.js";
+import { sendEmail } from "./channels/email.js";
+import { channelOf, spacingOf } from "./channels/list.js";
 import type { ChannelConfig } from "./config.js";
-
-/** `retry`: it may work later. `refused`: the same request will never work. An error holds no secret. */
-export type SendOutcome =
-  { result: "sent" } | { result: "refused"; error: string } | { result: "retry"; error: string; afterMs: number };
 
 const TIMEOUT_MS = 15_000;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
@@ -17,6 +14,7 @@ const REASON = /^[a-z]+(?:_[a-z]+){1,6}$/;
 
 /** Makes one attempt to send a notice to a channel. It never fails. */
 export async function send(channel: ChannelConfig, notice: Notice, signal?: AbortSignal): Promise<SendOutcome> {
+  if (channel.type === "email") return sendEmail(channel, notice, signal);
   const { body, headers } = channelOf(channel).render(notice, channel, Date.now());
   const name = `Channel "${channel.name}"`;
   let response: HttpResponse;
@@ -91,7 +89,7 @@ export async function sendTestAlert(
   };
   const result: TestAlertResult = { name, type, firing: false, resolved: false, error: null };
   for (const event of keepOpen ? (["firing"] as const) : (["firing", "resolved"] as const)) {
-    if (event === "resolved") await pause(channelOf(channel).spacingMs, signal);
+    if (event === "resolved") await pause(spacingOf(channel), signal);
     const outcome = await send(channel, noticeOf(alert, event, publicUrl), signal);
     signal.throwIfAborted();
     if (outcome.result !== "sent") return { ...result, error: outcome.error };

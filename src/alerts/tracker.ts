@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { matchesPattern } from "../name-pattern.js";
 import { type Alert, type AlertSubject, isPending } from "./alert.js";
-import { type AlertsConfig, RULE_NAMES, type RuleName, type RulesConfig } from "./config.js";
+import { type AlertSeverity, type AlertsConfig, RULE_NAMES, type RuleName, type RulesConfig } from "./config.js";
+import { audienceOf } from "./routing.js";
 import { RULES } from "./rules/list.js";
 import type { AlertFinding, AlertInput, AlertRule } from "./rules/rule.js";
+import { RuleSettings } from "./settings.js";
 
 /** One rule's state for one vhost, or for the alerts that have no vhost. Each map is keyed by subject. */
 interface VhostState {
@@ -18,6 +19,13 @@ interface VhostState {
 
 interface RuleState {
   byVhost: Map<string | null, VhostState>;
+  /** Keyed by severity and audience, so that a storm folds neither another team's alerts nor more severe ones. */
+  storms: Map<string, StormState>;
+}
+
+interface StormState {
+  severity: AlertSeverity;
+  audience: string[];
   /** When its latest single alerts started. */
   sent: number[];
   storm: Alert | undefined;
@@ -28,14 +36,18 @@ interface RuleState {
 export class Tracker {
   readonly #config: AlertsConfig;
   readonly #rules = new Map<RuleName, RuleState>();
+  readonly #settings: RuleSettings;
+  readonly #isSnoozed: (alert: Alert) => boolean;
 
-  constructor(config: AlertsConfig) {
+  constructor(config: AlertsConfig, isSnoozed: (alert: Alert) => boolean = () => false) {
     this.#config = config;
+    this.#settings = new RuleSettings(config);
+    this.#isSnoozed = isSnoozed;
   }
 
   get firing(): Alert[] {
-    return [...this.#rules.values()].flatMap(({ storm, byVhost }) => [
-      ...(storm ? [storm] : []),
+    return [...this.#rules.values()].flatMap(({ storms, byVhost }) => [
+      ...[...storms.values()].flatMap(({ storm }) => storm ?? []),
       ...[...byVhost.values()].flatMap(({ firing }) => [...firing.values()]),
     ]);
   }
@@ -45,10 +57,10 @@ export class Tracker {
     const ended: Alert[] = [];
     for (const alert of alerts) {
       const rule = RULE_NAMES.find((name) => name === alert.rule);
-      if (rule && alert.kind === "single") this.#stateOf(rule).sent.push(alert.startedAt);
+      if (rule && alert.kind === "single" && !this.#isSnoozed(alert)) this.#stormOf(rule, alert).sent.push(alert.startedAt);
       if (alert.endedAt !== null) continue;
       const watched =
-        rule && covers(this.#config, rule, alert) && (alert.vhost === null || vhosts.includes(alert.vhost));
+        rule && this.#settings.watches(rule, alert) && (alert.vhost === null || vhosts.includes(alert.vhost));
       if (watched && this.#adopt(rule, alert)) continue;
       alert.endedAt = now;
       ended.push(alert);
@@ -60,14 +72,19 @@ export class Tracker {
   step(input: AlertInput, rules: readonly RuleName[] = RULE_NAMES): Alert[] {
     return rules
       .filter((rule) => this.#config.rules[rule].enabled)
-      .flatMap((rule) => [...this.#evaluate(rule, input), ...this.#followStorm(rule, input.snapshot.at)]);
+      .flatMap((rule) => [
+        ...this.#evaluate(rule, input),
+        ...[...this.#stateOf(rule).storms.values()].flatMap((state) => this.#followStorm(rule, state, input.snapshot.at)),
+      ]);
   }
 
   #evaluate<Name extends RuleName>(name: Name, input: AlertInput): Alert[] {
     const { at, vhost } = input.snapshot;
     const rule: AlertRule<RulesConfig[Name]> = RULES[name];
-    const settings: RulesConfig[Name] = this.#config.rules[name];
-    const findings = rule.find(input, settings).filter((finding) => covers(this.#config, name, finding));
+    const findings = this.#settings
+      .all(name)
+      .flatMap((settings, index) => rule.find(input, settings).filter((finding) => this.#settings.indexFor(name, finding) === index))
+      .filter((finding) => this.#settings.watches(name, finding));
     const changed: Alert[] = [];
     for (const place of [vhost, null]) {
       const { pending, firing, clear, worst } = this.#vhostStateOf(name, place);
@@ -79,20 +96,25 @@ export class Tracker {
         const finding = found.get(key);
         const text = finding ?? worst.get(key);
         if (text) this.#refresh(alert, text);
-        if (finding || !rule.canObserve(input, alert, settings)) clear.delete(key);
+        if (finding || !rule.canObserve(input, alert, this.#settings.for(name, alert))) clear.delete(key);
         else if (hasLasted(clear, key, at, this.#config.resolveAfter)) {
           firing.delete(key);
           alert.endedAt = at;
-          if (alert.kind === "folded") this.#stateOf(name).folded--;
+          if (alert.kind === "folded") this.#stormOf(name, alert).folded--;
           changed.push(alert);
         }
       }
       for (const [key, finding] of found) {
-        const wait = Math.max(settings.for, finding.early ? 1 : 0);
-        if (firing.has(key) || !hasLasted(pending, key, at, wait)) continue;
-        const fits = this.#hasRoom(name, at);
-        if (fits) this.#stateOf(name).sent.push(at);
-        const alert = this.#create(name, fits ? "single" : "folded", finding, at);
+        if (firing.has(key)) continue;
+        const settings = this.#settings.for(name, finding);
+        if (!hasLasted(pending, key, at, Math.max(settings.for, finding.early ? 1 : 0))) continue;
+        const alert = this.#create(name, settings.severity, finding, at);
+        // A snoozed alert is not sent, so it needs no room and starts no storm.
+        if (!this.#isSnoozed(alert)) {
+          const state = this.#stormOf(name, alert);
+          if (this.#hasRoom(state, at)) state.sent.push(at);
+          else alert.kind = "folded";
+        }
         this.#adopt(name, alert);
         changed.push(alert);
       }
@@ -101,43 +123,41 @@ export class Tracker {
   }
 
   /**
-   * Starts, updates or ends a rule's storm alert. It stays open after its folded alerts have ended, until a single
+   * Starts, updates or ends a storm alert. It stays open after its folded alerts have ended, until a single
    * alert may be sent again. Otherwise a flapping queue would keep restarting it.
    */
-  #followStorm(name: RuleName, at: number): Alert[] {
-    const state = this.#stateOf(name);
-    const { storm, folded } = state;
+  #followStorm(name: RuleName, state: StormState, at: number): Alert[] {
+    const { storm, folded, severity, audience } = state;
     if (folded > 0) {
       const summary = `Too many alerts to send one by one: ${folded.toLocaleString("en-US")} more for ${RULES[name].about}`;
       const finding = { vhost: null, queue: null, group: null, summary, advice: "The console lists them all." };
       if (storm) this.#refresh(storm, finding);
-      state.storm ??= this.#create(name, "storm", finding, at);
+      state.storm ??= { ...this.#create(name, severity, finding, at), kind: "storm", audience };
       return storm ? [] : [state.storm];
     }
-    if (!storm || !(this.#hasRoom(name, at) || this.#config.storm.max === 0)) return [];
+    if (!storm || !(this.#hasRoom(state, at) || this.#config.storm.max === 0)) return [];
     state.storm = undefined;
     storm.endedAt = at;
     return [storm];
   }
 
-  #hasRoom(name: RuleName, at: number): boolean {
-    const state = this.#stateOf(name);
+  #hasRoom(state: StormState, at: number): boolean {
     const { max, within } = this.#config.storm;
     state.sent = state.sent.filter((time) => time > at - within);
     return state.sent.length < max;
   }
 
-  #create(rule: RuleName, kind: Alert["kind"], finding: AlertFinding, at: number): Alert {
+  #create(rule: RuleName, severity: AlertSeverity, finding: AlertFinding, at: number): Alert {
     const { vhost, queue, group, summary, failure } = finding;
     return {
       id: randomUUID(),
       rule,
-      kind,
+      kind: "single",
       vhost,
       queue,
       group,
       summary,
-      severity: this.#config.rules[rule].severity,
+      severity,
       advice: finding.advice ?? RULES[rule].advice,
       failure: failure ?? null,
       startedAt: at,
@@ -156,21 +176,31 @@ export class Tracker {
 
   /** Records `alert` as firing. Returns false if another alert already fires for the same subject. */
   #adopt(rule: RuleName, alert: Alert): boolean {
-    const state = this.#stateOf(rule);
     if (alert.kind === "storm") {
+      const state = this.#stormOf(rule, alert);
       state.storm ??= alert;
       return state.storm === alert;
     }
     const { firing } = this.#vhostStateOf(rule, alert.vhost);
     if (firing.has(keyOf(alert))) return false;
     firing.set(keyOf(alert), alert);
-    if (alert.kind === "folded") state.folded++;
+    if (alert.kind === "folded") this.#stormOf(rule, alert).folded++;
     return true;
   }
 
   #stateOf(rule: RuleName): RuleState {
-    const state = this.#rules.get(rule) ?? { byVhost: new Map(), sent: [], storm: undefined, folded: 0 };
+    const state = this.#rules.get(rule) ?? { byVhost: new Map(), storms: new Map() };
     this.#rules.set(rule, state);
+    return state;
+  }
+
+  #stormOf(rule: RuleName, alert: Alert): StormState {
+    const { storms } = this.#stateOf(rule);
+    const { severity } = alert;
+    const audience = alert.kind === "storm" ? (alert.audience ?? []) : audienceOf(this.#config.channels, alert);
+    const key = JSON.stringify([severity, audience]);
+    const state = storms.get(key) ?? { severity, audience, sent: [], storm: undefined, folded: 0 };
+    storms.set(key, state);
     return state;
   }
 
@@ -193,12 +223,4 @@ function hasLasted(since: Map<string, number>, key: string, at: number, ms: numb
   if (lasted) since.delete(key);
   else since.set(key, first);
   return lasted;
-}
-
-/** Whether the config enables this rule for this subject. */
-export function covers({ rules, ignore }: AlertsConfig, rule: RuleName, { queue }: AlertSubject): boolean {
-  const settings = rules[rule];
-  if (!settings.enabled || queue === null || !("queues" in settings)) return settings.enabled;
-  const among = (patterns: string[]): boolean => patterns.some((pattern) => matchesPattern(pattern, queue));
-  return among(settings.queues) && !among(settings.ignore) && !among(ignore);
 }

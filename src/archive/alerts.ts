@@ -52,6 +52,10 @@ export async function unfinishedAlerts({ db }: Archive, since: number): Promise<
   return rows.map(({ content }) => content);
 }
 
+export async function getAlert({ db }: Archive, id: string): Promise<string | undefined> {
+  return (await db.selectFrom("alerts").select("content").where("id", "=", id).executeTakeFirst())?.content;
+}
+
 /** The latest first. */
 export async function listAlerts(
   { db }: Archive,

@@ -126,6 +126,15 @@ export const COLUMNS = {
     /** The whole alert as JSON. */
     content: TEXT,
   },
+  /** The latest snooze of each subject. The row stays for a day after it has ended, so that its alert is sent again. */
+  alert_snoozes: {
+    /** The alert's rule, vhost, queue and group, as a JSON array. */
+    subject: TEXT_KEY,
+    started_at: INTEGER,
+    ends_at: INTEGER,
+    actor: TEXT,
+    reason: TEXT,
+  },
   /**
    * The most open dead letters that a queue had in one step of time, or null if unknown. An empty queue gets no row.
    * A row with the queue "" records that the vhost was polled in that step, and holds the poll's time in `open`.

@@ -1,6 +1,10 @@
 import type { TopFailure } from "../../monitor/snapshot.js";
 import type { Alert, AlertDelivery } from "../alert.js";
 
+/** `retry`: it may work later. `refused`: the same request will never work. An error holds no secret. */
+export type SendOutcome =
+  { result: "sent" } | { result: "refused"; error: string } | { result: "retry"; error: string; afterMs: number };
+
 /** A POST of JSON to the channel's URL. */
 interface Post {
   body: string;
@@ -20,6 +24,8 @@ export interface Notice {
   /** The same for every attempt. */
   id: string;
   event: AlertDelivery["event"];
+  /** Whether the channel was sent this start before, and a snooze has ended since. */
+  isRepeat: boolean;
   /** When it happened, as ISO. */
   time: string;
   alert: Alert;
@@ -27,9 +33,20 @@ export interface Notice {
   link: string | null;
 }
 
-export function noticeOf(alert: Alert, event: Notice["event"], publicUrl: string | undefined): Notice {
+/** `earlier` is how many notices of the same event the channel has had. Each gets an id of its own. */
+export function noticeOf(alert: Alert, event: Notice["event"], publicUrl: string | undefined, earlier = 0): Notice {
   const time = new Date(event === "firing" ? alert.startedAt : (alert.endedAt ?? alert.startedAt)).toISOString();
-  return { id: `${alert.id}-${event}`, event, time, alert, link: publicUrl ? linkTo(alert, publicUrl) : null };
+  const isRepeat = earlier > 0;
+  const id = `${alert.id}-${event}${isRepeat ? `-${earlier + 1}` : ""}`;
+  return { id, event, isRepeat, time, alert, link: publicUrl ? linkTo(alert, publicUrl) : null };
+}
+
+/** What a person reads of a notice: a title, and the lines below it. All of it is untrusted text. */
+export function textOf({ event, isRepeat, alert }: Notice): { title: string; lines: string[] } {
+  const failure = alert.failure ? [`Top failure: ${describeFailure(alert.failure)}`] : [];
+  if (event === "resolved") return { title: `Resolved: ${alert.summary}`, lines: failure };
+  const title = `${isRepeat ? "Still firing after a snooze" : "Alert"} (${alert.severity}): ${alert.summary}`;
+  return { title, lines: [...failure, alert.advice] };
 }
 
 const ABOUT_DLQS: Alert["rule"][] = ["open", "rate", "age", "newGroup"];

@@ -1,4 +1,4 @@
-import { type AlertChannel, describeFailure, oneLine } from "./channel.js";
+import { type AlertChannel, oneLine, textOf } from "./channel.js";
 
 /** Slack's limit for the text of a block. */
 const MAX_TEXT = 3000;
@@ -9,15 +9,10 @@ const MAX_TEXT = 3000;
  */
 export const slack: AlertChannel<unknown> = {
   spacingMs: 1000,
-  render({ event, alert, link }) {
-    const firing = event === "firing";
-    const title = `${firing ? `Alert (${alert.severity})` : "Resolved"}: ${alert.summary}`;
-    const lines = [
-      title,
-      ...(alert.failure ? [`Top failure: ${describeFailure(alert.failure)}`] : []),
-      ...(firing ? [alert.advice] : []),
-    ];
-    const texts: object[] = lines.map((line) => ({ type: "plain_text", text: escaped(line), emoji: false }));
+  render(notice) {
+    const { link } = notice;
+    const { title, lines } = textOf(notice);
+    const texts: object[] = [title, ...lines].map((line) => ({ type: "plain_text", text: escaped(line), emoji: false }));
     const anchor = link && `<${escapeMarkup(link)}|Open in Lazaret>`;
     if (anchor && anchor.length <= MAX_TEXT) texts.push({ type: "mrkdwn", text: anchor, verbatim: true });
     const blocks = texts.map((text) => ({ type: "section", text }));
