@@ -71,6 +71,8 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
     async up(db) {
       await createTables(db, "alert_snoozes");
       await index(db, "actions", "actor", ["actor", "id"]).execute();
+      await createTables(db, "approvals", "approval_edits");
+      await index(db, "approvals", "unfinished", ["unfinished"]).execute();
     },
   },
 };
