@@ -6,6 +6,7 @@ import { type Alert, parseAlert } from "./alert.js";
 import { SEVERITIES } from "./config.js";
 import { AlertEvaluator, type AlertsOptions } from "./evaluator.js";
 import type { ChannelStatus } from "./notifier.js";
+import { Snoozes } from "./snoozes.js";
 
 /**
  * The wait between two tries for the lock. An instance that lost the lock tries more often, because only it knows which
@@ -19,6 +20,7 @@ const TRY_EVERY_MS = { following: 1000, cutOff: 250 };
  */
 export class Alerts {
   readonly #options: AlertsOptions;
+  readonly #snoozes: Snoozes;
   readonly #closing = new AbortController();
   /** Set while this instance leads, and after it has lost the lock until it can write to the archive again. */
   #evaluator: AlertEvaluator | undefined;
@@ -28,6 +30,7 @@ export class Alerts {
 
   constructor(options: AlertsOptions) {
     this.#options = options;
+    this.#snoozes = new Snoozes(options.archive);
   }
 
   /** Resumes the alerts that an earlier run left firing or undelivered. It does not fail if the archive is down. */
@@ -49,15 +52,25 @@ export class Alerts {
   /**
    * A page of firing and ended alerts, the latest first. Fails with INVALID_INPUT for a cursor that it did not give.
    */
-  async history({
-    limit,
-    cursor,
-  }: {
-    limit: number;
-    cursor?: string;
-  }): Promise<{ alerts: Alert[]; cursor: string | null }> {
-    const page = await listAlerts(this.#options.archive, limit, cursor);
+  async history(
+    {
+      limit,
+      cursor,
+    }: {
+      limit: number;
+      cursor?: string;
+    },
+    isVisible?: (alert: Alert) => boolean,
+  ): Promise<{ alerts: Alert[]; cursor: string | null }> {
+    const keep = isVisible && ((content: string): boolean => isVisible(parseAlert(content)));
+    const page = await listAlerts(this.#options.archive, limit, cursor, keep);
     return { alerts: page.contents.map(parseAlert), cursor: page.cursor };
+  }
+
+  /** The snoozes, whichever instance stored them. While the archive is down, those that were last read. */
+  async snoozes(): Promise<Snoozes> {
+    if (this.#options.monitor.archive.ok) await this.#snoozes.refresh();
+    return this.#snoozes;
   }
 
   /** Counted since this instance last became the leader. All zero while another one leads. */

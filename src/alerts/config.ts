@@ -72,20 +72,38 @@ const perSecond = z.number().positive();
 const timesAcks = z.number().min(1);
 
 const rulesSchema = z.strictObject({
-  open: rule({ on: true, for: "0s", severity: "error" }, { ...scope, above: count.default(0), overrides: countOverrides }),
+  open: rule(
+    { on: true, for: "0s", severity: "error" },
+    { ...scope, above: count.default(0), overrides: countOverrides },
+  ),
   rate: rule(
     { on: false, for: "0s", severity: "error" },
     { ...scope, above: count.default(100), within: timespan("5m"), overrides: countOverrides },
   ),
-  age: rule({ on: false, for: "0s", severity: "warning" }, { ...scope, above: duration("24h"), overrides: overrides({ above: anyDuration.optional().describe(ABOVE) }) }),
-  newGroup: rule({ on: false, for: "0s", severity: "warning" }, { ...scope, within: timespan("1h"), overrides: overrides({}) }),
+  age: rule(
+    { on: false, for: "0s", severity: "warning" },
+    { ...scope, above: duration("24h"), overrides: overrides({ above: anyDuration.optional().describe(ABOVE) }) },
+  ),
+  newGroup: rule(
+    { on: false, for: "0s", severity: "warning" },
+    { ...scope, within: timespan("1h"), overrides: overrides({}) },
+  ),
   requeueStorm: rule(
     { on: false, for: "1m", severity: "error" },
-    { ...scope, perSecond: perSecond.default(10), timesAcks: timesAcks.default(10), overrides: overrides({
- perSecond: perSecond.optional().describe("The least redeliveries a second for these queues"),
- timesAcks: timesAcks.optional().describe("The least redeliveries for each ack in these queues") }) },
+    {
+      ...scope,
+      perSecond: perSecond.default(10),
+      timesAcks: timesAcks.default(10),
+      overrides: overrides({
+        perSecond: perSecond.optional().describe("The least redeliveries a second for these queues"),
+        timesAcks: timesAcks.optional().describe("The least redeliveries for each ack in these queues"),
+      }),
+    },
   ),
-  noConsumer: rule({ on: false, for: "5m", severity: "error" }, { ...scope, above: count.default(0), overrides: countOverrides }),
+  noConsumer: rule(
+    { on: false, for: "5m", severity: "error" },
+    { ...scope, above: count.default(0), overrides: countOverrides },
+  ),
   stuck: rule({ on: false, for: "5m", severity: "error" }, { ...scope, overrides: overrides({}) }),
   brokerUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
   archiveUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
@@ -107,12 +125,17 @@ const channel = {
     .optional(),
   minSeverity: z.enum(SEVERITIES).default("warning"),
   ...scopeKeys,
-  outages: z.boolean().default(true).describe("Whether it is told when the archive, or one of its vhosts, is unreachable"),
+  outages: z
+    .boolean()
+    .default(true)
+    .describe("Whether it is told when the archive, or one of its vhosts, is unreachable"),
 };
 
 const httpChannel = { ...channel, url: secretUrl };
 
-const address = z.email({ pattern: z.regexes.html5Email, error: 'It must be one address, such as "ops@example.com", without a name.' }).max(254);
+const address = z
+  .email({ pattern: z.regexes.html5Email, error: 'It must be one address, such as "ops@example.com", without a name.' })
+  .max(254);
 
 const emailChannel = z
   .strictObject({
@@ -120,17 +143,37 @@ const emailChannel = z
     ...channel,
     host: z
       .string()
-      .regex(/^(?:[\w.-]{1,253}|[\da-f]*:[\da-f]*:[\da-f:.]+)$/i, "It must be a host name or an IP address, without a scheme or a port.")
+      .regex(
+        /^(?:[\w.-]{1,253}|[\da-f]*:[\da-f]*:[\da-f:.]+)$/i,
+        "It must be a host name or an IP address, without a scheme or a port.",
+      )
       .describe("The SMTP server's name or address"),
-    port: z.number().int().min(1).max(65_535).optional().describe('The SMTP server\'s port. Default: 587, 465 or 25, by "tls"'),
-    tls: z.enum(["starttls", "implicit", "none"]).default("starttls").describe("Whether the connection is encrypted after STARTTLS, from its start, or not at all"),
+    port: z
+      .number()
+      .int()
+      .min(1)
+      .max(65_535)
+      .optional()
+      .describe('The SMTP server\'s port. Default: 587, 465 or 25, by "tls"'),
+    tls: z
+      .enum(["starttls", "implicit", "none"])
+      .default("starttls")
+      .describe("Whether the connection is encrypted after STARTTLS, from its start, or not at all"),
     user: z.string().min(1).optional().describe("The user for the SMTP server's login"),
     password: z.string().min(1).optional().describe("The password for the SMTP server's login"),
     from: address.describe("The sender's address"),
-    to: z.preprocess((given) => (typeof given === "string" ? [given] : given), z.array(address).min(1).max(50)).describe("The address, or the addresses, that get the alerts"),
+    to: z
+      .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(address).min(1).max(50))
+      .describe("The address, or the addresses, that get the alerts"),
   })
-  .refine(({ user, password }) => (user === undefined) === (password === undefined), 'Give both "user" and "password", or neither.')
-  .refine(({ user, tls }) => user === undefined || tls !== "none", 'A login needs TLS, or the password would be sent in the clear. Set "tls" to "starttls" or "implicit".');
+  .refine(
+    ({ user, password }) => (user === undefined) === (password === undefined),
+    'Give both "user" and "password", or neither.',
+  )
+  .refine(
+    ({ user, tls }) => user === undefined || tls !== "none",
+    'A login needs TLS, or the password would be sent in the clear. Set "tls" to "starttls" or "implicit".',
+  );
 
 const channelSchema = z
   .discriminatedUnion("type", [

@@ -133,7 +133,9 @@ export class Notifier {
   async #attempt({ alert, delivery }: PendingNotification): Promise<void> {
     const { publicUrl, logger, onAttempt } = this.#options;
     const { signal } = this.#cutOff;
-    const alike = alert.deliveries.filter(({ channel, event }) => channel === delivery.channel && event === delivery.event);
+    const alike = alert.deliveries.filter(
+      ({ channel, event }) => channel === delivery.channel && event === delivery.event,
+    );
     const notice = noticeOf(alert, delivery.event, publicUrl(), alike.indexOf(delivery));
     const outcome = await send(this.channel, notice, signal);
     if (signal.aborted && outcome.result === "retry") return;

@@ -25,7 +25,10 @@ export class Snoozes {
 
   /** Like `read`, but it never fails and never waits long: the monitor reports an archive that is down. */
   async refresh(): Promise<void> {
-    await within(READ_WAIT_MS, this.read().catch(() => {}));
+    await within(
+      READ_WAIT_MS,
+      this.read().catch(() => {}),
+    );
   }
 
   /** The snooze that quiets an alert now. For an alert that has ended, it is one that began while it fired. */

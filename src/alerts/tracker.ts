@@ -57,7 +57,8 @@ export class Tracker {
     const ended: Alert[] = [];
     for (const alert of alerts) {
       const rule = RULE_NAMES.find((name) => name === alert.rule);
-      if (rule && alert.kind === "single" && !this.#isSnoozed(alert)) this.#stormOf(rule, alert).sent.push(alert.startedAt);
+      if (rule && alert.kind === "single" && !this.#isSnoozed(alert))
+        this.#stormOf(rule, alert).sent.push(alert.startedAt);
       if (alert.endedAt !== null) continue;
       const watched =
         rule && this.#settings.watches(rule, alert) && (alert.vhost === null || vhosts.includes(alert.vhost));
@@ -74,7 +75,9 @@ export class Tracker {
       .filter((rule) => this.#config.rules[rule].enabled)
       .flatMap((rule) => [
         ...this.#evaluate(rule, input),
-        ...[...this.#stateOf(rule).storms.values()].flatMap((state) => this.#followStorm(rule, state, input.snapshot.at)),
+        ...[...this.#stateOf(rule).storms.values()].flatMap((state) =>
+          this.#followStorm(rule, state, input.snapshot.at),
+        ),
       ]);
   }
 
@@ -83,7 +86,9 @@ export class Tracker {
     const rule: AlertRule<RulesConfig[Name]> = RULES[name];
     const findings = this.#settings
       .all(name)
-      .flatMap((settings, index) => rule.find(input, settings).filter((finding) => this.#settings.indexFor(name, finding) === index))
+      .flatMap((settings, index) =>
+        rule.find(input, settings).filter((finding) => this.#settings.indexFor(name, finding) === index),
+      )
       .filter((finding) => this.#settings.watches(name, finding));
     const changed: Alert[] = [];
     for (const place of [vhost, null]) {

@@ -50,5 +50,10 @@ export async function cutSnoozeShort(archive: Archive, subject: string, action: 
 
 /** Removes the snoozes that ended over a day ago. The action log keeps them. */
 export async function pruneSnoozes(archive: Archive, now: number): Promise<void> {
-  await archive.write((trx) => trx.deleteFrom("alert_snoozes").where("ends_at", "<", now - KEEP_MS).execute());
+  await archive.write((trx) =>
+    trx
+      .deleteFrom("alert_snoozes")
+      .where("ends_at", "<", now - KEEP_MS)
+      .execute(),
+  );
 }

@@ -99,6 +99,11 @@ export function maySee(caller: Caller, subject: Subject): boolean {
   return roleOn(caller, subject) !== undefined;
 }
 
+/** `maySee` as a filter, or `undefined` where the caller's grants leave nothing out. */
+export function visibleTo(caller: Caller): ((subject: Subject) => boolean) | undefined {
+  return maySee(caller, { vhost: null }) ? undefined : (subject) => maySee(caller, subject);
+}
+
 /** Whether the caller may know that the vhost exists, which a role on some of its queues allows. */
 export function mayKnowVhost(caller: Caller, vhost: string): boolean {
   if (caller.vhosts?.includes(vhost) === false) return false;
@@ -138,7 +143,7 @@ export function authorizeChange(caller: Caller, subject: Subject): void {
 /** Fails with FORBIDDEN unless they have the role somewhere. It is no substitute for `authorize`. */
 export function requireRole({ role }: Identity, needed: Role): void {
   if (needed === "operator" && role !== "operator") {
-    throw new LazaretError("FORBIDDEN", "This needs an operator's token, and yours is a viewer's.");
+    throw new LazaretError("FORBIDDEN", 'This needs the role "operator", and yours is "viewer".');
   }
 }
 

@@ -2,10 +2,11 @@ import type { LogQuery, Paging } from "../archive/actions.js";
 import type { Archive, Writing } from "../archive/database.js";
 import { pageOfItems, secondDeaths, startedJobs } from "../archive/jobs.js";
 import { rowId } from "../archive/letter.js";
-import { authorize, authorizeChange, type Caller, maySee } from "../auth/caller.js";
+import { authorize, authorizeChange, type Caller, maySee, visibleTo } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 import { Operations, type ReplayRequest } from "../operations/operations.js";
 import type { ReplayPace } from "../operations/replay/request.js";
+import { authorizeSending, limitToCaller } from "../operations/replay/rights.js";
 import { holdForApproval } from "./approvals/request.js";
 import {
   canariesOf,
@@ -41,7 +42,7 @@ interface JobMessagePage {
 }
 
 /**
- * A service's replay jobs, for one caller. A method fails with NOT_FOUND for a job that is unknown or in a vhost that
+ * A service's replay jobs, for one caller. A method fails with NOT_FOUND for a job that is unknown or on a queue that
  * they may not see, and with INVALID_INPUT where its state forbids the change.
  */
 export class Jobs {
@@ -58,7 +59,7 @@ export class Jobs {
   /** Checks the request and gives the job at once, as `planning`. Nothing is sent until `start`. */
   async plan(request: ReplayRequest): Promise<Job> {
     await new Operations(this.#runner.options, this.#caller).replayFilter(request);
-    const record = await create(this.#archive, request, this.#caller.name, false);
+    const record = await create(this.#archive, limitToCaller(this.#caller, request), this.#caller.name, false);
     this.#runner.changed(record);
     return this.#jobOf(record);
   }
@@ -71,6 +72,7 @@ export class Jobs {
   async start(id: string, { version, ...pace }: ReplayPace & { version?: string }): Promise<Job> {
     const job = await this.#read(id);
     authorizeChange(this.#caller, job.request);
+    authorizeSending(this.#caller, job.request);
     await holdForApproval(this.#runner.options, this.#caller, job, { version, ...pace });
     return this.#change(id, async (record, trx, actor) => {
       if (record.isForeground) {
@@ -89,6 +91,7 @@ export class Jobs {
   resume(id: string): Promise<Job> {
     return this.#change(id, (record, trx, actor) => {
       authorizeChange(actor, record.request);
+      authorizeSending(actor, record.request);
       return resume(record, trx, actor);
     });
   }
@@ -103,7 +106,12 @@ export class Jobs {
 
   /** Started jobs, newest first. */
   async list({ limit = 50, ...query }: LogQuery = {}): Promise<{ jobs: Job[]; cursor: string | null }> {
-    const rows = await startedJobs(this.#archive, { ...query, limit: limit + 1 }, this.#caller.vhosts);
+    const rows = await startedJobs(
+      this.#archive,
+      { ...query, limit: limit + 1 },
+      this.#caller.vhosts,
+      visibleTo(this.#caller),
+    );
     const jobs: Job[] = [];
     for (const row of rows.slice(0, limit)) jobs.push(await this.#jobOf(recordOf(row)));
     return { jobs, cursor: rows.length > limit ? (jobs.at(-1)?.id ?? null) : null };
@@ -147,6 +155,7 @@ export class Jobs {
       deathsCountedAt: journal.deathsCountedAt,
       version: record.version,
       problem,
+      problemCode: journal.problemCode,
     };
   }
 }

@@ -24,8 +24,10 @@ import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
+import { reportRoutes } from "./routes/reports.js";
 import { ruleRoutes } from "./routes/rules.js";
 import { sessionRoutes } from "./routes/session.js";
+import { snoozeRoutes } from "./routes/snoozes.js";
 import { stopRoutes } from "./routes/stops.js";
 import { whyRoutes } from "./routes/why.js";
 import { LIMITS } from "./schemas/limits.js";
@@ -43,6 +45,7 @@ const ROUTES: readonly Routes[] = [
   editRoutes,
   discardRoutes,
   exportRoutes,
+  reportRoutes,
   jobRoutes,
   jobEventRoutes,
   approvalRoutes,
@@ -50,6 +53,7 @@ const ROUTES: readonly Routes[] = [
   auditRoutes,
   decodeRoutes,
   activityRoutes,
+  snoozeRoutes,
   openApiRoutes,
   consoleRoutes,
 ];

@@ -17,7 +17,11 @@ interface SmtpError extends Error {
 }
 
 /** Makes one attempt to send a notice by SMTP, as plain text. It never fails. */
-export async function sendEmail(channel: EmailChannelConfig, notice: Notice, signal?: AbortSignal): Promise<SendOutcome> {
+export async function sendEmail(
+  channel: EmailChannelConfig,
+  notice: Notice,
+  signal?: AbortSignal,
+): Promise<SendOutcome> {
   const { host, tls, port = PORTS[tls], user, password, to } = channel;
   const name = `Channel "${channel.name}"`;
   try {

@@ -12,7 +12,11 @@ export const slack: AlertChannel<unknown> = {
   render(notice) {
     const { link } = notice;
     const { title, lines } = textOf(notice);
-    const texts: object[] = [title, ...lines].map((line) => ({ type: "plain_text", text: escaped(line), emoji: false }));
+    const texts: object[] = [title, ...lines].map((line) => ({
+      type: "plain_text",
+      text: escaped(line),
+      emoji: false,
+    }));
     const anchor = link && `<${escapeMarkup(link)}|Open in Lazaret>`;
     if (anchor && anchor.length <= MAX_TEXT) texts.push({ type: "mrkdwn", text: anchor, verbatim: true });
     const blocks = texts.map((text) => ({ type: "section", text }));

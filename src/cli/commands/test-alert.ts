@@ -8,7 +8,13 @@ import { EXIT } from "../exit.js";
 import { print, printJson } from "../output.js";
 import { serviceConfig } from "../service-config.js";
 
-export const command: CliCommand<{ config: string; channel?: string; queue?: string; vhost?: string; keepOpen?: boolean }> = {
+export const command: CliCommand<{
+  config: string;
+  channel?: string;
+  queue?: string;
+  vhost?: string;
+  keepOpen?: boolean;
+}> = {
   configure(command) {
     command
       .description(
@@ -58,7 +64,10 @@ function routed(channels: ChannelConfig[], vhost: string | undefined, queue: str
   const matching = channels.filter((channel) => hearsOf(channel, { vhost: vhost ?? null, queue }));
   if (matching.length > 0) return matching;
   const subject = queue === undefined ? `an outage of vhost "${vhost}"` : `the alerts of "${queue}"`;
-  throw new LazaretError("INVALID_INPUT", `No channel takes ${subject}. Check the channels' "vhosts", "queues" and "outages".`);
+  throw new LazaretError(
+    "INVALID_INPUT",
+    `No channel takes ${subject}. Check the channels' "vhosts", "queues" and "outages".`,
+  );
 }
 
 function describe({ name, firing, resolved, error }: TestAlertResult): string {

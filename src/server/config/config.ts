@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { alertsSchema } from "../../alerts/config.js";
 import { parseNodes } from "../../amqp/nodes.js";
-import { identityOf } from "../../auth/caller.js";
+import { grantsOf, identityOf } from "../../auth/caller.js";
+import { covers } from "../../auth/scope.js";
 import { grantKeys, role, scopeKeys } from "../../auth/scope-schema.js";
 import { sha256Of, TOKEN_NAMES, type TokenHash } from "../../auth/tokens.js";
 import { parseDuration } from "../../duration.js";
@@ -12,6 +13,7 @@ import { bodiesSchema } from "./bodies.js";
 import { coldSchema } from "./cold.js";
 import { dialectSchema } from "./dialects.js";
 import { replayRuleSchema } from "./replay-rules.js";
+import { ssoSchema } from "./sso.js";
 import { parsed, plainUrl } from "./values.js";
 
 // Users keep this file: a key keeps its meaning for good. No message here quotes a value that could be a secret.
@@ -174,10 +176,24 @@ export const configSchema = z.strictObject({
     .max(100)
     .default([])
     .describe("The queues that a person may change only with a reason for the action log"),
+  sso: ssoSchema.optional().describe("Single sign-on to the console by OpenID Connect"),
   masks: z.strictObject({ fields: maskRules, headers: maskRules, errorText: z.boolean().optional() }).prefault({}),
-  metrics: z.strictObject({ requireToken: z.boolean().default(false) }).prefault({}),
+  metrics: z
+    .strictObject({
+      requireToken: z
+        .boolean()
+        .optional()
+        .describe("Whether /metrics needs a token. Default: only if some role is limited to some vhosts or queues"),
+    })
+    .prefault({}),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   alerts: z.preprocess((section) => section ?? {}, alertsSchema).prefault({}),
 });
 
 export type Config = z.output<typeof configSchema>;
+
+/** `/metrics` names every queue, so by default it needs a token as soon as somebody may see only some of them. */
+export function metricsNeedToken({ metrics, tokens, sso }: Config): boolean {
+  const grants = [...tokens.flatMap(grantsOf), ...(sso?.groups ?? [])];
+  return metrics.requireToken ?? grants.some((grant) => !covers(grant, { vhost: null }));
+}

@@ -1,9 +1,13 @@
-import type { Alert } from "../../alerts/alert.js";
-import { callerOf, operationsOf } from "../parts.js";
+import type { Action } from "../../archive/actions.js";
+import { type Caller, redactorOn, visibleTo } from "../../auth/caller.js";
+import type { ReplayTo } from "../../operations/replay/request.js";
+import { callerOf, operationsOf, redactorOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { actionMessagePage, actionMessagesQuery, actionPage, actionsQuery } from "../schemas/actions.js";
-import { type ApiAlert, alertPage, alertsQuery } from "../schemas/alerts.js";
+import { alertPage, alertsQuery } from "../schemas/alerts.js";
 import { byId } from "../schemas/fields.js";
+import { alertView } from "../views/alert.js";
+import { shownName } from "../views/other-queues.js";
 import { iso } from "../views/time.js";
 
 export const activityRoutes: Routes = (api, parts) => {
@@ -20,9 +24,12 @@ export const activityRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { state, ...paging } = request.query;
+      const isVisible = visibleTo(callerOf(parts, request));
       const { alerts, cursor } =
-        state === "firing" ? { alerts: parts.alerts.firing(), cursor: null } : await parts.alerts.history(paging);
-      return { alerts: alerts.map(alertOf), cursor };
+        state === "firing"
+          ? { alerts: parts.alerts.firing().filter((one) => isVisible?.(one) ?? true), cursor: null }
+          : await parts.alerts.history(paging, isVisible);
+      return { alerts: alerts.map(await alertView(parts, callerOf(parts, request))), cursor };
     },
   );
 
@@ -39,12 +46,12 @@ export const activityRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { actions, cursor } = await operationsOf(parts, request).log.list(request.query);
-      const { masks } = callerOf(parts, request).redactor;
+      const caller = callerOf(parts, request);
       return {
         actions: actions.map((action) => ({
           ...action,
           at: iso(action.at),
-          detail: masks ? withoutFreeText(action.detail) : action.detail,
+          detail: detailOf(action, caller),
         })),
         cursor,
       };
@@ -64,23 +71,30 @@ export const activityRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const { letters, cursor } = await operationsOf(parts, request).log.lettersOf(request.params.id, request.query);
-      const { quote } = callerOf(parts, request).redactor;
+      const { letters, cursor, subject } = await operationsOf(parts, request).log.lettersOf(
+        request.params.id,
+        request.query,
+      );
+      const { quote } = redactorOf(parts, request, subject);
       return { messages: letters.map((letter) => ({ ...letter, messageId: quote(letter.messageId) })), cursor };
     },
   );
 };
 
 /** The keys of a detail whose text is an id or a fixed word. Any other may hold a filter as its author typed it. */
-const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule"];
+const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule", "alert", "until"];
+
+function detailOf(action: Action, caller: Caller): Action["detail"] {
+  const { vhost, detail } = action;
+  if (redactorOn(caller, action)?.masks) return withoutFreeText(detail);
+  const to = detail.to as ReplayTo | undefined;
+  return vhost !== null && typeof to === "object"
+    ? { ...detail, to: { queue: shownName(caller, vhost, to.queue) } }
+    : detail;
+}
 
 function withoutFreeText(detail: Record<string, unknown>): Record<string, unknown> {
   const isSafe = ([key, value]: [string, unknown]): boolean =>
     FIXED_TEXT.includes(key) || typeof value === "number" || typeof value === "boolean";
   return Object.fromEntries(Object.entries(detail).filter(isSafe));
-}
-
-/** It was masked when it was raised. */
-function alertOf(alert: Alert): ApiAlert {
-  return { ...alert, startedAt: iso(alert.startedAt), endedAt: iso(alert.endedAt) };
 }

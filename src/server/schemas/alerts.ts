@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, nextCursor, paging, text, time, topFailure } from "./fields.js";
+import { count, nextCursor, paging, reason, text, time, topFailure } from "./fields.js";
 
 const delivery = z.object({
   channel: z.string(),
@@ -24,9 +24,18 @@ export const alert = z
     startedAt: time,
     endedAt: time.nullable(),
     deliveries: z.array(delivery),
+    unrouted: z.boolean().describe("Channels have scopes, and none of them takes this alert"),
+    snooze: z.object({ until: time, actor: z.string(), reason: z.string() }).nullable(),
+    canSnooze: z.boolean().describe("There is a channel, and the caller may snooze this alert and end its snooze"),
   })
   .meta({ id: "Alert" });
 export type ApiAlert = z.infer<typeof alert>;
+
+export const snoozeRequest = z.strictObject({
+  duration: z.string().min(1).max(64).describe('How long, such as "4h". At most "30d"'),
+  reason: reason.describe("Why, for the action log and the console. A snooze is refused without one"),
+});
+export const endSnoozeQuery = z.strictObject({ reason });
 
 export const alertsQuery = z.strictObject({ state: z.enum(["firing", "all"]).default("all"), ...paging });
 export const alertPage = z.object({ alerts: z.array(alert), cursor: nextCursor });
