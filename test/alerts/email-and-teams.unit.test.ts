@@ -1,54 +1,13 @@
-import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { text } from "node:stream/consumers";
-import { SMTPServer } from "smtp-server";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { noticeOf } from "../../src/alerts/channels/channel.js";
 import { send } from "../../src/alerts/send.js";
-import { certificates } from "../support/certificates.js";
-import { cli } from "../support/cli.js";
-import { tempFolder } from "../support/folder.js";
-import { slowTest } from "../support/slow.js";
 import { alertOf, configOf, FAILURE, receiver } from "./fixtures.js";
+import { LOGIN, mailServer } from "./mail-server.js";
 
 const CONSOLE = "http://127.0.0.1:1/lazaret";
-const LOGIN = { user: "lazaret", password: "hunter2" };
 
 function sendTo(channel: object, alert = alertOf(), event: "firing" | "resolved" = "firing", signal?: AbortSignal) {
   return send(configOf({ channels: [channel] }).channels[0], noticeOf(alert, event, CONSOLE), signal);
-}
-
-const reply = (responseCode: number, message: string) => Object.assign(new Error(message), { responseCode });
-
-/** A loopback SMTP server. It refuses a recipient such as "550@example.com" with that code. */
-async function mailServer(options: object = {}) {
-  const mails: { raw: string; to: string[]; secure: boolean; user?: string }[] = [];
-  const logins: string[] = [];
-  const server = new SMTPServer({
-    authOptional: true,
-    disableReverseLookup: true,
-    closeTimeout: 1,
-    onAuth({ username, password }, _, done) {
-      logins.push(username);
-      if (password === LOGIN.password) done(null, { user: username });
-      else done(reply(535, `${password} is wrong`));
-    },
-    onRcptTo: ({ address }, _, done) => done(/^\d/.test(address) ? reply(Number.parseInt(address, 10), "No") : null),
-    async onData(stream, { envelope, secure, user }, done) {
-      mails.push({ raw: await text(stream), to: envelope.rcptTo.map(({ address }) => address), secure, user });
-      done();
-    },
-    ...options,
-  });
-  // A client that rejects the certificate hangs up.
-  server.on("error", () => {});
-  const listener = server.listen(0, "127.0.0.1");
-  await once(listener, "listening");
-  onTestFinished(() => new Promise<void>((closed) => server.close(closed)));
-  const { port } = listener.address();
-  const channel = { type: "email", host: "127.0.0.1", port, from: "lazaret@example.com", to: "ops@example.com" };
-  return { mails, logins, channel, plain: { ...channel, tls: "none" } };
 }
 
 describe("e-mail", () => {
@@ -95,30 +54,6 @@ describe("e-mail", () => {
     const stop = new AbortController();
     const { plain } = await mailServer({ onConnect: () => stop.abort() });
     expect(await sendTo(plain, alertOf(), "firing", stop.signal)).toMatchObject({ result: "retry" });
-  });
-
-  slowTest("test-alert logs in over both kinds of TLS, shows no password, and picks a queue's channels", async () => {
-    const { ca, server } = certificates();
-    const tls = { key: readFileSync(server.key), cert: readFileSync(server.cert), authOptional: false };
-    const [upgraded, implicit] = [await mailServer(tls), await mailServer({ ...tls, secure: true })];
-    const channels = [
-      { ...upgraded.channel, ...LOGIN, name: "starttls" },
-      { ...implicit.channel, ...LOGIN, name: "implicit", tls: "implicit", queues: ["pay.*"] },
-      { ...upgraded.channel, ...LOGIN, name: "wrong", password: "hunter3" },
-      { ...upgraded.channel, ...LOGIN, name: "other", queues: ["mail.*"] },
-    ];
-    const config = join(tempFolder(), "lazaret.yaml");
-    writeFileSync(config, JSON.stringify({ alerts: { channels } }));
-    const args = ["test-alert", "--config", config, "--queue", "pay.dlq", "--json"];
-    const { code, stdout, stderr } = await cli(args, { env: { NODE_EXTRA_CA_CERTS: ca } });
-    expect(JSON.parse(stdout).channels).toMatchObject([
-      { name: "starttls", resolved: true },
-      { name: "implicit", resolved: true },
-      { name: "wrong", firing: false, error: expect.stringMatching(/SMTP 535.*"password"/) },
-    ]);
-    expect(code).toBe(1);
-    expect(stdout + stderr).not.toContain("hunter");
-    expect([...upgraded.mails, ...implicit.mails]).toMatchObject(Array(4).fill({ secure: true, user: "lazaret" }));
   });
 });
 

@@ -1,6 +1,6 @@
 import type { Alert } from "../../alerts/alert.js";
 import { maySnooze } from "../../alerts/snooze.js";
-import { type Caller, maySee, redactorOn } from "../../auth/caller.js";
+import { type Caller, redactorOn } from "../../auth/caller.js";
 import type { Parts } from "../parts.js";
 import type { ApiAlert } from "../schemas/alerts.js";
 import { iso } from "./time.js";
@@ -15,8 +15,6 @@ export async function alertView({ alerts, config }: Parts, caller: Caller): Prom
       ...alert,
       startedAt: iso(alert.startedAt),
       endedAt: iso(alert.endedAt),
-      // An outage also goes to the channels of other teams.
-      deliveries: maySee(caller, alert) ? alert.deliveries : [],
       unrouted: alert.unrouted === true,
       snooze: snooze && reason ? { until: iso(snooze.endsAt), actor: snooze.actor, reason } : null,
       canSnooze: config.alerts.channels.length > 0 && maySnooze(caller, alert),
