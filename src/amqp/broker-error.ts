@@ -13,6 +13,11 @@ export class BrokerError extends LazaretError {
     super(CODES[replyCode] ?? "BROKER_ERROR", replyOf(cause), { cause });
     this.replyCode = replyCode;
   }
+
+  /** Another consumer has the queue to itself. The reply code is the same as for a missing permission. */
+  get isExclusiveUse(): boolean {
+    return this.replyCode === 403 && /exclusive use/.test(this.message);
+  }
 }
 
 /** Runs `request`, and gives the broker's refusal if there is one. Any other error is thrown. */

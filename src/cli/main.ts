@@ -106,4 +106,7 @@ const COMMANDS: ListedCommand[] = [
   },
 ];
 
+// Loading the service takes a while, in which a SIGHUP would end it. It reads its config afterwards, so none is missed.
+if (process.argv[2] === "serve") process.on("SIGHUP", () => {});
+
 process.exitCode = await runProgram(COMMANDS, process.argv.slice(2));

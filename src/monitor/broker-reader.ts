@@ -7,18 +7,18 @@ import { hasCode, LazaretError, messageOf } from "../errors.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { Model } from "../topology/model/model.js";
 import { unlessAborted, within } from "../waiting.js";
+import type { NamedQueue } from "./followed-queues.js";
 import { type BrokerSnapshot, healthAfter } from "./snapshot.js";
 
 /** One vhost, which `url` names. */
 export interface WatchedVhost extends BrokerAccess {
-  /** The DLQs that the config names. They are followed also without the management API. */
-  queues: readonly { name: string; archived: boolean }[];
+  /** The config's names and patterns. A name is followed also without the management API. */
+  queues: readonly NamedQueue[];
 }
 
 /** What the broker said in one poll. */
 export interface BrokerReading extends Pick<BrokerSnapshot, "vhost" | "broker" | "management" | "model" | "notes"> {
-  named: WatchedVhost["queues"];
-  /** The named queues as AMQP counted them. One that could not be asked about is absent. */
+  /** The queues as AMQP counted them. One that could not be asked about is absent. */
   counts: Map<string, QueueCounts | "missing">;
 }
 
@@ -34,7 +34,8 @@ export class BrokerReader {
   readonly access: WatchedVhost;
   readonly #signal: AbortSignal;
   #connection: Connection | undefined;
-  #last: BrokerReading | undefined;
+  /** The latest reading, from which the next one knows since when something has been down. */
+  last: BrokerReading | undefined;
 
   constructor(access: WatchedVhost, signal: AbortSignal) {
     this.vhost = parseAddress(access.url).vhost;
@@ -43,13 +44,13 @@ export class BrokerReader {
   }
 
   /** Never fails: what did not answer is part of the reading. */
-  async read(): Promise<BrokerReading> {
+  async read(toCount: readonly string[]): Promise<BrokerReading> {
     const { vhost, access } = this;
-    const last = this.#last;
+    const last = this.last;
     const notes: string[] = [];
     const [snapshot, amqp] = await Promise.allSettled([
       access.management && unlessAborted(this.#signal, access.management.snapshot(vhost)).then((s) => new Model(s)),
-      unlessAborted(this.#signal, this.#count(notes)),
+      unlessAborted(this.#signal, this.#count(toCount, notes)),
     ]);
     const now = Date.now();
     const errorOf = (result: PromiseSettledResult<unknown>): string | undefined =>
@@ -59,24 +60,23 @@ export class BrokerReader {
     const expected = model !== undefined || access.management?.guessed === false;
     // A wrong guess of the management URL raises no alert, so this note is all that explains it.
     if (!expected && snapshot.status === "rejected") notes.push(messageOf(snapshot.reason));
-    this.#last = {
+    this.last = {
       vhost,
       broker: healthAfter(last?.broker, errorOf(amqp), now),
       management: expected ? healthAfter(last?.management, errorOf(snapshot), now) : null,
       model,
-      named: access.queues,
       counts: amqp.status === "fulfilled" ? amqp.value : new Map(),
       notes: [...(current?.snapshot.notes ?? [AMQP_ONLY]), ...notes],
     };
-    return this.#last;
+    return this.last;
   }
 
   async close(): Promise<void> {
     await this.#connection?.close();
   }
 
-  async #count(notes: string[]): Promise<BrokerReading["counts"]> {
-    const { tls, queues } = this.access;
+  async #count(queues: readonly string[], notes: string[]): Promise<BrokerReading["counts"]> {
+    const { tls } = this.access;
     if (!this.#connection?.isOpen) {
       this.#connection = (await openAny(urlsOf(this.access), { tls, name: "lazaret watcher" })).connection;
     }
@@ -85,7 +85,7 @@ export class BrokerReader {
     const counts: BrokerReading["counts"] = new Map();
     // Opening a channel proves that the broker answers, also where no queue is named.
     let channel = await answerOf(connection, connection.channel());
-    for (const { name } of queues) {
+    for (const name of queues) {
       if (!channel.isOpen) channel = await answerOf(connection, connection.channel());
       try {
         counts.set(name, await answerOf(connection, channel.counts(name)));

@@ -6,6 +6,7 @@ import type { RuleStatus } from "../jobs/rules/rules.js";
 import { listDlqs } from "../operations/list.js";
 import type { BrokerReading } from "./broker-reader.js";
 import type { DepthTracker } from "./depth-tracker.js";
+import type { FollowedQueues } from "./followed-queues.js";
 import {
   type BrokerSnapshot,
   currentModel,
@@ -64,13 +65,14 @@ export async function readArchive(
 /** Combines what the broker and the archive said. `stored` is undefined if the archive could not be read. */
 export function composeSnapshot(
   reading: BrokerReading,
+  followed: Pick<FollowedQueues, "queues" | "notes">,
   stored: ArchiveReading | undefined,
   depths: DepthTracker,
   at: number,
 ): BrokerSnapshot {
   const { vhost, broker, management, model } = reading;
   const listed = new Map(listDlqs(model ? [model] : []).map((dlq) => [dlq.name, dlq]));
-  const named = new Map(reading.named.map(({ name, archived }) => [name, archived]));
+  const named = new Map(followed.queues.map(({ name, archived }) => [name, archived]));
   const names = new Set([...listed.keys(), ...named.keys(), ...(stored?.queues.keys() ?? [])]);
   depths.forgetAllBut(names);
 
@@ -121,6 +123,7 @@ export function composeSnapshot(
     rules: stored?.rules ?? [],
     notes: [
       ...reading.notes,
+      ...followed.notes,
       ...absent.map(({ name }) => `The config names "${name}", but there is no such queue. Check the name.`),
     ],
   };

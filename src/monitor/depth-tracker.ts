@@ -17,7 +17,7 @@ interface TrackedQueue extends Omit<DepthTrend, "arrivals"> {
 
 /** Follows the depths of one vhost's DLQs from poll to poll. */
 export class DepthTracker {
-  readonly windowMs: number;
+  windowMs: number;
   readonly #queues = new Map<string, TrackedQueue>();
 
   constructor(windowMs: number) {

@@ -1,4 +1,6 @@
 import { EventEmitter, setMaxListeners } from "node:events";
+import { parseAddress } from "../amqp/address.js";
+import { urlsOf } from "../amqp/nodes.js";
 import type { Archive } from "../archive/database.js";
 import { type DepthHistory, type DepthRange, readDepths, recordDepths } from "../archive/samples.js";
 import type { Redactor } from "../auth/caller.js";
@@ -8,9 +10,10 @@ import { pause } from "../waiting.js";
 import { BrokerReader, type WatchedVhost } from "./broker-reader.js";
 import { type CountingWindows, composeSnapshot, readArchive } from "./compose.js";
 import { DepthTracker } from "./depth-tracker.js";
+import { FollowedQueues, type NamedQueue, type Notice } from "./followed-queues.js";
 import { lookAt } from "./look.js";
 import { withRetries } from "./retries.js";
-import { type BrokerHealth, type BrokerSnapshot, healthAfter, type TopFailure } from "./snapshot.js";
+import { type BrokerHealth, type BrokerSnapshot, currentModel, healthAfter, type TopFailure } from "./snapshot.js";
 
 interface MonitorOptions {
   archive: Archive;
@@ -23,12 +26,26 @@ interface MonitorOptions {
   archiveProblem?(): string | undefined;
 }
 
+interface Watched {
+  reader: BrokerReader;
+  depths: DepthTracker;
+  followed: FollowedQueues;
+}
+
+interface MonitorEvents {
+  snapshot: [snapshot: BrokerSnapshot];
+  /** What a vhost's names and patterns stand for now. It comes with each poll, and does not wait for the archive. */
+  queues: [vhost: string, queues: NamedQueue[], notices: Notice[]];
+}
+
 const DEFAULT_INTERVAL_MS = 10_000;
+/** The longest wait for the second poll that a pattern needs to take a queue. */
+const SECOND_POLL_MS = 10_000;
 
 /** Polls each vhost on its own, keeps the latest snapshot of it, and records the depth of its DLQs. */
-export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot] }> {
+export class Monitor extends EventEmitter<MonitorEvents> {
   readonly #options: MonitorOptions;
-  readonly #vhosts = new Map<string, { reader: BrokerReader; depths: DepthTracker }>();
+  readonly #vhosts = new Map<string, Watched>();
   readonly #snapshots = new Map<string, BrokerSnapshot>();
   readonly #archiveErrors = new Map<string, string>();
   readonly #closing = new AbortController();
@@ -41,7 +58,7 @@ export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot]
     setMaxListeners(0, this.#closing.signal);
     for (const watched of options.vhosts) {
       const reader = new BrokerReader(watched, this.#closing.signal);
-      this.#vhosts.set(reader.vhost, { reader, depths: new DepthTracker(options.config.rules.rate.within) });
+      this.#vhosts.set(reader.vhost, { reader, depths: new DepthTracker(options.config.rules.rate.within), followed: new FollowedQueues(watched.queues) });
     }
   }
 
@@ -56,7 +73,33 @@ export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot]
 
   /** Returns at once. A vhost has a snapshot when its first poll ends, even if nothing answered. */
   start(): void {
-    this.#loops = [...this.#vhosts.values()].map(({ reader, depths }) => this.#follow(reader, depths));
+    this.#loops = [...this.#vhosts.values()].map((watched) => this.#follow(watched));
+  }
+
+  /**
+   * Goes on from what the monitor of an earlier config knew of each vhost that is still on the same broker. Without
+   * that, a reload would make every queue look new, and end the alerts about its age. Call it before `start`.
+   */
+  inherit(previous: Monitor): void {
+    this.#archive = previous.#archive;
+    for (const [vhost, watched] of this.#vhosts) {
+      const earlier = previous.#vhosts.get(vhost);
+      const { reader } = watched;
+      if (!earlier || !isSameBroker(earlier.reader.access, reader.access)) continue;
+      reader.last = earlier.reader.last;
+      earlier.depths.windowMs = watched.depths.windowMs;
+      earlier.followed.configure(reader.access.queues);
+      this.#vhosts.set(vhost, { ...earlier, reader });
+      const snapshot = previous.snapshot(vhost);
+      if (snapshot) this.#snapshots.set(vhost, snapshot);
+      this.emit("queues", vhost, earlier.followed.queues, []);
+    }
+  }
+
+  /** Why a queue may not be read as a DLQ, as a clause. `undefined` if it may. */
+  whyNotDlq(vhost: string, queue: string): string | undefined {
+    const watched = this.#vhosts.get(vhost);
+    return watched ? watched.followed.whyNotDlq(queue) : "its vhost is not in the config";
   }
 
   snapshot(vhost: string): BrokerSnapshot | undefined {
@@ -76,7 +119,7 @@ export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot]
   /** Peeks at the head of a queue, and returns the largest group there. Snapshots show it until the queue shrinks. */
   async look(vhost: string, queue: string, redactor: Redactor): Promise<TopFailure | null> {
     const watched = this.#vhosts.get(vhost);
-    if (!watched) return null;
+    if (!watched || this.whyNotDlq(vhost, queue) !== undefined) return null;
     const failure = await lookAt(this.#options.archive, watched.reader.access, queue, redactor, this.#closing.signal);
     if (failure) watched.depths.noteFailure(queue, failure);
     return failure;
@@ -92,28 +135,35 @@ export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot]
     await Promise.all(this.#loops);
   }
 
-  async #follow(reader: BrokerReader, depths: DepthTracker): Promise<void> {
+  async #follow(watched: Watched): Promise<void> {
     const { signal } = this.#closing;
     while (!signal.aborted) {
       const began = performance.now();
-      await this.#poll(reader, depths);
-      await pause(Math.max(this.#options.intervalMs ?? DEFAULT_INTERVAL_MS, performance.now() - began), signal);
+      await this.#poll(watched);
+      const { intervalMs = DEFAULT_INTERVAL_MS } = this.#options;
+      const waitMs = watched.followed.hasNewCandidates ? Math.min(intervalMs, SECOND_POLL_MS) : intervalMs;
+      await pause(Math.max(waitMs, performance.now() - began), signal);
     }
-    await reader.close();
+    await watched.reader.close();
   }
 
-  async #poll(reader: BrokerReader, depths: DepthTracker): Promise<void> {
+  async #poll({ reader, depths, followed }: Watched): Promise<void> {
     const { archive, config, archiveProblem, replayRules } = this.#options;
     const { vhost } = reader;
     const failed = (error: unknown): undefined => void this.#archiveErrors.set(vhost, messageOf(error));
     // The broker is read first, so that a message on its way to the archive is seen in one of them at least.
-    const reading = await reader.read();
+    const reading = await reader.read(followed.toCount);
     if (this.#closing.signal.aborted) return;
     const at = Date.now();
+    const notices = followed.update({ model: currentModel(reading), counts: reading.counts, at });
+    this.emit("queues", vhost, followed.queues, notices);
     const stored = await readArchive(archive, vhost, config.rules, at)
       .then((read) => (replayRules ? withRetries(read, { archive, replayRules }, vhost, config.rules, at) : read))
       .catch(failed);
-    const snapshot = composeSnapshot(reading, stored, depths, at);
+    // After a reload, what is known of the vhost belongs to the next monitor.
+    if (this.#closing.signal.aborted) return;
+    followed.noteRealQueues((name) => stored?.queues.has(name) === true);
+    const snapshot = composeSnapshot(reading, followed, stored, depths, at);
     if (stored) {
       await recordDepths(archive, vhost, snapshot.dlqs, at).then(() => this.#archiveErrors.delete(vhost), failed);
     }
@@ -122,4 +172,11 @@ export class Monitor extends EventEmitter<{ snapshot: [snapshot: BrokerSnapshot]
     this.#snapshots.set(vhost, snapshot);
     this.emit("snapshot", snapshot);
   }
+}
+
+/** Whether the two have a node in common, whatever their logins. */
+function isSameBroker(one: WatchedVhost, other: WatchedVhost): boolean {
+  const nodesOf = (access: WatchedVhost): string[] =>
+    urlsOf(access).map(parseAddress).map(({ hostname, port }) => `${hostname}:${port}`);
+  return nodesOf(one).some((node) => nodesOf(other).includes(node));
 }

@@ -103,6 +103,6 @@ async function tryLock(session: BrokerSession, name: string): Promise<Channel | 
     if (error instanceof QueueUnavailable) return "unavailable";
     if (!(error instanceof BrokerError)) throw error;
     // NOT_FOUND: its last owner has removed the queue just now.
-    return error.code === "NOT_FOUND" || /exclusive use/.test(error.message) ? "taken" : "unavailable";
+    return error.code === "NOT_FOUND" || error.isExclusiveUse ? "taken" : "unavailable";
   }
 }

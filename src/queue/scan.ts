@@ -175,7 +175,7 @@ export class Scan implements Source {
       this.#endShort(reserved ? "it serves only another consumer." : "another reader took the rest, or they expired.");
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
-      if (error.code === "ACCESS_REFUSED" && !/exclusive use/.test(error.message)) {
+      if (error.code === "ACCESS_REFUSED" && !error.isExclusiveUse) {
         const advice = "Give the user read permission on it.";
         throw new LazaretError(error.code, `Cannot read "${this.#queue}": ${error.message}. ${advice}`, {
           cause: error,

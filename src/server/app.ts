@@ -66,22 +66,15 @@ const POLICY = {
   imgSrc: [...SELF, "data:"],
 };
 
-const RECEIVE_TIMEOUT_MS = 30_000;
-/** A reader that has stopped reading must not keep its export for good. */
-const IDLE_TIMEOUT_MS = 120_000;
-
-/** The HTTP side of the service, not yet listening. Routes are added when it becomes ready. */
+/** The HTTP side of the service, to which the listener passes requests. Routes are added when it becomes ready. */
 export function buildApp(parts: Parts, loggerInstance: FastifyBaseLogger): FastifyInstance {
   const app = fastify({
     loggerInstance,
     // Its own lines hold the URL, whose query can hold what somebody searched for.
     logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: LIMITS.requestBytes,
-    requestTimeout: RECEIVE_TIMEOUT_MS,
-    connectionTimeout: IDLE_TIMEOUT_MS,
     // A HEAD of an export would do all its work.
     exposeHeadRoutes: false,
-    forceCloseConnections: true,
     frameworkErrors: replyWithError,
   });
   app.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);

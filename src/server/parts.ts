@@ -44,6 +44,8 @@ export interface Parts {
   viewerRedactor: Redactor;
   /** Aborts when the service begins to stop. */
   closing: AbortSignal;
+  /** Aborts then too, and when a reload replaces these parts. Work with no end of its own stops on it. */
+  replaced: AbortSignal;
 }
 
 export type RequestCaller = Caller & Required<Pick<Caller, "vhosts" | "redactor">>;
@@ -91,11 +93,11 @@ export function vhostOf({ vhosts }: Parts, name: string | undefined): Vhost {
 
 /** Refuses any queue but a DLQ, so that no token can read or empty a work queue. */
 export function checkIsDlq({ monitor }: Parts, vhost: Vhost, queue: string): void {
-  const found = monitor.snapshot(vhost.name)?.dlqs.some(({ name }) => name === queue);
-  if (found || vhost.watch.includes(queue) || vhost.archive.includes(queue)) return;
+  const reason = monitor.whyNotDlq(vhost.name, queue);
+  if (reason === undefined) return;
   throw new Refusal(
     "NOT_FOUND",
-    `"${queue}" is not known as a dead-letter queue. If it is one, list it under "watch" in the config.`,
+    `"${queue}" is not known as a dead-letter queue: ${reason}. If it is one, list it under "watch" in the config.`,
     "queue",
   );
 }

@@ -1,8 +1,10 @@
 import { once } from "node:events";
 import { dirname } from "node:path";
 import { Option } from "commander";
-import { DEFAULT_DB, DEFAULT_PORT } from "../../server/config/config.js";
-import { startService } from "../../server/service.js";
+import { LazaretError } from "../../errors.js";
+import { type Config, DEFAULT_DB, DEFAULT_PORT } from "../../server/config/config.js";
+import { readConfigText } from "../../server/config/file.js";
+import { type Service, startService } from "../../server/service.js";
 import { cliActor, resumeOption } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
@@ -15,7 +17,8 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
       .description(
         "Watch every DLQ, raise alerts, and serve the API and metrics. It drains into the archive only the queues " +
           "that the config names. LAZARET_TOKEN is an operator's token; without any, the first start prints one. " +
-          "Options override the config, and the config overrides the environment. Logs go to standard error.",
+          "Options override the config, and the config overrides the environment. " +
+          "SIGHUP reloads the config. Logs go to standard error.",
       )
       .addOption(new Option("--config <file>", "the YAML config").env("LAZARET_CONFIG"))
       .option("--db <db>", `the archive: a SQLite file or a postgres:// URL (default: LAZARET_DB, or ${DEFAULT_DB})`)
@@ -33,23 +36,38 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
 
   async run(_, options, context) {
     const { signal, json, tls } = context;
-    const config = serviceConfig(options, context, process.env);
     const resume = { ids: options.resume ?? [], actor: cliActor() };
     const configFolder = options.config && dirname(options.config);
-    const { url, token, close } = await startService(config, { tls, configFolder, newToken: options.newToken, resume });
-    try {
+    const read = (): Config => serviceConfig(options, context, process.env);
+    const starting = startService(read(), { tls, configFolder, newToken: options.newToken, resume });
+
+    function announce({ url, token }: Pick<Service, "url" | "token">): void {
       // One line, since the program goes on running.
-      if (json) print(JSON.stringify({ url, token: token ?? null }));
-      else {
-        print(`Listening on ${url}`);
-        if (token)
-          print(
-            `Token: ${token}\nIt is an operator's, and is shown only now. "lazaret serve --new-token" replaces it.`,
-          );
+      if (json) return print(JSON.stringify({ url, token: token ?? null }));
+      print(`Listening on ${url}`);
+      if (token)
+        print(`Token: ${token}\nIt is an operator's, and is shown only now. "lazaret serve --new-token" replaces it.`);
+    }
+
+    function reread(): Config {
+      // An empty file is a valid config, with no masks and no tokens. Here it is more likely one that is being written.
+      if (options.config !== undefined && readConfigText(options.config).trim() === "") {
+        throw new LazaretError("INVALID_INPUT", `${options.config} is empty.`);
       }
+      return read();
+    }
+
+    process.on("SIGHUP", async () => {
+      // A start that fails is reported below.
+      const reloaded = await (await starting.catch(() => undefined))?.reload(reread);
+      if (reloaded?.token) announce(reloaded);
+    });
+    const service = await starting;
+    try {
+      announce(service);
       if (!signal.aborted) await once(signal, "abort");
     } finally {
-      await close();
+      await service.close();
     }
     return EXIT.done;
   },

@@ -54,10 +54,8 @@ const vhost = z
     /** In place of `name`, for a vhost with a login of its own. */
     url: amqpUrl.optional(),
     managementUrl: managementUrl.optional(),
-    /** Drained into the archive, which empties them. */
-    archive: queues,
-    /** Followed as DLQs although discovery does not find them. */
-    watch: queues,
+    archive: queues.describe("The queues to drain into the archive, which empties them, by name or by a pattern that takes only DLQs."),
+    watch: queues.describe("The queues to follow as DLQs without emptying them, by name or by a pattern that takes only DLQs."),
   })
   .refine(
     ({ name, url }) => name === undefined || url === undefined,

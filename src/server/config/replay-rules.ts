@@ -2,6 +2,7 @@ import { z } from "zod";
 import { parseDuration } from "../../duration.js";
 import { LazaretError, messageOf } from "../../errors.js";
 import type { ReplayRule } from "../../jobs/rules/rule.js";
+import { matchesPattern } from "../../name-pattern.js";
 import { Where } from "../../operations/filter/where.js";
 import { parsed } from "./values.js";
 
@@ -29,6 +30,10 @@ export const replayRuleSchema = z.strictObject({
   alertAfter: duration.prefault("15m"),
 });
 
+function isAmong(entries: readonly string[], queue: string): boolean {
+  return entries.some((entry) => matchesPattern(entry, queue));
+}
+
 /** Gives each rule its vhost. Throws INVALID_INPUT for a filter with a mistake, or a queue that is not archived. */
 export function rulesOf(
   entries: readonly z.output<typeof replayRuleSchema>[],
@@ -40,9 +45,11 @@ export function rulesOf(
     }
     const named = vhosts.filter(({ name }) => name === (entry.vhost ?? name));
     if (named.length === 0) refuse(`the config has no vhost "${entry.vhost}".`);
-    const missing = entry.queues.find((queue) => !named.some(({ archive }) => archive.includes(queue)));
+    const pattern = entry.queues.find((queue) => queue.includes("*") && !named.some(({ archive }) => archive.includes(queue)));
+    if (pattern !== undefined) refuse(`"${pattern}" is a pattern. A rule takes the names of its queues.`);
+    const missing = entry.queues.find((queue) => !named.some(({ archive }) => isAmong(archive, queue)));
     if (missing !== undefined) refuse(`"${missing}" is not archived. List it under "archive" of its vhost.`);
-    const [vhost, another] = named.filter(({ archive }) => entry.queues.every((queue) => archive.includes(queue)));
+    const [vhost, another] = named.filter(({ archive }) => entry.queues.every((queue) => isAmong(archive, queue)));
     if (!vhost) refuse("its queues are in different vhosts. Write one rule for each vhost.");
     if (another) refuse('several vhosts archive its queues. Name one with "vhost".');
     try {

@@ -11,6 +11,9 @@ import type { Config } from "./config.js";
 export interface Vhost {
   name: string;
   broker: BrokerAccess;
+  /** The config's entries, which can be patterns. */
+  configured: { archive: readonly string[]; watch: readonly string[] };
+  /** The queues that are archived now, by name or by a pattern. The service keeps this and `watch` up to date. */
   archive: readonly string[];
   watch: readonly string[];
 }
@@ -28,12 +31,16 @@ export function vhostsOf(config: Config, tls: TlsOptions | undefined, signal: Ab
     const endpoint = clusterEndpoint(urls, own.managementUrl ?? (isSameBroker ? config.managementUrl : undefined));
     const [url = "", ...fallbackUrls] = urls;
     const management = endpoint && new ManagementClient(endpoint, { tls, signal });
-    return { name: parseAddress(url).vhost, broker: { url, fallbackUrls, tls, management }, archive, watch };
+    return { name: parseAddress(url).vhost, broker: { url, fallbackUrls, tls, management }, configured: { archive, watch }, archive: archive.filter(isExact), watch: watch.filter(isExact) };
   });
   const twice = vhosts.find(({ name }, index) => vhosts.findIndex((other) => other.name === name) < index);
   if (twice)
     refuse(`The config has vhost "${twice.name}" twice. Join the entries, or run one service for each broker.`);
   return vhosts;
+}
+
+function isExact(entry: string): boolean {
+  return !entry.includes("*");
 }
 
 function nodesOf(urls: string): URL[] {

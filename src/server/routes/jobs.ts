@@ -225,7 +225,8 @@ export const jobEventRoutes: Routes = (api, parts) => {
           jobsOf(parts, request),
           request.params.id,
           callerOf(parts, request).redactor,
-          whileWanted(reply, parts),
+          // After a reload the client connects again, and so passes the new config's checks.
+          AbortSignal.any([whileWanted(reply, parts), parts.replaced]),
         );
         const stream = Readable.from(events, { objectMode: false });
         reply.type("text/event-stream").header("x-accel-buffering", "no").send(stream);
