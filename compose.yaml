@@ -49,7 +49,8 @@ services:
     ports:
       - 127.0.0.1:8672:8672
     volumes:
-      - ./examples/compose/lazaret.yaml:/etc/lazaret/lazaret.yaml:ro
+      # The folder, so that "docker compose kill --signal HUP lazaret" finds a file that an editor has replaced.
+      - ./examples/compose:/etc/lazaret:ro
       # Where "lazaret discard" keeps its copies.
       - lazaret:/var/lib/lazaret
     depends_on:

@@ -1,5 +1,11 @@
 import type { Model } from "../topology/model/model.js";
-import { frameworksNaming, namedAsDlq, namedAsWait, namedForFailures, sourceQueueOf } from "../topology/model/naming.js";
+import {
+  frameworksNaming,
+  namedAsDlq,
+  namedAsWait,
+  namedForFailures,
+  sourceQueueOf,
+} from "../topology/model/naming.js";
 import { type ModelQueue, routeDoubtOf } from "../topology/model/queue.js";
 import type { QueueRole } from "../topology/model/roles.js";
 
@@ -42,10 +48,20 @@ export function whyNotDlq(model: Model, name: string, consumed: Consumed): strin
     return 'no dead-letter route is sure to reach it, and its name neither ends in "dlq" nor is that of a framework\'s error queue';
   }
   const namesake = sourceQueueOf(name);
-  if (!isRouted && !saysDeadLetters && namesake !== undefined && !hasErrorQueueOfAll(name) && !model.queues.has(namesake)) {
+  if (
+    !isRouted &&
+    !saysDeadLetters &&
+    namesake !== undefined &&
+    !hasErrorQueueOfAll(name) &&
+    !model.queues.has(namesake)
+  ) {
     return "it is named like the error queue of a queue that does not exist";
   }
   if (!saysDeadLetters && consumed.has(name)) return "it has had a consumer, so it may be a work queue";
+  const expiresOnward = queue.settings.messageTtlMs !== undefined && queue.settings.deadLetterExchange !== undefined;
+  if (!saysDeadLetters && (expiresOnward || "x-dead-letter-exchange" in queue.arguments)) {
+    return "it has a dead-letter route of its own, as a work queue or a wait queue does";
+  }
   if (isPublishedTo(model, name)) return "it is bound to an exchange that carries no dead letters, as a work queue is";
   const mayReturnWork = (sender: ModelQueue): boolean =>
     model.role(sender.name) === "wait" ||

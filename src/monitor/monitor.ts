@@ -58,7 +58,11 @@ export class Monitor extends EventEmitter<MonitorEvents> {
     setMaxListeners(0, this.#closing.signal);
     for (const watched of options.vhosts) {
       const reader = new BrokerReader(watched, this.#closing.signal);
-      this.#vhosts.set(reader.vhost, { reader, depths: new DepthTracker(options.config.rules.rate.within), followed: new FollowedQueues(watched.queues) });
+      this.#vhosts.set(reader.vhost, {
+        reader,
+        depths: new DepthTracker(options.config.rules.rate.within),
+        followed: new FollowedQueues(watched.queues),
+      });
     }
   }
 
@@ -177,6 +181,8 @@ export class Monitor extends EventEmitter<MonitorEvents> {
 /** Whether the two have a node in common, whatever their logins. */
 function isSameBroker(one: WatchedVhost, other: WatchedVhost): boolean {
   const nodesOf = (access: WatchedVhost): string[] =>
-    urlsOf(access).map(parseAddress).map(({ hostname, port }) => `${hostname}:${port}`);
+    urlsOf(access)
+      .map(parseAddress)
+      .map(({ hostname, port }) => `${hostname}:${port}`);
   return nodesOf(one).some((node) => nodesOf(other).includes(node));
 }

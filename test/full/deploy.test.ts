@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { cacheFolder, findCached, installOnce } from "../../src/demo/broker/cache.js";
@@ -62,7 +62,10 @@ test("what the Dockerfile's steps make serves and archives, on SQLite and with t
   const { makeSecrets, resolve } = await project();
   await makeSecrets();
   const { environment, volumes } = (await resolve()).lazaret;
-  const mounted = volumes.find(({ target }) => target === environment.LAZARET_CONFIG).source;
+  const mounted = join(
+    volumes.find(({ target }) => target === dirname(environment.LAZARET_CONFIG)).source,
+    basename(environment.LAZARET_CONFIG),
+  );
   writeFileSync(mounted, readFileSync(mounted, "utf8").replace("archive: []", "archive: [orders.dlq]"));
   const image = await buildWithoutEngine(tempFolder(), await condaBin(`nodejs=${baseNode()}`));
 

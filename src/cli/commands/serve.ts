@@ -43,9 +43,8 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
 
     function announce({ url, token }: Pick<Service, "url" | "token">): void {
       // One line, since the program goes on running.
-      if (json) return print(JSON.stringify({ url, token: token ?? null }));
-      print(`Listening on ${url}`);
-      if (token)
+      print(json ? JSON.stringify({ url, token: token ?? null }) : `Listening on ${url}`);
+      if (token && !json)
         print(`Token: ${token}\nIt is an operator's, and is shown only now. "lazaret serve --new-token" replaces it.`);
     }
 

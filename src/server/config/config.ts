@@ -54,8 +54,12 @@ const vhost = z
     /** In place of `name`, for a vhost with a login of its own. */
     url: amqpUrl.optional(),
     managementUrl: managementUrl.optional(),
-    archive: queues.describe("The queues to drain into the archive, which empties them, by name or by a pattern that takes only DLQs."),
-    watch: queues.describe("The queues to follow as DLQs without emptying them, by name or by a pattern that takes only DLQs."),
+    archive: queues.describe(
+      "The queues to drain into the archive, which empties them, by name or by a pattern that takes only DLQs.",
+    ),
+    watch: queues.describe(
+      "The queues to follow as DLQs without emptying them, by name or by a pattern that takes only DLQs.",
+    ),
   })
   .refine(
     ({ name, url }) => name === undefined || url === undefined,

@@ -45,7 +45,9 @@ export function rulesOf(
     }
     const named = vhosts.filter(({ name }) => name === (entry.vhost ?? name));
     if (named.length === 0) refuse(`the config has no vhost "${entry.vhost}".`);
-    const pattern = entry.queues.find((queue) => queue.includes("*") && !named.some(({ archive }) => archive.includes(queue)));
+    const pattern = entry.queues.find(
+      (queue) => queue.includes("*") && !named.some(({ archive }) => archive.includes(queue)),
+    );
     if (pattern !== undefined) refuse(`"${pattern}" is a pattern. A rule takes the names of its queues.`);
     const missing = entry.queues.find((queue) => !named.some(({ archive }) => isAmong(archive, queue)));
     if (missing !== undefined) refuse(`"${missing}" is not archived. List it under "archive" of its vhost.`);

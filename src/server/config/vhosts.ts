@@ -31,7 +31,13 @@ export function vhostsOf(config: Config, tls: TlsOptions | undefined, signal: Ab
     const endpoint = clusterEndpoint(urls, own.managementUrl ?? (isSameBroker ? config.managementUrl : undefined));
     const [url = "", ...fallbackUrls] = urls;
     const management = endpoint && new ManagementClient(endpoint, { tls, signal });
-    return { name: parseAddress(url).vhost, broker: { url, fallbackUrls, tls, management }, configured: { archive, watch }, archive: archive.filter(isExact), watch: watch.filter(isExact) };
+    return {
+      name: parseAddress(url).vhost,
+      broker: { url, fallbackUrls, tls, management },
+      configured: { archive, watch },
+      archive: archive.filter(isExact),
+      watch: watch.filter(isExact),
+    };
   });
   const twice = vhosts.find(({ name }, index) => vhosts.findIndex((other) => other.name === name) < index);
   if (twice)
