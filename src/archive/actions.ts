@@ -1,12 +1,13 @@
 import type { Selectable } from "kysely";
 import type { Archive, Tables, Writing } from "./database.js";
 import { type Place, rowId } from "./letter.js";
+import { type IsVisible, whereVisible } from "./places.js";
 
 /**
  * Who makes a change: a person, a token's name, `cli:<user>`, or `lazaret` for what it does by itself. A `Caller` is
  * one, and brings their reason along.
  */
-export type Actor = string | { name: string; reason?: string };
+export type Actor = string | { name: string; reason?: string; approval?: { id: string; by?: string } };
 
 export function nameOf(actor: Actor): string {
   return typeof actor === "string" ? actor : actor.name;
@@ -60,7 +61,8 @@ const DEFAULT_PAGE = 100;
 /** Call it in the transaction that makes the change. Gives the action's id. */
 export async function recordAction(trx: Writing, action: NewAction): Promise<string> {
   const { actor, kind, vhost = null, queue = null, count = 0, detail = {} } = action;
-  const stored = JSON.stringify({ reason: typeof actor === "string" ? undefined : actor.reason, ...detail });
+  const { reason, approval }: Partial<Exclude<Actor, string>> = typeof actor === "string" ? {} : actor;
+  const stored = JSON.stringify({ reason, approval: approval?.id, approvedBy: approval?.by, ...detail });
   const { id } = await trx
     .insertInto("actions")
     .values({ at: Date.now(), actor: nameOf(actor), kind, vhost, queue, count, detail: stored })
@@ -104,12 +106,14 @@ export async function setActionCount(trx: Writing, actionId: string, count: numb
 
 /** The newest first. With `vhosts`, only the actions in those and the actions that belong to no vhost. */
 export async function listActions(
-  { db }: Archive,
+  archive: Archive,
   { vhost, queue, cursor, limit = DEFAULT_PAGE }: LogQuery = {},
   vhosts?: readonly string[],
+  isVisible?: IsVisible,
 ): Promise<{ actions: Action[]; cursor: string | null }> {
-  let query = db.selectFrom("actions").selectAll().orderBy("id", "desc");
+  let query = archive.db.selectFrom("actions").selectAll().orderBy("id", "desc");
   if (vhosts) query = query.where((eb) => eb("vhost", "is", null).or("vhost", "in", vhosts));
+  if (isVisible) query = query.where(await whereVisible(archive, "actions", isVisible));
   if (vhost !== undefined) query = query.where("vhost", "=", vhost);
   if (queue !== undefined) query = query.where("queue", "=", queue);
   if (cursor !== undefined) query = query.where("id", "<", rowId(cursor));

@@ -10,6 +10,7 @@ import type { Parts } from "./parts.js";
 import { Refusal } from "./refusal.js";
 import type { Routes } from "./route.js";
 import { activityRoutes } from "./routes/activity.js";
+import { approvalRoutes } from "./routes/approvals.js";
 import { auditRoutes } from "./routes/audit.js";
 import { consoleRoutes } from "./routes/console.js";
 import { decodeRoutes } from "./routes/decode.js";
@@ -23,6 +24,7 @@ import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
+import { reportRoutes } from "./routes/reports.js";
 import { ruleRoutes } from "./routes/rules.js";
 import { sessionRoutes } from "./routes/session.js";
 import { stopRoutes } from "./routes/stops.js";
@@ -42,8 +44,10 @@ const ROUTES: readonly Routes[] = [
   editRoutes,
   discardRoutes,
   exportRoutes,
+  reportRoutes,
   jobRoutes,
   jobEventRoutes,
+  approvalRoutes,
   ruleRoutes,
   auditRoutes,
   decodeRoutes,

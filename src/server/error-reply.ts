@@ -1,8 +1,10 @@
 import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from "fastify";
 import { type ErrorCode, LazaretError } from "../errors.js";
+import { AwaitsApproval } from "../operations/approvals/rules.js";
 import { InvalidFilter } from "../operations/filter/invalid-filter.js";
 import { Refusal } from "./refusal.js";
 import { type ApiError, type ApiErrorCode, ERROR_STATUS } from "./schemas/error.js";
+import { approvalOf } from "./views/approval.js";
 
 /** The broker's refusal of our own login is nothing that the caller's token could change, so it is no 401 or 403. */
 const CODES: Partial<Record<ErrorCode, ApiErrorCode>> = {
@@ -14,13 +16,20 @@ const CODES: Partial<Record<ErrorCode, ApiErrorCode>> = {
   UNSAFE: "CONFLICT",
 };
 
-/** Answers every failure in the one form, and keeps the details of an unexpected one for the log. */
+/** Answers every failure in the one form, and keeps the details of an unexpected one for the log. A change that waits is no failure. */
 export function replyWithError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+  if (error instanceof AwaitsApproval) return reply.code(202).send({ approval: approvalOf(error.approval) });
+  const body = errorBodyOf(error, request);
+  const { code } = body.error;
+  if (code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
+  return reply.code(ERROR_STATUS[code]).removeHeader("content-disposition").type("application/json").send(body);
+}
+
+/** The same, for a reply whose status has been sent already. */
+export function errorBodyOf(error: FastifyError, request: FastifyRequest): ApiError {
   const { code, message, field } = refusalOf(error);
   if (code === "UNEXPECTED") request.log.error({ err: error }, "A request failed");
-  if (code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
-  const body: ApiError = { error: { code, message, field } };
-  return reply.code(ERROR_STATUS[code]).removeHeader("content-disposition").type("application/json").send(body);
+  return { error: { code, message, field } };
 }
 
 function refusalOf(error: FastifyError): Refusal {

@@ -71,7 +71,9 @@ test("the graph marks the losing route alone, also on a shared exchange", () => 
 test("names stay text in a diagram", () => {
   const name = '"]\nclick a "b" %%{init}%% <img> `x` | direction TB';
   const diagram = (text: string) =>
-    mermaidOf(modelsOf({ queues: [queue(text, { ...to(text, text) }, { vhost: text })] }).map(graphOf));
+    mermaidOf(
+      modelsOf({ queues: [queue(text, { ...to(text, text) }, { vhost: text })] }).map((model) => graphOf(model)),
+    );
   const skeleton = (text: string) => diagram(text).replace(/"(?:[\w ./-]|#\d+;|<br>|lost:)*"/g, '""');
   expect(skeleton(name)).toBe(skeleton("plain"));
   expect(diagram(name)).not.toContain("direction TB");

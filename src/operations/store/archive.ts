@@ -5,8 +5,9 @@ import { storeCopies } from "../../archive/ingest/ingest.js";
 import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
 import { countLetters, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
 import { letterIds } from "../../archive/pages.js";
+import type { IsVisible } from "../../archive/places.js";
 import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.js";
-import { type Caller, maySee, redactorOn } from "../../auth/caller.js";
+import { type Caller, maySee, redactorOn, visibleTo } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { shellWord } from "../../message/shell-word.js";
@@ -50,7 +51,7 @@ export class ArchiveStore implements Store {
 
   async open(asked: Range): Promise<Source<DeadLetter>> {
     const groups = asked.groups && (await this.#storedGroups(asked));
-    const range = { ...asked, ...this.#place, groups };
+    const range = { ...asked, ...this.#place, groups, isVisible: visibleTo(this.#caller) };
     if (groups?.length === 0) return this.#listed(range, []);
     if (range.ids) return this.#listed(range, range.ids);
     // Counted before the last id is read, so that a letter which arrives between the two is not missed as gone.
@@ -80,8 +81,11 @@ export class ArchiveStore implements Store {
         .filter((each) => maySee(this.#caller, each))
         .slice(0, 10)
         .map((each) => `"${each.queue}" in vhost "${each.vhost}"`);
-      const has = `It has ${known.join(", ")}. The vhost comes from the option "url".`;
-      const nothing = `The archive "${this.#archive.name}" has nothing of "${queue}" in vhost "${vhost}".`;
+      // A service's callers choose a vhost by its name, and need not know where its archive is.
+      const isService = this.#caller.vhosts !== undefined;
+      const has = `It has ${known.join(", ")}.${isService ? "" : ' The vhost comes from the option "url".'}`;
+      const name = isService ? "" : ` "${this.#archive.name}"`;
+      const nothing = `The archive${name} has nothing of "${queue}" in vhost "${vhost}".`;
       return [`${nothing} ${known.length > 0 ? has : "It is empty."}`];
     }
     if (!groups || (await this.count({ groups, state: "any" })) > 0) return [];
@@ -138,7 +142,7 @@ class ArchiveSource implements Source<DeadLetter> {
   readonly total: number;
   shortfall: string | undefined;
   readonly #archive: Archive;
-  readonly #range: Range & Place;
+  readonly #range: Range & Place & { isVisible?: IsVisible };
   readonly #idsAfter: IdsAfter;
   #cursor: string | undefined;
   #given = 0;
@@ -162,7 +166,10 @@ class ArchiveSource implements Source<DeadLetter> {
       this.#given += letters.length;
       if (letters.length === 0) continue;
       if (!this.#range.withHistory) return letters.map(deadLetterOf);
-      return (await withHistories(db, letters)).map((detail) => ({ ...deadLetterOf(detail), detail }));
+      return (await withHistories(db, letters, this.#range.isVisible)).map((detail) => ({
+        ...deadLetterOf(detail),
+        detail,
+      }));
     }
     return [];
   }
