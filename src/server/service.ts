@@ -8,6 +8,7 @@ import { openArchive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
 import { viewerRedactor } from "../auth/mask/redactor.js";
 import { Sessions } from "../auth/sessions.js";
+import { Sso } from "../auth/sso/sso.js";
 import { generatedKey, type TokenHash } from "../auth/tokens.js";
 import { LazaretError, messageOf } from "../errors.js";
 import type { ReplayRule } from "../jobs/rules/rule.js";
@@ -81,10 +82,10 @@ const FIRST_POLL_MS = 3000;
 
 /** Starts everything, whether or not the broker answers. `configSchema.parse` makes a `Config`. */
 export async function startService(config: Config, options: ServiceOptions = {}): Promise<Service> {
-  if (options.newToken && config.tokens.length > 0) {
+  if (options.newToken && (config.tokens.length > 0 || config.sso)) {
     throw new LazaretError(
       "INVALID_INPUT",
-      "--new-token is for a service without tokens of its own. Change LAZARET_TOKEN, or the config's tokens.",
+      "--new-token is for a service without tokens of its own or single sign-on. Change LAZARET_TOKEN, or the config's tokens.",
     );
   }
   const [closing, closed] = [new AbortController(), new AbortController()];
@@ -121,7 +122,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
 
   /** The last step that can fail, or a failure after it would take the token's one showing with it. */
   async function generateToken(next: Generation, renew: boolean): Promise<string | undefined> {
-    if (next.keys.length > 0) return undefined;
+    if (next.keys.length > 0 || next.parts.config.sso) return undefined;
     const { key, token } = await generatedKey(archive, renew);
     next.keys.push(key);
     next.generated = key;
@@ -294,7 +295,8 @@ export function assemble(
     }),
     cold: new ColdStorage(archive, config, formats, masking, log),
     looks: new Looks(closing),
-    sessions: new Sessions(archive, keys),
+    sessions: new Sessions(archive, keys, config.sso),
+    sso: new Sso({ archive, settings: config.sso, closing, redirectUri: () => `${publicUrl()}/` }),
     scans: new ConcurrencyLimit(LIMITS.scans, "scans"),
     viewerRedactor: masking,
   };
