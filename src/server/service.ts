@@ -115,7 +115,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
     // Requests that are under way hold these.
     if (previous) Object.assign(parts, { looks: previous.looks, scans: previous.scans });
     const app = buildApp(parts, log);
-    requests.follow(app, keys);
+    requests.follow(app, parts);
     await app.ready();
     return { parts, app, log, keys, replaced };
   }
@@ -135,7 +135,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
     if (previous) next.parts.monitor.inherit(previous.parts.monitor);
     next.parts.archivers.start(previous?.parts.archivers);
     next.background = runInBackground(next.parts, next.generated, next.log, previous?.background);
-    requests.allowOnly(next.keys);
+    requests.allowOnly(next.parts);
     running = next;
     serving = within(HOLD_REQUESTS_MS, next.background.ready).then(() => running.app);
   }
