@@ -42,6 +42,7 @@ export function lookStore({ messages }: Look): Readable {
 export class Looks {
   readonly #latest = new Map<string, Look>();
   readonly #running = new Map<string, Promise<Look>>();
+  readonly #readings = new Set<Promise<unknown>>();
   readonly #closing: AbortSignal;
 
   constructor(closing: AbortSignal) {
@@ -75,9 +76,15 @@ export class Looks {
     return { look, message: look.messages[Number(index)] ?? gone() };
   }
 
+  /** Has `settled` also wait for a reading of a live queue that is kept as no look. */
+  include<Result>(reading: Promise<Result>): Promise<Result> {
+    this.#readings.add(reading);
+    return reading.finally(() => this.#readings.delete(reading));
+  }
+
   /** Resolves when every message that is held has been given back. */
   async settled(): Promise<void> {
-    await Promise.allSettled(this.#running.values());
+    await Promise.allSettled([...this.#running.values(), ...this.#readings]);
   }
 
   async #take(operations: Operations, { vhost, queue }: Place, limit: number): Promise<Look> {

@@ -42,10 +42,12 @@ export const reportRoutes: Routes = (api, parts) => {
     request.log.info({ actor: caller.name, vhost: vhost.name, queue }, "Looking at a queue");
     const { options } = parts.jobs;
     return streamReport(parts, reply, (controls) =>
-      countedLook(parts.archive, messages, (access) => {
-        const brokers = new Map([...options.brokers].map(([name, broker]) => [name, { ...broker, ...access }]));
-        return read(new Operations({ ...options, brokers }, caller), messages, controls);
-      }),
+      parts.looks.include(
+        countedLook(parts.archive, messages, (access) => {
+          const brokers = new Map([...options.brokers].map(([name, broker]) => [name, { ...broker, ...access }]));
+          return read(new Operations({ ...options, brokers }, caller), messages, controls);
+        }),
+      ),
     );
   }
 
