@@ -143,7 +143,7 @@ export function authorizeChange(caller: Caller, subject: Subject): void {
 /** Fails with FORBIDDEN unless they have the role somewhere. It is no substitute for `authorize`. */
 export function requireRole({ role }: Identity, needed: Role): void {
   if (needed === "operator" && role !== "operator") {
-    throw new LazaretError("FORBIDDEN", "This needs an operator's token, and yours is a viewer's.");
+    throw new LazaretError("FORBIDDEN", 'This needs the role "operator", and yours is "viewer".');
   }
 }
 
