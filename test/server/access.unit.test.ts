@@ -8,6 +8,7 @@ import { caller, service, TOKENS } from "./service.js";
 const PUBLIC = ["GET /healthz", "GET /readyz", "GET /metrics"];
 /** All that a viewer may do besides GET. None of it changes a message. */
 const VIEWERS = ["POST /api/session", "DELETE /api/session", "POST /api/looks", "POST /api/decode"];
+VIEWERS.push(...["peek", "why", "find", "export"].map((command) => `POST /api/reports/${command}`));
 
 async function routesOf({ operator }) {
   const { paths } = await operator.get("/api/openapi.json");

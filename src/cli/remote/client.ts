@@ -29,7 +29,6 @@ const CODES: ReadonlyMap<string, ErrorCode> = new Map([
 const ADVICE: ReadonlyMap<string, string> = new Map([
   ["vhost", 'Choose one with the option "vhost".'],
   ["from", 'Add the option "archived".'],
-  ["reason", 'Give it with the option "reason".'],
 ]);
 
 const refusal = z.object({ code: z.string(), message: z.string(), field: z.string().nullish() });

@@ -2,7 +2,7 @@ import { idsIn } from "../id-ranges.js";
 import { isLookedId } from "../looks.js";
 import { operationsOf, readRequestOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
-import { OPERATOR, type Routes } from "../route.js";
+import { OPERATOR, type Routes, VIEWER } from "../route.js";
 import { awaitsApproval } from "../schemas/approvals.js";
 import { byId, reasonOnly } from "../schemas/fields.js";
 import { LIMITS } from "../schemas/limits.js";
@@ -50,7 +50,7 @@ export const discardRoutes: Routes = (api, parts) => {
   api.get(
     "/api/discards/:id",
     {
-      config: OPERATOR,
+      config: VIEWER,
       schema: {
         operationId: "getDiscard",
         summary: "Who made a discard, and of how many messages",
