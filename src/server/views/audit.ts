@@ -22,5 +22,8 @@ export function visibleAudit(whole: VhostAudit, model: Model, caller: Caller): V
       const fix = "# The script is shown only with a role on every queue of the vhost.";
       return { ...finding, message: clean(finding.message), fixSummary: clean(finding.fixSummary), fix };
     });
-  return { findings, summary, notes: whole.notes.map(clean), graph: graphOf(model, isShown) };
+  const { nodes, edges } = graphOf(model, isShown);
+  // A routing key is often the name of the queue that it leads to.
+  const shownEdges = edges.map((edge) => ({ ...edge, label: clean(edge.label) }));
+  return { findings, summary, notes: whole.notes.map(clean), graph: { nodes, edges: shownEdges } };
 }
