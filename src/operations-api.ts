@@ -4,6 +4,7 @@ import { parseNodes, urlsOf } from "./amqp/nodes.js";
 import { openArchive } from "./archive/database.js";
 import { type AuditReport, audit } from "./audit/audit.js";
 import { compileSilences } from "./audit/silence.js";
+import { parseReason } from "./auth/reason.js";
 import { LazaretError } from "./errors.js";
 import { operationsWithArchive } from "./jobs/foreground.js";
 import { ManagementClient } from "./management/client.js";
@@ -13,12 +14,13 @@ import type { DiscardReport } from "./operations/discard.js";
 import type { ExportReport } from "./operations/export.js";
 import type { Selection } from "./operations/filter/filter.js";
 import { readModels } from "./operations/list.js";
-import { type MessageRequest, Operations } from "./operations/operations.js";
+import { type MessageRequest, type Operations, operationsOn } from "./operations/operations.js";
 import type { PeekReport } from "./operations/peek.js";
 import type { ReplayReport } from "./operations/replay/report.js";
 import type { ReplayOptions } from "./operations/replay/request.js";
 import type { Controls } from "./operations/select.js";
 import { ExportFile } from "./queue/export-file.js";
+import type { SharedConfig } from "./server/config/formats.js";
 
 // The package's entry point `lazaret/operations`. All that it exports is a contract.
 
@@ -32,7 +34,7 @@ export interface OpenOperationsOptions {
   tls?: TlsOptions;
   /** An archive that exists: a SQLite file or a `postgres://` URL. Changes are then written to its action log. */
   db?: string;
-  /** The path of the service's config. Only `dialects` and `bodies` are read from it. */
+  /** The path of the service's config. Only `dialects`, `bodies` and `requireReason` are read from it. */
   config?: string;
   /** Who the action log says did it. Default: `program`. */
   actor?: string;
@@ -53,17 +55,22 @@ export interface PeekOptions extends MessageOptions {
   onMessage?(message: Shown): void | Promise<void>;
 }
 
-export interface ReplayMessagesOptions extends MessageOptions, Omit<ReplayOptions, "roomTimeoutMs"> {
+interface LoggedOptions extends MessageOptions {
+  /** Why, for the action log. The config can require it for a replay or a discard. */
+  reason?: string;
+}
+
+export interface ReplayMessagesOptions extends LoggedOptions, Omit<ReplayOptions, "roomTimeoutMs"> {
   /** Report what would be replayed, and send nothing. */
   dryRun?: boolean;
 }
 
-export interface ExportOptions extends MessageOptions {
+export interface ExportOptions extends LoggedOptions {
   /** A new file, which only its owner can read. One that exists is never overwritten. */
   out: string;
 }
 
-export interface DiscardOptions extends MessageOptions {
+export interface DiscardOptions extends LoggedOptions {
   /** A new file for the copy. A discard from a live queue needs it. */
   out?: string;
 }
@@ -95,18 +102,15 @@ export async function openOperations(options: OpenOperationsOptions): Promise<De
   const { vhost } = parseAddress(nodes.url);
   const endpoint = clusterEndpoint(urlsOf(nodes), options.managementUrl);
   const management = endpoint && new ManagementClient(endpoint, { tls });
-  const brokers = new Map([
-    [vhost, { ...nodes, tls, management, keep: options.keep === false ? (false as const) : undefined }],
-  ]);
-  const caller = { name: actor, role: "operator" } as const;
-  const formats =
-    config === undefined
-      ? undefined
-      : await (await import("./server/config/formats.js")).readFormats(config, process.env);
+  const broker = { ...nodes, tls, management, keep: options.keep === false ? (false as const) : undefined };
+  const { formats, requireReason }: Partial<SharedConfig> =
+    config === undefined ? {} : await (await import("./server/config/formats.js")).readSharedConfig(config, process.env);
   const archive = db === undefined ? undefined : await openArchive(db, { create: false });
-  const operations = archive
-    ? await operationsWithArchive(archive, brokers, caller, formats)
-    : new Operations({ brokers, formats }, caller);
+
+  async function operationsFor(reason?: string): Promise<Operations> {
+    const caller = { name: actor, role: "operator", reason: parseReason(reason), requireReason } as const;
+    return archive ? operationsWithArchive(archive, broker, caller, formats) : operationsOn(broker, caller, { formats });
+  }
 
   function requestOf(given: MessageOptions, own: readonly string[]): MessageRequest {
     checkKeys(given, [...SHARED, ...own]);
@@ -121,7 +125,7 @@ export async function openOperations(options: OpenOperationsOptions): Promise<De
   return {
     async peek(given) {
       const { signal, onProgress, onMessage } = given;
-      return operations.peek(requestOf(given, ["onMessage"]), {
+      return (await operationsFor()).peek(requestOf(given, ["onMessage"]), {
         signal,
         onProgress,
         async onMessages(batch) {
@@ -133,7 +137,7 @@ export async function openOperations(options: OpenOperationsOptions): Promise<De
     async replay(given) {
       const { signal, onProgress, dryRun, to, canary, canaryWaitMs, rate, maxDeaths, allowKeyChange, editBody } = given;
       const request = {
-        ...requestOf(given, REPLAY),
+        ...requestOf(given, [...REPLAY, "reason"]),
         to,
         canary,
         canaryWaitMs,
@@ -142,6 +146,7 @@ export async function openOperations(options: OpenOperationsOptions): Promise<De
         allowKeyChange,
         editBody,
       };
+      const operations = await operationsFor(given.reason);
       if (!dryRun) return operations.replay(request, { signal, onProgress });
       const planned = await operations.planReplay(request, { signal, onProgress });
       await planned.close();
@@ -150,14 +155,16 @@ export async function openOperations(options: OpenOperationsOptions): Promise<De
 
     async discard(given) {
       const { signal, onProgress, out } = given;
-      const request = requestOf(given, ["out"]);
+      const request = requestOf(given, ["out", "reason"]);
+      const operations = await operationsFor(given.reason);
       const copy = out === undefined ? undefined : await ExportFile.create(out);
       return operations.discard(request, { signal, onProgress, copy }).finally(() => copy?.close());
     },
 
     async export(given) {
       const { signal, onProgress, out } = given;
-      const request = requestOf(given, ["out"]);
+      const request = requestOf(given, ["out", "reason"]);
+      const operations = await operationsFor(given.reason);
       const file = await ExportFile.create(out);
       let report: ExportReport | undefined;
       try {

@@ -55,18 +55,37 @@ export interface Paging {
 
 export type LogQuery = Paging & Partial<Place>;
 
+/** An entry must meet every condition that is given. */
+export interface ActionQuery extends LogQuery {
+  actor?: string;
+  kind?: string;
+  /** At this time or later. */
+  since?: number;
+  /** Before this time. */
+  until?: number;
+}
+
 const DEFAULT_PAGE = 100;
 
 /** Call it in the transaction that makes the change. Gives the action's id. */
 export async function recordAction(trx: Writing, action: NewAction): Promise<string> {
-  const { actor, kind, vhost = null, queue = null, count = 0, detail = {} } = action;
-  const stored = JSON.stringify({ reason: typeof actor === "string" ? undefined : actor.reason, ...detail });
+  const { actor, kind, vhost = null, queue = null, count = 0 } = action;
   const { id } = await trx
     .insertInto("actions")
-    .values({ at: Date.now(), actor: nameOf(actor), kind, vhost, queue, count, detail: stored })
+    .values({ at: Date.now(), actor: nameOf(actor), kind, vhost, queue, count, detail: storedDetail(action) })
     .returning("id")
     .executeTakeFirstOrThrow();
   return String(id);
+}
+
+/** Gives an entry its final count and detail. */
+export async function completeAction(trx: Writing, id: string, action: NewAction): Promise<void> {
+  const values = { count: action.count ?? 0, detail: storedDetail(action) };
+  await trx.updateTable("actions").set(values).where("id", "=", rowId(id)).execute();
+}
+
+function storedDetail({ actor, detail }: NewAction): string {
+  return JSON.stringify({ reason: typeof actor === "string" ? undefined : actor.reason, ...detail });
 }
 
 /** Adds to the history of at most 10,000 letters, and to the count of the action. */
@@ -105,13 +124,17 @@ export async function setActionCount(trx: Writing, actionId: string, count: numb
 /** The newest first. With `vhosts`, only the actions in those and the actions that belong to no vhost. */
 export async function listActions(
   { db }: Archive,
-  { vhost, queue, cursor, limit = DEFAULT_PAGE }: LogQuery = {},
+  { vhost, queue, actor, kind, since, until, cursor, limit = DEFAULT_PAGE }: ActionQuery = {},
   vhosts?: readonly string[],
 ): Promise<{ actions: Action[]; cursor: string | null }> {
   let query = db.selectFrom("actions").selectAll().orderBy("id", "desc");
   if (vhosts) query = query.where((eb) => eb("vhost", "is", null).or("vhost", "in", vhosts));
   if (vhost !== undefined) query = query.where("vhost", "=", vhost);
   if (queue !== undefined) query = query.where("queue", "=", queue);
+  if (actor !== undefined) query = query.where("actor", "=", actor);
+  if (kind !== undefined) query = query.where("kind", "=", kind);
+  if (since !== undefined) query = query.where("at", ">=", since);
+  if (until !== undefined) query = query.where("at", "<", until);
   if (cursor !== undefined) query = query.where("id", "<", rowId(cursor));
   const rows = await query.limit(limit + 1).execute();
   return { actions: rows.slice(0, limit).map(actionOf), cursor: cursorAfter(rows, limit) };

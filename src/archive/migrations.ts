@@ -69,6 +69,7 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
   },
   "0007": {
     async up(db) {
+      await createTables(db, "group_notes");
       await index(db, "actions", "actor", ["actor", "id"]).execute();
     },
   },

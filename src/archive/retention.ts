@@ -3,6 +3,7 @@ import { recordAction, recordEvents } from "./actions.js";
 import { type ColdDestination, isHeldBy } from "./cold.js";
 import type { Archive, Writing } from "./database.js";
 import { LETTER_STATES } from "./letter.js";
+import { removeOldNotes } from "./notes.js";
 import { HOUR_MS, startOf, summarizeQueues } from "./overview.js";
 import { addToGroups, tally } from "./states.js";
 
@@ -12,7 +13,7 @@ export interface Retention {
   closedMs?: number;
   /** An open letter, from when it was archived. This destroys messages that nobody has dealt with. */
   openMs?: number;
-  /** An entry of the action log, once none of its letters is left. */
+  /** An entry of the action log or the note of a group, once none of its letters is left. */
   logMs?: number;
   /** Cold stores. A letter stays, however old, until each of them has confirmed that it holds a copy. */
   copiedTo?: readonly ColdDestination[];
@@ -82,6 +83,7 @@ export async function applyRetention(
       .where("at", "<=", now - logMs)
       .execute();
     for (const { id } of old) await inSteps((trx) => forget(trx, id));
+    await archive.write((trx) => removeOldNotes(trx, now - logMs));
   }
   await inSteps(async (trx) => {
     const old = trx

@@ -76,6 +76,9 @@ export const COLUMNS = {
   /** Letters by the minute in which they were archived. */
   arrivals: { vhost: TEXT, queue: TEXT, minute: INTEGER, count: INTEGER },
 
+  /** What a person wrote on a failure group. It outlives the group's letters, since the failure can come back. */
+  group_notes: { vhost: TEXT, queue: TEXT, group_id: TEXT, text: TEXT, actor: TEXT, at: INTEGER },
+
   actions: {
     id: SERIAL_KEY,
     at: INTEGER,
@@ -226,6 +229,7 @@ export const COLUMNS = {
 export const COMPOSITE_KEYS: { [Name in keyof Tables]?: (keyof Tables[Name] & string)[] } = {
   letter_groups: ["vhost", "queue", "group_id"],
   group_hours: ["vhost", "queue", "group_id", "hour"],
+  group_notes: ["vhost", "queue", "group_id"],
   arrivals: ["vhost", "queue", "minute"],
   job_items: ["job_id", "position"],
   depth_samples: ["step", "vhost", "queue", "at"],

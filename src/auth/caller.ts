@@ -5,7 +5,7 @@ import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Group } from "../message/group.js";
 import type { WireMessage } from "../message/message.js";
 import type { MaskedMessage } from "./mask/mask.js";
-import { needsReason } from "./reason.js";
+import { ReasonRequired } from "./reason.js";
 import { covers, type Scope, type Subject } from "./scope.js";
 
 /** A viewer may read. An operator may also replay, edit and discard. */
@@ -129,10 +129,13 @@ export function authorize(caller: Caller, needed: Role, subject: Subject): void 
  */
 export function authorizeChange(caller: Caller, subject: Subject): void {
   authorize(caller, "operator", subject);
-  if (caller.reason !== undefined || !needsReason(caller.requireReason ?? [], subject)) return;
-  const what = typeof subject.queue === "string" ? `"${subject.queue}"` : `vhost "${subject.vhost}"`;
-  const advice = 'Nothing was changed. Give one with the option "reason".';
-  throw new LazaretError("INVALID_INPUT", `A change to ${what} needs a reason for the action log. ${advice}`);
+  if (lacksReason(caller, subject)) throw new ReasonRequired(subject);
+}
+
+/** Whether the config wants a reason that the caller has not given. A change to a vhost can reach any queue of it. */
+export function lacksReason({ reason, requireReason = [] }: Caller, subject: Subject): boolean {
+  const isQueue = typeof subject.queue === "string";
+  return reason === undefined && requireReason.some((scope) => covers(isQueue ? scope : { vhosts: scope.vhosts }, subject));
 }
 
 /** Fails with FORBIDDEN unless they have the role somewhere. It is no substitute for `authorize`. */

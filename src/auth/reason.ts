@@ -1,7 +1,16 @@
 import { LazaretError } from "../errors.js";
-import { covers, type Scope, type Subject } from "./scope.js";
+import type { Subject } from "./scope.js";
 
 export const MAX_REASON_CHARS = 1000;
+
+/** The refusal of a change for want of a reason. */
+export class ReasonRequired extends LazaretError {
+  constructor({ vhost, queue }: Subject) {
+    const what = typeof queue === "string" ? `"${queue}"` : `vhost "${vhost}"`;
+    const advice = 'Nothing was changed. Give one with the option "reason".';
+    super("INVALID_INPUT", `A change to ${what} needs a reason for the action log. ${advice}`);
+  }
+}
 
 /** A reason as the action log keeps it. One that is blank counts as none. */
 export function parseReason(given: unknown): string | undefined {
@@ -11,10 +20,4 @@ export function parseReason(given: unknown): string | undefined {
     "INVALID_INPUT",
     `The option "reason" takes a text of at most ${MAX_REASON_CHARS} characters.`,
   );
-}
-
-/** Whether the config wants a reason for a change to the subject. A change to a whole vhost can reach any queue of it. */
-export function needsReason(requireReason: readonly Scope[], subject: Subject): boolean {
-  const isQueue = typeof subject.queue === "string";
-  return requireReason.some((scope) => covers(isQueue ? scope : { vhosts: scope.vhosts }, subject));
 }

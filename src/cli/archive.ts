@@ -3,13 +3,21 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseAddress } from "../amqp/address.js";
 import type { Archive, OpenOptions } from "../archive/database.js";
 import { LETTER_STATES } from "../archive/letter.js";
+import type { Caller } from "../auth/caller.js";
+import { parseReason } from "../auth/reason.js";
 import { LazaretError } from "../errors.js";
 import type { Selection } from "../operations/filter/filter.js";
 import type { MessageRequest, Operations } from "../operations/operations.js";
 import type { CommandContext } from "./context.js";
-import { type FormatOptions, formatsOf } from "./formats.js";
+import { type FormatOptions, sharedConfigOf } from "./formats.js";
 
-export interface ArchiveOptions extends FormatOptions {
+export interface LogOptions extends FormatOptions {
+  reason?: string;
+  /** The archive whose action log takes what is done to a live queue. */
+  log?: string;
+}
+
+export interface ArchiveOptions extends LogOptions {
   archived?: boolean;
   db: string;
   state?: MessageRequest["state"];
@@ -19,6 +27,16 @@ export function dbOption(): Option {
   return new Option("--db <db>", "the archive: a SQLite file or a postgres:// URL")
     .env("LAZARET_DB")
     .default("lazaret.db");
+}
+
+export function reasonOption(): Option {
+  return new Option("--reason <text>", "why, for the action log");
+}
+
+/** `--reason` and `--log`, for a command that can work on a live queue. */
+export function addLogOptions(command: Command): Command {
+  const log = new Option("--log <db>", "on a live queue: write this to the action log of that archive");
+  return command.addOption(reasonOption()).addOption(log.conflicts("archived"));
 }
 
 /** `--resume`, which can be given more than once. */
@@ -59,19 +77,18 @@ export async function withArchive<T>(
   return work(archive).finally(() => archive.close());
 }
 
-/** Gives `work` the operations on the broker of the command line and, with `--archived`, on its archive. */
+/** Gives `work` the operations on the broker of the command line and, with `--archived` or `--log`, on its archive. */
 export async function withOperations<T>(
   context: CommandContext,
-  { archived, db = "", config }: Partial<ArchiveOptions>,
+  options: Partial<ArchiveOptions>,
   work: (operations: Operations) => Promise<T>,
 ): Promise<T> {
-  const brokers = new Map([[parseAddress(context.url).vhost, context]]);
-  const caller = { name: cliActor(), role: "operator" } as const;
-  const formats = await formatsOf({ config });
-  if (!archived)
-    return work(new (await import("../operations/operations.js")).Operations({ brokers, formats }, caller));
+  const { formats, requireReason } = await sharedConfigOf(options);
+  const caller = cliCaller(options.reason, requireReason);
+  const db = options.archived ? (options.db ?? "") : options.log;
+  if (db === undefined) return work((await import("../operations/operations.js")).operationsOn(context, caller, { formats }));
   const { operationsWithArchive } = await import("../jobs/foreground.js");
-  return withArchive(db, async (archive) => work(await operationsWithArchive(archive, brokers, caller, formats)));
+  return withArchive(db, async (archive) => work(await operationsWithArchive(archive, context, caller, formats)));
 }
 
 /** The messages that a command line is about. The vhost is that of the broker's URL. */
@@ -84,8 +101,13 @@ export function requestOf(
   return { vhost: parseAddress(url).vhost, queue, from: archived ? "archive" : "queue", state, selection };
 }
 
+/** Whoever runs a command is an operator on every queue. */
+export function cliCaller(reason: string | undefined, requireReason: Caller["requireReason"]): Caller {
+  return { name: cliActor(), role: "operator", reason: parseReason(reason), requireReason };
+}
+
 /** Who the action log says did it. */
-export function cliActor(): string {
+function cliActor(): string {
   try {
     return `cli:${userInfo().username}`;
   } catch {

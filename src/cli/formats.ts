@@ -1,5 +1,6 @@
 import { Option } from "commander";
-import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
+import { NO_FORMATS } from "../message/formats.js";
+import type { SharedConfig } from "../server/config/formats.js";
 
 /** As commander gives it. */
 export interface FormatOptions {
@@ -8,11 +9,15 @@ export interface FormatOptions {
 
 /** `--config`, for a command that reads messages. */
 export function configOption(): Option {
-  return new Option("--config <file>", "the service's config, of which only dialects and bodies are read");
+  return new Option("--config <file>", "the service's config, of which only dialects, bodies and requireReason are read");
 }
 
 /** The config's code is loaded only when there is a file, which keeps the CLI quick to start. */
-export async function formatsOf({ config }: FormatOptions): Promise<MessageFormats> {
-  if (config === undefined) return NO_FORMATS;
-  return (await import("../server/config/formats.js")).readFormats(config, process.env);
+export async function sharedConfigOf({ config }: FormatOptions): Promise<SharedConfig> {
+  if (config === undefined) return { formats: NO_FORMATS, requireReason: [] };
+  return (await import("../server/config/formats.js")).readSharedConfig(config, process.env);
+}
+
+export async function formatsOf(options: FormatOptions): Promise<SharedConfig["formats"]> {
+  return (await sharedConfigOf(options)).formats;
 }

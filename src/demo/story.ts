@@ -3,7 +3,7 @@ import { LAZARET } from "../auth/caller.js";
 import type { Handler } from "../consumer/handler.js";
 import { type Failure, readFailure } from "../message/failure.js";
 import type { WireMessage } from "../message/message.js";
-import { Operations } from "../operations/operations.js";
+import { operationsOn } from "../operations/operations.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
 import { deadLetterQueueOf } from "../topology/names.js";
 import { Condition } from "../waiting.js";
@@ -57,7 +57,7 @@ export async function tellStory(
   say("4. The TypeError is a bug: gift cards have no address. The handler is now fixed.");
   const selection = { where: 'failure.errorType == "TypeError"' };
   const { vhost } = parseAddress(broker.url);
-  const operations = new Operations({ brokers: new Map([[vhost, broker]]) }, LAZARET);
+  const operations = operationsOn(broker, LAZARET);
   const { replayed, reasons } = await operations.replay({ vhost, queue: dlq, from: "queue", selection }, { signal });
   await untilFinished(published.length + replayed);
   say(`5. Replayed those ${replayed} to ${queue.name}. The malformed ones stay parked.`);

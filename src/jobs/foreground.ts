@@ -3,8 +3,8 @@ import { authorizeChange, type Caller } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 import type { MessageFormats } from "../message/formats.js";
 import {
-  Operations,
-  type OperationsContext,
+  type Operations,
+  operationsOn,
   type PlannedReplay,
   type ReplayRequest,
   withReplayState,
@@ -13,6 +13,7 @@ import { checkFewGroups } from "../operations/replay/canaries.js";
 import type { ReplayControls } from "../operations/replay/engine.js";
 import { INTERRUPTED, type ReplayReport } from "../operations/replay/report.js";
 import type { ReplayPace } from "../operations/replay/request.js";
+import type { BrokerAccess } from "../queue/session.js";
 import { changeRecord, readRecord } from "./job.js";
 import { LEASE_MS, recoverJobs } from "./lease.js";
 import { removeJob, removeOldJobs } from "./remove.js";
@@ -22,21 +23,13 @@ import { work } from "./worker.js";
 /** The operations of a command or a program that has an archive. Its replays from there are jobs that it runs itself. */
 export async function operationsWithArchive(
   archive: Archive,
-  brokers: OperationsContext["brokers"],
+  broker: BrokerAccess,
   caller: Caller,
   formats?: MessageFormats,
 ): Promise<Operations> {
   // No service may be running to free the letters of a replay that was killed.
   await recoverJobs(archive);
-  const operations: Operations = new Operations(
-    {
-      brokers,
-      archive,
-      formats,
-      planJob: (request, controls) => planJob(archive, operations, caller, request, controls),
-    },
-    caller,
-  );
+  const operations: Operations = operationsOn(broker, caller, { archive, formats, planJob: (request, controls) => planJob(archive, operations, caller, request, controls) });
   return operations;
 }
 

@@ -1,7 +1,7 @@
 import { parseAddress } from "../amqp/address.js";
 import type { Archive } from "../archive/database.js";
 import { LAZARET, type Redactor } from "../auth/caller.js";
-import { Operations } from "../operations/operations.js";
+import { operationsOn } from "../operations/operations.js";
 import type { BrokerAccess } from "../queue/session.js";
 import { unlessAborted, within } from "../waiting.js";
 import { type TopFailure, topFailureOf } from "./snapshot.js";
@@ -20,10 +20,7 @@ export async function lookAt(
   closing: AbortSignal,
 ): Promise<TopFailure | null> {
   const { vhost } = parseAddress(broker.url);
-  const operations = new Operations(
-    { brokers: new Map([[vhost, broker]]), archive, formats: broker.formats },
-    { ...LAZARET, redactor },
-  );
+  const operations = operationsOn(broker, { ...LAZARET, redactor }, { archive, formats: broker.formats });
   const signal = AbortSignal.any([closing, AbortSignal.timeout(LOOK_TIMEOUT_MS)]);
   const looking = operations.look({ vhost, queue, from: "queue", selection: { limit: LOOK_AT_MOST } }, { signal });
   const { groups, scanned } = await unlessAborted(signal, looking).finally(() => within(ENDING_MS, looking));

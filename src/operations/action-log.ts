@@ -1,7 +1,7 @@
 import {
   type Action,
   getAction,
-  type LogQuery,
+  type ActionQuery,
   lettersOfAction,
   listActions,
   type Paging,
@@ -22,7 +22,7 @@ export class ActionLog {
   }
 
   /** The newest first. */
-  async list(query: LogQuery): ReturnType<typeof listActions> {
+  async list(query: ActionQuery): ReturnType<typeof listActions> {
     const page = await listActions(this.#archive, query, this.#caller.vhosts);
     for (const action of page.actions) {
       if (action.kind === "discard") action.restored = await countRestored(this.#archive, action);

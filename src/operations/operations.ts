@@ -1,4 +1,5 @@
-import { recordAction } from "../archive/actions.js";
+import { parseAddress } from "../amqp/address.js";
+import { type Note, setNote } from "../archive/notes.js";
 import type { Archive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
 import type { Unarchived } from "../archive/samples.js";
@@ -18,6 +19,7 @@ import { type FindRequest, type FindStep, find } from "./find.js";
 import type { CheckedInput } from "./import/check.js";
 import { type ImportOptions, type ImportReport, importMessages } from "./import/import.js";
 import { Letters } from "./letters.js";
+import { LogEntry, withEntries } from "./log-entry.js";
 import { countedLook } from "./look.js";
 import {
   type Page,
@@ -169,16 +171,21 @@ export class Operations {
     return queues?.filter((queue) => maySee(this.#caller, queue)) ?? null;
   }
 
+  /** An export without masks is in the action log before its first line is written. */
   async export(request: MessageRequest | ReadRequest, sink: Sink, controls: Controls = {}): Promise<ExportReport> {
     const filter = await this.#filter("viewer", request);
     const { from = "archive" } = request;
-    if (typeof from === "object")
-      return exportMessages({ ...request, ...from, formats: this.formats }, filter, sink, controls);
-    return this.#withStore("export", { ...request, from }, async (store) => {
-      const report = await exportMessages(store, filter, sink, controls);
-      // Whoever exports and then purges has to know, even where nothing points to another reader.
-      if (store instanceof QueueStore && store.mayHaveMissedHeld) report.warnings.unshift(unknownIfHeld(store.queue));
-      return report;
+    const entry = this.#entry("export", request, from === "archive" ? from : "queue");
+    const logged = redactorOn(this.#caller, request)?.masks ? sink : entry.before(sink);
+    return withEntries([entry], () => {
+      if (typeof from === "object")
+        return exportMessages({ ...request, ...from, formats: this.formats }, filter, logged, controls);
+      return this.#withStore("export", { ...request, from }, async (store) => {
+        const report = await exportMessages(store, filter, logged, controls);
+        // Whoever exports and then purges has to know, even where nothing points to another reader.
+        if (store instanceof QueueStore && store.mayHaveMissedHeld) report.warnings.unshift(unknownIfHeld(store.queue));
+        return report;
+      });
     });
   }
 
@@ -225,12 +232,16 @@ export class Operations {
     // Only a plan shows in time that a group's id covers two different failures.
     const planned = plan ?? (filter.range.groups && (await this.planDiscard(request, controls)));
     return this.#withStore("discard", request, async (store) => {
-      const report = await (planned
-        ? discardPlanned(store, planned, request.state, copy, controls)
-        : discard(store, filter, copy, controls));
-      if (store.kind === "archive") return { ...report, actionId: (store as ArchiveStore).changed.actionId };
-      await this.#log("discard-from-queue", request, report.discarded);
-      return report;
+      const remove = (sink: Sink | undefined): Promise<DiscardReport> =>
+        planned ? discardPlanned(store, planned, request.state, sink, controls) : discard(store, filter, sink, controls);
+      if (store.kind === "archive") return { ...(await remove(copy)), actionId: (store as ArchiveStore).changed.actionId };
+      // Nothing leaves the queue before its copy is written.
+      const entry = this.#entry("discard-from-queue", request, "queue");
+      return withEntries([entry], async () => {
+        const report = await remove(copy && entry.before(copy));
+        entry.count = report.discarded;
+        return report;
+      });
     });
   }
 
@@ -299,7 +310,35 @@ export class Operations {
   import(vhost: string, checked: CheckedInput, options: ImportOptions, controls: Controls = {}): Promise<ImportReport> {
     authorize(this.#caller, "operator", { vhost });
     if (options.to !== undefined) checkQueueName(options.to);
-    return this.#withSession("import", vhost, {}, (session) => importMessages(session, checked, options, controls));
+    const changed = options.dryRun ? [] : options.to === undefined ? checked.queues : [options.to];
+    for (const queue of changed) this.checkChange({ vhost, queue });
+    const entries = changed.map((queue) => this.#entry("import", { vhost, queue }, "file"));
+    return withEntries(entries, () =>
+      this.#withSession("import", vhost, {}, async (session) => {
+        for (const entry of entries) await entry.begin();
+        const report = await importMessages(session, checked, options, controls);
+        for (const entry of entries) {
+          entry.count = report.queues.find(({ queue }) => queue === entry.action.queue)?.imported ?? 0;
+        }
+        return report;
+      }),
+    );
+  }
+
+  /** Gives a failure group a note, in place of any that it has. An empty text removes it. */
+  async setNote(request: Pick<ReadRequest, "vhost" | "queue" | "from">, group: string, text: string, signal: AbortSignal): Promise<Note | undefined> {
+    this.checkChange(request);
+    const { vhost, queue, from } = request;
+    const first: ReadRequest = { vhost, queue, from, state: "any", selection: { group: [group], limit: 1 }, allowsEmptyGroup: true };
+    if (text !== "" && (await this.page(first, signal)).messages.length === 0) {
+      throw new LazaretError("NOT_FOUND", `No message of "${queue}" is in group ${group}, so it cannot have a note.`);
+    }
+    return setNote(this.#archive, { vhost, queue }, group, text, this.#caller);
+  }
+
+  /** Fails as a change to this queue would for want of a role or a reason. Call it before asking a person to agree. */
+  checkChange(place: Place): void {
+    authorizeChange(this.#caller, place);
   }
 
   /** Single letters of the archive. */
@@ -362,20 +401,30 @@ export class Operations {
   ): Promise<ReplayReport> {
     authorizeChange(this.#caller, request);
     const { counts } = journal.tally;
-    const report = await this.withEngine(request, journal, controls, (engine) =>
-      work(engine).catch((error: unknown) => {
-        throw withReplayState(error, `"${request.queue}"`, counts.replayed);
+    const entry = this.#entry("replay", request, "queue");
+    return withEntries([entry], () =>
+      this.withEngine(request, journal, controls, async (engine) => {
+        await entry.begin();
+        try {
+          return await work(engine);
+        } catch (error) {
+          throw withReplayState(error, `"${request.queue}"`, counts.replayed);
+        } finally {
+          entry.count = counts.replayed;
+        }
       }),
     );
-    await this.#log("replay", request, counts.replayed);
-    return report;
   }
 
-  /** For a change to a live queue. The archive's own changes are logged in the transactions that make them. */
-  async #log(kind: string, { vhost, queue }: Place, count: number): Promise<void> {
-    const action = { actor: this.#caller, kind, vhost, queue, count, detail: { from: "queue" } };
-    if (count > 0) await this.#context.archive?.write((trx) => recordAction(trx, action));
+  /** The archive's own changes need none: they are logged in the transactions that make them. */
+  #entry(kind: string, { vhost, queue }: Place, from: "archive" | "queue" | "file"): LogEntry {
+    return new LogEntry(this.#context.archive, { actor: this.#caller, kind, vhost, queue, detail: { from } });
   }
+}
+
+/** The operations on the one vhost that `broker` names. */
+export function operationsOn(broker: BrokerAccess, caller: Caller, context: Omit<OperationsContext, "brokers"> = {}): Operations {
+  return new Operations({ ...context, brokers: new Map([[parseAddress(broker.url).vhost, broker]]) }, caller);
 }
 
 /** Adds to the error of an outage where the replay stands. `place` is where its messages come from. */

@@ -1,3 +1,4 @@
+import { ReasonRequired } from "../auth/reason.js";
 import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from "fastify";
 import { type ErrorCode, LazaretError } from "../errors.js";
 import { InvalidFilter } from "../operations/filter/invalid-filter.js";
@@ -26,6 +27,7 @@ export function replyWithError(error: FastifyError, request: FastifyRequest, rep
 function refusalOf(error: FastifyError): Refusal {
   if (error instanceof Refusal) return error;
   if (error instanceof InvalidFilter) return new Refusal("INVALID_INPUT", error.message, error.field);
+  if (error instanceof ReasonRequired) return new Refusal("INVALID_INPUT", error.message, "reason");
   if (error instanceof LazaretError) return new Refusal(CODES[error.code] ?? "BROKER_ERROR", error.message);
   if (error.name === "AbortError")
     return new Refusal("UNREACHABLE", "The service is stopping. Try again when it is back.");

@@ -51,7 +51,7 @@ export type RequestCaller = Caller & Required<Pick<Caller, "vhosts" | "redactor"
 /** Who has made a request. They see the service's own vhosts, and masks apply where they are no operator. */
 export function callerOf({ config, vhosts, formats, viewerRedactor }: Parts, request: FastifyRequest): RequestCaller {
   const { caller } = request;
-  const input = (request.method === "DELETE" ? request.query : request.body) as { reason?: unknown } | null | undefined;
+  const input = (["GET", "DELETE"].includes(request.method) ? request.query : request.body) as { reason?: unknown } | null | undefined;
   const { name, role, grants } = caller;
   const operatorRedactor = unmasked(formats);
   const redactor = grantsOf(caller).every((grant) => grant.role === "operator") ? operatorRedactor : viewerRedactor;

@@ -1,3 +1,4 @@
+import { type Caller, LAZARET } from "../auth/caller.js";
 import { setMaxListeners } from "node:events";
 import { createRequire } from "node:module";
 import { type AddressInfo, isIPv6 } from "node:net";
@@ -39,7 +40,7 @@ export interface ServiceOptions {
   /** Replace the generated token. */
   newToken?: boolean;
   /** The stops to resume at the start, and who the action log says did it. */
-  resume?: { ids: readonly string[]; actor: string };
+  resume?: { ids: readonly string[]; actor: Caller };
   /** Where the log's JSON lines go. Default: standard error. */
   log?: DestinationStream;
 }
@@ -92,7 +93,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
   let generated: { key: TokenHash; token?: string } | undefined;
   try {
     url = await listen(app, config);
-    const { ids = [], actor = "" } = options.resume ?? {};
+    const { ids = [], actor = LAZARET } = options.resume ?? {};
     const isOurs = (stop: Place): boolean => vhosts.some(({ name }) => name === stop.vhost);
     for (const warning of await resumeStops(archive, ids, actor, isOurs)) log.warn(warning);
     // Only now, or a start that fails would take the token's one showing with it.

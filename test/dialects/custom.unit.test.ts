@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { customDialect } from "../../src/message/dialects/custom.js";
 import { Examined } from "../../src/message/examined.js";
 import { parseConfig } from "../../src/server/config/file.js";
-import { readFormats } from "../../src/server/config/formats.js";
+import { readSharedConfig } from "../../src/server/config/formats.js";
 import { receiver } from "../cold/support.js";
 import { wire } from "../server/letters.js";
 import { service } from "../server/service.js";
@@ -74,10 +74,10 @@ test.each([
 test("a command's config expands and checks nothing but the formats", async () => {
   const lines = [`\uFEFFurl: \${UNSET}`, "port: no", "", "dialects:", `  - name: \${NAME}`, "    headers: { host: x }"];
   const path = configFile(lines.join("\r\n"));
-  expect((await readFormats(path, { NAME: "acme" })).dialects).toMatchObject([{ name: "acme" }]);
-  await expect(readFormats(path, {})).rejects.toThrow(`${path}:5: the environment variable NAME`);
-  await expect(readFormats(configFile("dialect: []"), {})).rejects.toThrow('Did you mean "dialects"?');
-  expect((await readFormats(configFile(""), {})).dialects).toEqual([]);
+  expect((await readSharedConfig(path, { NAME: "acme" })).formats.dialects).toMatchObject([{ name: "acme" }]);
+  await expect(readSharedConfig(path, {})).rejects.toThrow(`${path}:5: the environment variable NAME`);
+  await expect(readSharedConfig(configFile("dialect: []"), {})).rejects.toThrow('Did you mean "dialects"?');
+  expect((await readSharedConfig(configFile(""), {})).formats.dialects).toEqual([]);
 });
 
 test("a service reads and masks earlier letters, and another service in the process is unaffected", async () => {

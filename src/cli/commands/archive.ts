@@ -1,18 +1,19 @@
 import { parseAddress } from "../../amqp/address.js";
+import { recordAction } from "../../archive/actions.js";
 import { nameOf } from "../../archive/location.js";
 import { archiveQueue } from "../../operations/archiver/archive-queue.js";
 import { resumeStops } from "../../operations/archiver/attempts.js";
-import { cliActor, dbOption, resumeOption, withArchive } from "../archive.js";
+import { cliCaller, dbOption, type LogOptions, reasonOption, resumeOption, withArchive } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { withFlags } from "../flags.js";
-import { configOption, type FormatOptions, formatsOf } from "../formats.js";
+import { configOption, sharedConfigOf } from "../formats.js";
 import { print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 
-export const command: CliCommand<FormatOptions & { db: string; resume?: string[] }> = {
+export const command: CliCommand<LogOptions & { db: string; resume?: string[] }> = {
   configure(program) {
     program
       .description(
@@ -22,25 +23,29 @@ export const command: CliCommand<FormatOptions & { db: string; resume?: string[]
       .argument("<queue>", "the dead-letter queue, which this empties")
       .addOption(dbOption())
       .addOption(configOption())
-      .addOption(resumeOption());
+      .addOption(resumeOption())
+      .addOption(reasonOption());
   },
   examples: ["lazaret archive orders.dlq", "lazaret archive orders.dlq --db /var/lib/lazaret/lazaret.db --json"],
 
-  async run([queue = ""], { db, config, resume = [] }, context) {
+  async run([queue = ""], { db, config, reason, resume = [] }, context) {
     const { vhost } = parseAddress(context.url);
-    const formats = await formatsOf({ config });
+    const { formats, requireReason } = await sharedConfigOf({ config });
+    const caller = cliCaller(reason, requireReason);
     const report = await withArchive(
       db,
       async (archive) => {
         const unused = await resumeStops(
           archive,
           resume,
-          cliActor(),
+          caller,
           (stop) => stop.vhost === vhost && stop.queue === queue,
         );
         const report = await withProgress("Archiving", context, (controls) =>
           archiveQueue(archive, { ...context, formats }, queue, controls),
         );
+        const action = { actor: caller, kind: "archive", vhost, queue, count: report.archived };
+        if (action.count > 0) await archive.write((trx) => recordAction(trx, action));
         return withFlags({ ...report, warnings: [...unused, ...report.warnings] });
       },
       { create: true },

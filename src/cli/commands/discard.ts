@@ -6,7 +6,7 @@ import type { Selection } from "../../operations/filter/filter.js";
 import type { MessageRequest, Operations } from "../../operations/operations.js";
 import type { PeekReport } from "../../operations/peek.js";
 import { ExportFile, exportFileName } from "../../queue/export-file.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, addLogOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
@@ -36,7 +36,7 @@ export const command: CliCommand<Options> = {
       )
       .argument("<queue>", "the dead-letter queue")
       .option("--out <file>", "a new file for the copy; by default QUEUE-discarded-TIME.ndjson in this folder");
-    addArchiveOptions(addSelectionOptions(program))
+    addArchiveOptions(addLogOptions(addSelectionOptions(program)))
       .option("--dry-run", "show what would be removed, and remove nothing")
       .addOption(yesOption());
   },
@@ -70,6 +70,7 @@ async function discard(
     throw new LazaretError("INVALID_INPUT", "A discard needs a file: a pipe cannot say that the copy is on disk.");
   }
   checkCanConfirm(yes);
+  operations.checkChange(request);
   const copy = out === undefined ? undefined : await ExportFile.create(out);
   const undoByImport = (): string | null => (copy && !copy.isEmpty ? importCommand(copy.path, context) : null);
   const remove = (plan?: DiscardPlan): Promise<DiscardReport> =>

@@ -3,7 +3,7 @@ import type { Selection } from "../../operations/filter/filter.js";
 import type { Controls } from "../../operations/select.js";
 import type { Sink } from "../../queue/export-file.js";
 import { ExportFile } from "../../queue/export-file.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, addLogOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode, reportError } from "../exit.js";
@@ -30,7 +30,7 @@ export const command: CliCommand<Options> = {
       )
       .argument("<queue>", "the dead-letter queue")
       .option("--out <file>", "a new file, readable only by you; standard output by default");
-    addArchiveOptions(addSelectionOptions(program), { state: true });
+    addArchiveOptions(addLogOptions(addSelectionOptions(program)), { state: true });
   },
   examples: [
     "lazaret export orders.dlq --out orders.ndjson",

@@ -5,19 +5,20 @@ import { checkInput } from "../../operations/import/check.js";
 import type { ImportReport } from "../../operations/import/import.js";
 import { InputFile } from "../../operations/import/input.js";
 import type { LineRange } from "../../operations/import/line-set.js";
-import { withOperations } from "../archive.js";
+import { addLogOptions, type LogOptions, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { figure, messages } from "../figures.js";
 import { withFlags } from "../flags.js";
+import { configOption } from "../formats.js";
 import { note, print, printJson, warn } from "../output.js";
 import { printable } from "../printable.js";
 import { withProgress } from "../progress.js";
 import { table } from "../table.js";
 
-interface Options {
+interface Options extends LogOptions {
   to?: string;
   dryRun?: boolean;
   skipCutEnd?: boolean;
@@ -45,7 +46,9 @@ export const command: CliCommand<Options> = {
       .option("--dry-run", "check the file and the queues, and send nothing")
       .option("--skip-cut-end", "pass over an unfinished last line, as a killed discard can leave")
       .option("--allow-key-change", "without rights to the replay exchange, send even if a death may be lost")
+      .addOption(configOption())
       .addOption(yesOption());
+    addLogOptions(program);
   },
   examples: [
     "lazaret import orders.ndjson",
@@ -83,7 +86,7 @@ async function importFrom(
   );
   const pass = (dryRun: boolean): Promise<ImportReport> =>
     withProgress(dryRun ? "Planning" : "Importing", context, (controls) =>
-      withOperations(context, {}, (operations) =>
+      withOperations(context, options, (operations) =>
         operations.import(vhost, checked, { to, dryRun, allowKeyChange }, controls),
       ),
     ).then(withFlags);

@@ -7,7 +7,7 @@ import type { ReplayControls } from "../../operations/replay/engine.js";
 import type { ReplayReport } from "../../operations/replay/report.js";
 import type { ReplayTo } from "../../operations/replay/request.js";
 import { passes } from "../../operations/replay/verdict.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf, withOperations } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, addLogOptions, requestOf, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { ask, checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import type { CommandContext } from "../context.js";
@@ -42,7 +42,7 @@ export const command: CliCommand<Options> = {
           "A message that cannot go stays, and is reported.",
       )
       .argument("<queue>", "the dead-letter queue");
-    addArchiveOptions(addSelectionOptions(program))
+    addArchiveOptions(addLogOptions(addSelectionOptions(program)))
       .option("--to <where>", '"queue:NAME", or "original" for the original exchange and every queue on it', parseTo)
       .option("--dry-run", "show what would be replayed, and send nothing")
       .option("--canary", "send one message of each group first, and the rest of a group only if that one passes")
@@ -91,6 +91,7 @@ async function replay(
     return finish(await sending(context, (controls) => operations.replay(request, controls)), context);
   await operations.replayFilter(request);
   if (!dryRun) checkCanConfirm(yes);
+  if (!dryRun) operations.checkChange(request);
   const plan = await withProgress("Reading", context, (controls) => operations.planReplay(request, controls));
   try {
     return dryRun ? finish(plan.report, context) : await askAndReplay(plan, request.canary, context);

@@ -3,13 +3,13 @@ import { dirname } from "node:path";
 import { Option } from "commander";
 import { DEFAULT_DB, DEFAULT_PORT } from "../../server/config/config.js";
 import { startService } from "../../server/service.js";
-import { cliActor, resumeOption } from "../archive.js";
+import { cliCaller, reasonOption, resumeOption } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { print } from "../output.js";
 import { type ConfigOptions, serviceConfig } from "../service-config.js";
 
-export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: string[] }> = {
+export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: string[]; reason?: string }> = {
   configure(command) {
     command
       .description(
@@ -22,7 +22,8 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
       .option("--port <n>", `0 takes any free port (default: ${DEFAULT_PORT})`)
       .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
       .option("--new-token", "replace the generated token, and print the new one")
-      .addOption(resumeOption());
+      .addOption(resumeOption())
+      .addOption(reasonOption());
   },
 
   examples: [
@@ -34,7 +35,7 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
   async run(_, options, context) {
     const { signal, json, tls } = context;
     const config = serviceConfig(options, context, process.env);
-    const resume = { ids: options.resume ?? [], actor: cliActor() };
+    const resume = { ids: options.resume ?? [], actor: cliCaller(options.reason, config.requireReason) };
     const configFolder = options.config && dirname(options.config);
     const { url, token, close } = await startService(config, { tls, configFolder, newToken: options.newToken, resume });
     try {

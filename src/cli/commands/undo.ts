@@ -1,12 +1,13 @@
-import { dbOption, withOperations } from "../archive.js";
+import { dbOption, type LogOptions, reasonOption, withOperations } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
+import { configOption } from "../formats.js";
 import { print, printJson } from "../output.js";
 import { printable } from "../printable.js";
 
-export const command: CliCommand<{ db: string; yes?: boolean }> = {
+export const command: CliCommand<LogOptions & { db: string; yes?: boolean }> = {
   configure(program) {
     program
       .description(
@@ -14,14 +15,16 @@ export const command: CliCommand<{ db: string; yes?: boolean }> = {
       )
       .argument("<discard>", "the id that the discard printed, which peek --archived --state discarded also shows")
       .addOption(dbOption())
+      .addOption(reasonOption())
+      .addOption(configOption())
       .addOption(yesOption());
   },
   examples: ["lazaret undo 12", "lazaret undo 12 --db /var/lib/lazaret/lazaret.db --yes"],
 
-  run([id = ""], { db, yes }, context) {
+  run([id = ""], { db, yes, reason, config }, context) {
     const { json, signal } = context;
     checkCanConfirm(yes);
-    return withOperations(context, { archived: true, db }, async (operations) => {
+    return withOperations(context, { archived: true, db, reason, config }, async (operations) => {
       const { queue, actor, count: discarded } = await operations.log.getDiscard(id);
       const agreed = await confirm(`Restore ${messages(discarded)} of "${queue}", discarded by ${actor}?`, {
         yes,

@@ -1,3 +1,5 @@
+import { type Caller, lacksReason } from "../../auth/caller.js";
+import { ReasonRequired } from "../../auth/reason.js";
 import { randomUUID } from "node:crypto";
 import type { QueueCounts } from "../../amqp/channel.js";
 import {
@@ -168,12 +170,17 @@ export class AttemptCounter {
 export async function resumeStops(
   archive: Archive,
   ids: readonly string[],
-  actor: string,
+  actor: Caller,
   covers: (stop: Stop) => boolean,
 ): Promise<string[]> {
   const warnings: string[] = [];
   for (const id of new Set(ids)) {
     const stop = (await listStops(archive)).find((each) => each.id === id && covers(each));
+    // A warning and no error, since a service must start all the same.
+    if (stop && lacksReason(actor, stop)) {
+      warnings.push(`Stop ${id} was not resumed. ${new ReasonRequired(stop).message}`);
+      continue;
+    }
     if (stop && (await resumeReading(archive, stop, actor))) continue;
     warnings.push(
       `Giving the option "resume" ${id} did nothing, since no stop with that id is in force here. Leave it out.`,

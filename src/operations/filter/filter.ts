@@ -88,7 +88,7 @@ export class SelectionFilter implements Filter {
     this.#fields = [...(where?.unseen ?? [])];
     this.#isFromStart = range.cursor === undefined;
     this.#search = search?.toLowerCase();
-    this.#since = since === undefined ? undefined : parseSince(since, Date.now());
+    this.#since = since === undefined ? undefined : parseTime(since, Date.now(), "since");
   }
 
   /** How many messages could not be judged, and so were not selected. */
@@ -195,16 +195,16 @@ function contains(examined: Examined, text: string): boolean {
 }
 
 /** The epoch milliseconds of a duration before `now`, or of an ISO time, which without a zone is local. */
-function parseSince(text: string, now: number): number {
+export function parseTime(text: string, now: number, field: "since" | "until"): number {
   try {
-    if (/^[\d.]+ ?[a-z]*$/i.test(text.trim())) return now - parseDuration(text, "since");
+    if (/^[\d.]+ ?[a-z]*$/i.test(text.trim())) return now - parseDuration(text, field);
   } catch (error) {
-    throw new InvalidFilter(messageOf(error), "since");
+    throw new InvalidFilter(messageOf(error), field);
   }
   const [, date, clock = "00:00", zone = ""] = TIME.exec(text.trim()) ?? [];
   const time = Date.parse(`${date}T${clock}${zone.toUpperCase()}`);
   // Date.parse takes 30 February as a day in March.
   if (date && !Number.isNaN(time) && new Date(date).toISOString().startsWith(date)) return time;
   const forms = 'a duration such as "2h", or a time such as "2026-01-31T08:00Z"';
-  throw new InvalidFilter(`since must be ${forms}, not ${JSON.stringify(text)}.`, "since");
+  throw new InvalidFilter(`${field} must be ${forms}, not ${JSON.stringify(text)}.`, field);
 }

@@ -7,6 +7,8 @@ import { entriesOf, wrongLine } from "./lines.js";
 export interface CheckedInput {
   readonly input: Input;
   readonly total: number;
+  /** The queues that the messages came from. */
+  readonly queues: readonly string[];
   /** The line of the last message. */
   readonly lastLine: number;
   /** The messages whose body, properties or headers are not as they were exported. */
@@ -33,12 +35,14 @@ export async function checkInput(input: Input, options: CheckOptions = {}): Prom
   const edited = new LineSet();
   // The exports that run from their first line without a gap. One with a gap was filtered, and may lack any line.
   const unfinished = new Map<string, { number: number; line: number }>();
+  const queues = new Set<string>();
   let [total, lastLine] = [0, 0];
   for await (const entry of entriesOf(input, skipCutEnd ? onCutEnd : undefined)) {
     signal?.throwIfAborted();
     const { line, position } = entry;
     if (vhost !== undefined && entry.vhost !== vhost) throw wrongLine(input, line, otherVhost(entry.vhost, vhost));
     total++;
+    queues.add(entry.queue);
     lastLine = line;
     if (entry.isEdited) edited.add(line);
     if (position) {
@@ -55,7 +59,7 @@ export async function checkInput(input: Input, options: CheckOptions = {}): Prom
     );
   }
   const incomplete = warnings.length > 0;
-  return { input, total, lastLine, edited: { count: edited.count, lines: edited.ranges() }, incomplete, warnings };
+  return { input, total, queues: [...queues], lastLine, edited: { count: edited.count, lines: edited.ranges() }, incomplete, warnings };
 }
 
 function otherVhost(exported: string, connected: string): string {

@@ -18,7 +18,13 @@ export async function loadFormats(config: FormatSettings, folder: string): Promi
   };
 }
 
-/** The formats in a config file. Its other keys are neither checked nor used, and their variables need not be set. */
-export async function readFormats(path: string, env: Environment): Promise<MessageFormats> {
-  return loadFormats(parseConfig(readConfigText(path), path, env, FORMAT_KEYS), dirname(path));
+/** What a command or a program takes from the service's config. */
+export interface SharedConfig extends Pick<Config, "requireReason"> {
+  formats: MessageFormats;
+}
+
+/** The file's other keys are neither checked nor used, and their variables need not be set. */
+export async function readSharedConfig(path: string, env: Environment): Promise<SharedConfig> {
+  const config = parseConfig(readConfigText(path), path, env, [...FORMAT_KEYS, "requireReason"]);
+  return { formats: await loadFormats(config, dirname(path)), requireReason: config.requireReason };
 }

@@ -1,7 +1,18 @@
 import { z } from "zod";
-import { count, id, name, nextCursor, paging, text, time } from "./fields.js";
+import { count, filter, id, name, nextCursor, paging, text, time } from "./fields.js";
 
-export const actionsQuery = z.strictObject({ vhost: name.optional(), queue: name.optional(), ...paging });
+const actionFilter = z.strictObject({
+  vhost: name.optional(),
+  queue: name.optional(),
+  actor: name.optional().describe("The whole name, as the log has it"),
+  kind: name.optional(),
+  since: filter.since,
+  until: filter.since.describe("Only entries before this, which is written as `since` is"),
+});
+export type ApiActionFilter = z.infer<typeof actionFilter>;
+
+export const actionsQuery = actionFilter.extend(paging);
+export const actionsExportQuery = actionFilter.extend({ format: z.enum(["csv", "ndjson"]).default("ndjson") });
 
 const action = z
   .object({
@@ -12,11 +23,12 @@ const action = z
     vhost: text,
     queue: text,
     count,
-    reason: text,
+    reason: text.describe("As the actor typed it. Masks do not apply to it"),
     restored: count.optional().describe("For a discard: how many of its messages have been opened again"),
     detail: z.record(z.string(), z.unknown()).describe("For people. Its keys depend on `kind`, and may change"),
   })
   .meta({ id: "Action" });
+export type ApiAction = z.infer<typeof action>;
 
 export const actionPage = z.object({ actions: z.array(action), cursor: nextCursor });
 export type ApiActionPage = z.infer<typeof actionPage>;

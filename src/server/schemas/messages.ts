@@ -16,6 +16,7 @@ import {
   version,
 } from "./fields.js";
 import { LIMITS } from "./limits.js";
+import { note } from "./notes.js";
 import { retry } from "./rules.js";
 
 export const STATES = ["open", "replaying", "replayed", "discarded"] as const;
@@ -42,6 +43,7 @@ export const groupList = z.object({
         count,
         firstAt: text,
         lastAt: text,
+        note: note.nullable(),
         histogram: z.array(count).describe("Its failures, in any state, in each step from `histogram.from`"),
       })
       .meta({ id: "Group" }),
@@ -197,6 +199,7 @@ export const edit = z
   .refine(({ body, headers }) => body !== undefined || headers !== undefined, "Give a body, headers or both");
 
 export const exportQuery = z.strictObject({
+  reason,
   ...store,
   ...filter,
   ids: z
