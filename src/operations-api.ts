@@ -104,12 +104,16 @@ export async function openOperations(options: OpenOperationsOptions): Promise<De
   const management = endpoint && new ManagementClient(endpoint, { tls });
   const broker = { ...nodes, tls, management, keep: options.keep === false ? (false as const) : undefined };
   const { formats, requireReason }: Partial<SharedConfig> =
-    config === undefined ? {} : await (await import("./server/config/formats.js")).readSharedConfig(config, process.env);
+    config === undefined
+      ? {}
+      : await (await import("./server/config/formats.js")).readSharedConfig(config, process.env);
   const archive = db === undefined ? undefined : await openArchive(db, { create: false });
 
   async function operationsFor(reason?: string): Promise<Operations> {
     const caller = { name: actor, role: "operator", reason: parseReason(reason), requireReason } as const;
-    return archive ? operationsWithArchive(archive, broker, caller, formats) : operationsOn(broker, caller, { formats });
+    return archive
+      ? operationsWithArchive(archive, broker, caller, formats)
+      : operationsOn(broker, caller, { formats });
   }
 
   function requestOf(given: MessageOptions, own: readonly string[]): MessageRequest {

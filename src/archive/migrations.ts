@@ -71,6 +71,8 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
     async up(db) {
       await createTables(db, "group_notes");
       await index(db, "actions", "actor", ["actor", "id"]).execute();
+      await createTables(db, "approvals", "approval_edits");
+      await index(db, "approvals", "unfinished", ["unfinished"]).execute();
     },
   },
 };

@@ -20,7 +20,13 @@ export async function readNotes({ db }: Archive, { vhost, queue }: Place): Promi
 }
 
 /** Replaces a group's note, and logs that. An empty text removes it. */
-export function setNote(archive: Archive, { vhost, queue }: Place, group: string, text: string, actor: Actor): Promise<Note | undefined> {
+export function setNote(
+  archive: Archive,
+  { vhost, queue }: Place,
+  group: string,
+  text: string,
+  actor: Actor,
+): Promise<Note | undefined> {
   const key = { vhost, queue, group_id: group };
   return archive.write(async (trx) => {
     const before = await trx
@@ -29,11 +35,15 @@ export function setNote(archive: Archive, { vhost, queue }: Place, group: string
       .returning("text")
       .executeTakeFirst();
     if (text === "") {
-      if (before) await recordAction(trx, { actor, kind: "note-removed", vhost, queue, detail: { group, note: before.text } });
+      if (before)
+        await recordAction(trx, { actor, kind: "note-removed", vhost, queue, detail: { group, note: before.text } });
       return undefined;
     }
     const note = { text, actor: nameOf(actor), at: Date.now() };
-    await trx.insertInto("group_notes").values({ ...key, ...note }).execute();
+    await trx
+      .insertInto("group_notes")
+      .values({ ...key, ...note })
+      .execute();
     await recordAction(trx, { actor, kind: "note", vhost, queue, detail: { group, note: text } });
     return note;
   });

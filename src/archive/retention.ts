@@ -84,6 +84,13 @@ export async function applyRetention(
       .execute();
     for (const { id } of old) await inSteps((trx) => forget(trx, id));
     await archive.write((trx) => removeOldNotes(trx, now - logMs));
+    await archive.write((trx) =>
+      trx
+        .deleteFrom("approvals")
+        .where("unfinished", "=", 0)
+        .where("requested_at", "<=", now - logMs)
+        .execute(),
+    );
   }
   await inSteps(async (trx) => {
     const old = trx

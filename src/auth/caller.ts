@@ -99,6 +99,11 @@ export function maySee(caller: Caller, subject: Subject): boolean {
   return roleOn(caller, subject) !== undefined;
 }
 
+/** `maySee` as a filter, or `undefined` where the caller's grants leave nothing out. */
+export function visibleTo(caller: Caller): ((subject: Subject) => boolean) | undefined {
+  return maySee(caller, { vhost: null }) ? undefined : (subject) => maySee(caller, subject);
+}
+
 /** Whether the caller may know that the vhost exists, which a role on some of its queues allows. */
 export function mayKnowVhost(caller: Caller, vhost: string): boolean {
   if (caller.vhosts?.includes(vhost) === false) return false;
@@ -135,7 +140,9 @@ export function authorizeChange(caller: Caller, subject: Subject): void {
 /** Whether the config wants a reason that the caller has not given. A change to a vhost can reach any queue of it. */
 export function lacksReason({ reason, requireReason = [] }: Caller, subject: Subject): boolean {
   const isQueue = typeof subject.queue === "string";
-  return reason === undefined && requireReason.some((scope) => covers(isQueue ? scope : { vhosts: scope.vhosts }, subject));
+  return (
+    reason === undefined && requireReason.some((scope) => covers(isQueue ? scope : { vhosts: scope.vhosts }, subject))
+  );
 }
 
 /** Fails with FORBIDDEN unless they have the role somewhere. It is no substitute for `authorize`. */

@@ -60,7 +60,8 @@ export function addArchiveOptions(command: Command, { state = false } = {}): Com
   }
   // Somebody who names an archive and forgets --archived would act on the live queue.
   return command.hook("preAction", () => {
-    const stray = ["db", "state"].find((name) => command.getOptionValueSource(name) === "cli");
+    const names = command.opts().server === undefined ? ["db", "state"] : ["state"];
+    const stray = names.find((name) => command.getOptionValueSource(name) === "cli");
     if (stray && !command.opts().archived) {
       throw new LazaretError("INVALID_INPUT", `--${stray} is about the archive. Add --archived, or leave it out.`);
     }
@@ -86,12 +87,13 @@ export async function withOperations<T>(
   const { formats, requireReason } = await sharedConfigOf(options);
   const caller = cliCaller(options.reason, requireReason);
   const db = options.archived ? (options.db ?? "") : options.log;
-  if (db === undefined) return work((await import("../operations/operations.js")).operationsOn(context, caller, { formats }));
+  if (db === undefined)
+    return work((await import("../operations/operations.js")).operationsOn(context, caller, { formats }));
   const { operationsWithArchive } = await import("../jobs/foreground.js");
   return withArchive(db, async (archive) => work(await operationsWithArchive(archive, context, caller, formats)));
 }
 
-/** The messages that a command line is about. The vhost is that of the broker's URL. */
+/** The messages that a command line is about. The vhost is that of the broker's URL. With `--server`, it is not used. */
 export function requestOf(
   { url }: CommandContext,
   queue: string,

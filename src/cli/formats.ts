@@ -9,7 +9,10 @@ export interface FormatOptions {
 
 /** `--config`, for a command that reads messages. */
 export function configOption(): Option {
-  return new Option("--config <file>", "the service's config, of which only dialects, bodies and requireReason are read");
+  return new Option(
+    "--config <file>",
+    "the service's config, of which only dialects, bodies and requireReason are read",
+  );
 }
 
 /** The config's code is loaded only when there is a file, which keeps the CLI quick to start. */

@@ -29,7 +29,11 @@ export async function operationsWithArchive(
 ): Promise<Operations> {
   // No service may be running to free the letters of a replay that was killed.
   await recoverJobs(archive);
-  const operations: Operations = operationsOn(broker, caller, { archive, formats, planJob: (request, controls) => planJob(archive, operations, caller, request, controls) });
+  const operations: Operations = operationsOn(broker, caller, {
+    archive,
+    formats,
+    planJob: (request, controls) => planJob(archive, operations, caller, request, controls),
+  });
   return operations;
 }
 

@@ -1,4 +1,3 @@
-import { type Caller, LAZARET } from "../auth/caller.js";
 import { setMaxListeners } from "node:events";
 import { createRequire } from "node:module";
 import { type AddressInfo, isIPv6 } from "node:net";
@@ -8,6 +7,7 @@ import { Alerts } from "../alerts/alerts.js";
 import type { TlsOptions } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
+import { type Caller, LAZARET } from "../auth/caller.js";
 import { viewerRedactor } from "../auth/mask/redactor.js";
 import { Sessions } from "../auth/sessions.js";
 import { followGeneratedKey, generatedKey, type TokenHash } from "../auth/tokens.js";
@@ -183,6 +183,7 @@ export function assemble(
     jobs: new JobRunner({
       archive,
       formats,
+      approvals: config.approvals,
       brokers: new Map(vhosts.map(({ name, broker }) => [name, broker])),
       onError: (error) => log.error(`A replay job met an error: ${messageOf(error)}`),
     }),

@@ -48,7 +48,7 @@ function started(archive: Archive, broker: BrokerAccess) {
 
 async function resumeAndExpectAll(archive: Archive, v: Vhost) {
   const ids = (await listStops(archive)).map(({ id }) => id);
-  await resumeStops(archive, ids, "ann", () => true);
+  await resumeStops(archive, ids, { name: "ann", role: "operator" }, () => true);
   await until(async () => (await sortedIds(archive, v)).length >= ALL.length);
   expect(await sortedIds(archive, v)).toEqual(ALL);
 }
@@ -166,7 +166,7 @@ test("looks that keep breaking off are refused, also after a restart, until they
   await second.close();
 
   line.breakAfter(Infinity);
-  const third = await service(settings, { resume: { ids: [stops[0].id], actor: "ann" } });
+  const third = await service(settings, { resume: { ids: [stops[0].id], actor: { name: "ann", role: "operator" } } });
   expect([await look(third), await look(third)]).toEqual([201, 201]);
   expect((await v.drain("dlq")).map(({ properties }) => properties.messageId).sort()).toEqual(ALL);
 });

@@ -1,23 +1,41 @@
 import { type ReactNode, useState } from "react";
 import type { ApiActionMessagePage, ApiActionPage } from "../../src/server/schemas/actions";
 import { usePages } from "../api/read";
-import { useIsOperator } from "../api/session";
+import { useMayOperate } from "../api/session";
 import { Undo } from "../replay/discard";
-import { href } from "../route";
+import { href, useRoute } from "../route";
 import { counted, figure } from "../ui/figures";
+import { Linked } from "../ui/linked";
 import { Badge, Empty, Loaded, More } from "../ui/states";
 import { Ago } from "../ui/time";
+import { type LogFilter, LogFilters, logFilterOf } from "./log-filters";
 
 type Action = ApiActionPage["actions"][number];
 
 export function ActionLog(): ReactNode {
-  const pages = usePages<ApiActionPage>("actions");
+  const filter = logFilterOf(useRoute().params);
+  return (
+    <>
+      <LogFilters filter={filter} />
+      <Entries filter={filter} />
+    </>
+  );
+}
+
+function Entries({ filter }: { filter: LogFilter }): ReactNode {
+  const pages = usePages<ApiActionPage>("actions", filter);
+  const empty =
+    Object.keys(filter).length > 0 ? (
+      <Empty title="No entry matches.">A person, a queue and a kind must be given whole.</Empty>
+    ) : (
+      <Empty title="Nobody has changed anything yet.">Every replay, discard and edit is recorded here.</Empty>
+    );
   const actions = pages.data?.pages.flatMap((page) => page.actions) ?? [];
   return (
     <Loaded query={pages}>
       {() =>
         actions.length === 0 && !pages.hasNextPage ? (
-          <Empty title="Nobody has changed anything yet.">Every replay, discard and edit is recorded here.</Empty>
+          empty
         ) : (
           <>
             <ul className="entries log">
@@ -34,11 +52,12 @@ export function ActionLog(): ReactNode {
 }
 
 function Entry({ action }: { action: Action }): ReactNode {
-  const { id, at, actor, kind, queue, count, restored = 0 } = action;
+  const { id, at, actor, kind, queue, count, reason, restored = 0 } = action;
   const isUndone = restored > 0 && restored === count;
-  const { job, ...detail } = action.detail;
+  const { job, unfinished, ...detail } = action.detail;
   const [isOpen, setOpen] = useState(false);
-  const canUndo = useIsOperator() && kind === "discard" && !isUndone;
+  const canUndo = useMayOperate(action) && kind === "discard" && !isUndone;
+  const listsMessages = !["export", "import", "archive"].includes(kind) && detail.from !== "queue";
   const details = Object.entries(detail).filter(([, value]) => value !== null);
   return (
     <li>
@@ -48,12 +67,21 @@ function Entry({ action }: { action: Action }): ReactNode {
       <div>
         <b>{actor}</b>
         {queue && ` in ${queue}`} {typeof job === "string" && <a href={href("/job", { id: job })}>Replay {job}</a>}
+        {reason && (
+          <p>
+            Reason: <Linked text={reason} />
+          </p>
+        )}
+        {unfinished === true && (
+          <small>It is still running, or it ended early. It may have touched more messages.</small>
+        )}
         <small>
           {details
             .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
             .join(" · ")}
         </small>
-        {count > 0 && (
+        {count > 0 && !listsMessages && <small>{counted(count, "message")}</small>}
+        {count > 0 && listsMessages && (
           <details onToggle={(event) => setOpen(event.currentTarget.open)}>
             <summary>{counted(count, "message")}</summary>
             {isOpen && <Changed actionId={id} />}

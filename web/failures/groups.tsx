@@ -8,6 +8,7 @@ import { Panel } from "../ui/page";
 import { Histogram } from "../ui/sparks";
 import { Empty, Loaded } from "../ui/states";
 import { Ago } from "../ui/time";
+import { GroupNote } from "./note";
 import type { View } from "./view";
 
 const FOLDED = 6;
@@ -62,6 +63,7 @@ export function Groups({ view }: { view: View }): ReactNode {
                             {group.failedQueue && `in ${group.failedQueue} · `}group {group.id}
                           </small>
                         </a>
+                        <GroupNote view={view} group={group.id} note={group.note} />
                       </td>
                       <td className={view.shelf.state === "open" ? "number count" : "number"} data-label="Count">
                         {figure(group.count)}

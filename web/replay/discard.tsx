@@ -1,9 +1,10 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import type { ApiChanged } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
 import { hasConditions, useCount } from "../failures/count";
 import { Dialog } from "../ui/dialog";
 import { counted } from "../ui/figures";
+import { OptionalReason } from "../ui/reason";
 import { Loading, Problem, Warnings } from "../ui/states";
 import { useToast } from "../ui/toast";
 import { Conditions } from "./conditions";
@@ -43,8 +44,9 @@ function Discard({
 }: DiscardProps & { isReady?: boolean; children?: ReactNode }): ReactNode {
   const { vhost, queue, selection, what } = target;
   const toast = useToast();
+  const [reason, setReason] = useState("");
   const discard = useChange(
-    () => send<ApiChanged>("discards", { vhost, queue, selection }),
+    () => send<ApiChanged>("discards", { vhost, queue, selection, reason }),
     ({ actionId, count }) => {
       onClose();
       onDone?.();
@@ -72,6 +74,7 @@ function Discard({
       </p>
       {children}
       <p className="quiet">They stay in the archive, and you can undo this until retention removes them.</p>
+      <OptionalReason value={reason} onChange={setReason} />
       <Problem error={discard.error} />
     </Dialog>
   );

@@ -5,6 +5,7 @@ import { LIVE_MS } from "../api/read";
 import { isTemporary } from "../api/request";
 import { identityOf, readSession, SessionContext, signIn } from "../api/session";
 import { replace, useRoute } from "../route";
+import { ReasonPrompt } from "../ui/reason";
 import { Loading, Notice } from "../ui/states";
 import { Toasts } from "../ui/toast";
 import { Shell } from "./shell";
@@ -35,6 +36,7 @@ export function App(): ReactNode {
         <Toasts>
           <Shell />
         </Toasts>
+        <ReasonPrompt />
       </SessionContext>
     );
   }

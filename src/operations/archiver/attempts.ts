@@ -1,5 +1,3 @@
-import { type Caller, lacksReason } from "../../auth/caller.js";
-import { ReasonRequired } from "../../auth/reason.js";
 import { randomUUID } from "node:crypto";
 import type { QueueCounts } from "../../amqp/channel.js";
 import {
@@ -16,6 +14,8 @@ import {
   stopReading,
 } from "../../archive/attempts.js";
 import type { Archive, Writing } from "../../archive/database.js";
+import { type Caller, lacksReason } from "../../auth/caller.js";
+import { ReasonRequired } from "../../auth/reason.js";
 import { copyThreshold } from "../../queue/delivery-count.js";
 import type { QueueKnowledge } from "../../queue/inspector.js";
 

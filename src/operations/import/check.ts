@@ -59,7 +59,15 @@ export async function checkInput(input: Input, options: CheckOptions = {}): Prom
     );
   }
   const incomplete = warnings.length > 0;
-  return { input, total, queues: [...queues], lastLine, edited: { count: edited.count, lines: edited.ranges() }, incomplete, warnings };
+  return {
+    input,
+    total,
+    queues: [...queues],
+    lastLine,
+    edited: { count: edited.count, lines: edited.ranges() },
+    incomplete,
+    warnings,
+  };
 }
 
 function otherVhost(exported: string, connected: string): string {

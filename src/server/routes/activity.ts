@@ -1,12 +1,45 @@
+import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
+import { setImmediate } from "node:timers/promises";
+import type { FastifyRequest } from "fastify";
 import type { Alert } from "../../alerts/alert.js";
-import { callerOf, operationsOf } from "../parts.js";
+import type { Action, ActionQuery } from "../../archive/actions.js";
+import { type Caller, redactorOn, visibleTo } from "../../auth/caller.js";
+import { parseTime } from "../../operations/filter/filter.js";
+import type { ReplayTo } from "../../operations/replay/request.js";
+import { callerOf, operationsOf, redactorOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
-import { actionMessagePage, actionMessagesQuery, actionPage, actionsQuery } from "../schemas/actions.js";
+import {
+  type ApiActionFilter,
+  type ApiActionPage,
+  actionMessagePage,
+  actionMessagesQuery,
+  actionPage,
+  actionsExportQuery,
+  actionsQuery,
+} from "../schemas/actions.js";
 import { type ApiAlert, alertPage, alertsQuery } from "../schemas/alerts.js";
 import { byId } from "../schemas/fields.js";
+import { EXPORT_FORMATS, exportText } from "../views/action-export.js";
+import { shownName } from "../views/other-queues.js";
 import { iso } from "../views/time.js";
 
+const EXPORT_PAGE = 500;
+
 export const activityRoutes: Routes = (api, parts) => {
+  async function pageOf(request: FastifyRequest, query: ActionQuery): Promise<ApiActionPage> {
+    const { actions, cursor } = await operationsOf(parts, request).log.list(query);
+    const caller = callerOf(parts, request);
+    return {
+      actions: actions.map((action) => ({
+        ...action,
+        at: iso(action.at),
+        detail: detailOf(action, caller),
+      })),
+      cursor,
+    };
+  }
+
   api.get(
     "/api/alerts",
     {
@@ -20,8 +53,11 @@ export const activityRoutes: Routes = (api, parts) => {
     },
     async (request) => {
       const { state, ...paging } = request.query;
+      const isVisible = visibleTo(callerOf(parts, request));
       const { alerts, cursor } =
-        state === "firing" ? { alerts: parts.alerts.firing(), cursor: null } : await parts.alerts.history(paging);
+        state === "firing"
+          ? { alerts: parts.alerts.firing().filter((one) => isVisible?.(one) ?? true), cursor: null }
+          : await parts.alerts.history(paging, isVisible);
       return { alerts: alerts.map(alertOf), cursor };
     },
   );
@@ -37,18 +73,38 @@ export const activityRoutes: Routes = (api, parts) => {
         response: { 200: actionPage },
       },
     },
-    async (request) => {
-      const { actions, cursor } = await operationsOf(parts, request).log.list(request.query);
-      const { masks } = callerOf(parts, request).redactor;
-      return {
-        actions: actions.map((action) => ({
-          ...action,
-          at: iso(action.at),
-          detail: masks ? withoutFreeText(action.detail) : action.detail,
-        })),
-        cursor,
-      };
+    (request) => pageOf(request, { ...request.query, ...timesOf(request.query) }),
+  );
+
+  api.get(
+    "/api/actions/export",
+    {
+      config: VIEWER,
+      schema: {
+        operationId: "exportActions",
+        summary: "Download the action log, newest first. Only a whole file ends with a row of the kind `end-of-export`",
+        querystring: actionsExportQuery,
+        produces: ["application/x-ndjson", "text/csv"],
+      },
     },
+    (request, reply) =>
+      parts.scans.hold(request.caller.name, async () => {
+        const { format, ...filter } = request.query;
+        const query = { ...filter, ...timesOf(filter), limit: EXPORT_PAGE };
+        const text = exportText(format, await pageOf(request, query), async (cursor) => {
+          // SQLite answers at once, so other requests would get no turn.
+          await setImmediate();
+          return pageOf(request, { ...query, cursor });
+        });
+        const stream = Readable.from(text, { objectMode: false });
+        reply
+          .type(EXPORT_FORMATS[format].type)
+          .header("content-disposition", `attachment; filename="action-log.${format}"`)
+          .send(stream);
+        // The reply reports a failure by breaking off.
+        await finished(stream).catch(() => {});
+        return reply;
+      }),
   );
 
   api.get(
@@ -64,15 +120,35 @@ export const activityRoutes: Routes = (api, parts) => {
       },
     },
     async (request) => {
-      const { letters, cursor } = await operationsOf(parts, request).log.lettersOf(request.params.id, request.query);
-      const { quote } = callerOf(parts, request).redactor;
+      const { letters, cursor, subject } = await operationsOf(parts, request).log.lettersOf(
+        request.params.id,
+        request.query,
+      );
+      const { quote } = redactorOf(parts, request, subject);
       return { messages: letters.map((letter) => ({ ...letter, messageId: quote(letter.messageId) })), cursor };
     },
   );
 };
 
-/** The keys of a detail whose text is an id or a fixed word. Any other may hold a filter as its author typed it. */
-const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule"];
+function timesOf({ since, until }: ApiActionFilter): Pick<ActionQuery, "since" | "until"> {
+  const now = Date.now();
+  return {
+    since: since === undefined ? undefined : parseTime(since, now, "since"),
+    until: until === undefined ? undefined : parseTime(until, now, "until"),
+  };
+}
+
+/** The keys of a detail whose text is an id, a fixed word or a note. Any other may hold a filter as its author typed it. */
+const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule", "note"];
+
+function detailOf(action: Action, caller: Caller): Action["detail"] {
+  const { vhost, detail } = action;
+  if (redactorOn(caller, action)?.masks) return withoutFreeText(detail);
+  const to = detail.to as ReplayTo | undefined;
+  return vhost !== null && typeof to === "object"
+    ? { ...detail, to: { queue: shownName(caller, vhost, to.queue) } }
+    : detail;
+}
 
 function withoutFreeText(detail: Record<string, unknown>): Record<string, unknown> {
   const isSafe = ([key, value]: [string, unknown]): boolean =>

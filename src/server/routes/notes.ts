@@ -17,8 +17,10 @@ export const noteRoutes: Routes = (api, parts) => {
     },
     async (request, reply) => {
       const { group, text } = request.body;
-      const messages = readRequestOf(parts, request.body, {});
-      return { note: noteOf(await operationsOf(parts, request).setNote(messages, group, text, whileWanted(reply, parts))) };
+      const messages = readRequestOf(parts, request, request.body, {});
+      return {
+        note: noteOf(await operationsOf(parts, request).setNote(messages, group, text, whileWanted(reply, parts))),
+      };
     },
   );
 };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { groupId, id, place, reason, time } from "./fields.js";
 
-export const MAX_NOTE_CHARS = 1000;
+const MAX_NOTE_CHARS = 1000;
 
 export const note = z.object({ text: z.string(), actor: z.string(), at: time }).meta({ id: "Note" });
 export type ApiNote = z.infer<typeof note>;
