@@ -10,6 +10,7 @@ import { editLetter } from "../dist/archive/edit.js";
 import { newDeliveryRun, storeLetters } from "../dist/archive/ingest/ingest.js";
 import { MIGRATIONS } from "../dist/archive/migrations.js";
 import { setNote } from "../dist/archive/notes.js";
+import { keepPerson } from "../dist/archive/people.js";
 import { getLetter } from "../dist/archive/read.js";
 import { changeState } from "../dist/archive/states.js";
 import { FieldTable } from "../dist/message/field-table.js";
@@ -38,6 +39,7 @@ await setNote(archive, place, "0123abcd", "https://tickets.example.com/17", { na
 const reader = { ...place, reader: "archiver" };
 await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "killed");
 await stopReading(archive, reader, await readAttempts(archive.db, reader));
+await keepPerson(archive, "0".repeat(64), "sso:ann@example.com");
 await sql`vacuum`.execute(archive.db);
 await archive.close();
 chmodSync(path, 0o644);

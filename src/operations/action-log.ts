@@ -1,7 +1,7 @@
 import {
   type Action,
-  getAction,
   type ActionQuery,
+  getAction,
   lettersOfAction,
   listActions,
   type Paging,

@@ -13,6 +13,7 @@ import { bodiesSchema } from "./bodies.js";
 import { coldSchema } from "./cold.js";
 import { dialectSchema } from "./dialects.js";
 import { replayRuleSchema } from "./replay-rules.js";
+import { ssoSchema } from "./sso.js";
 import { parsed, plainUrl } from "./values.js";
 
 // Users keep this file: a key keeps its meaning for good. No message here quotes a value that could be a secret.
@@ -175,6 +176,7 @@ export const configSchema = z.strictObject({
     .max(100)
     .default([])
     .describe("The queues that a person may change only with a reason for the action log"),
+  sso: ssoSchema.optional().describe("Single sign-on to the console by OpenID Connect"),
   masks: z.strictObject({ fields: maskRules, headers: maskRules, errorText: z.boolean().optional() }).prefault({}),
   metrics: z
     .strictObject({
@@ -191,7 +193,7 @@ export const configSchema = z.strictObject({
 export type Config = z.output<typeof configSchema>;
 
 /** `/metrics` names every queue, so by default it needs a token as soon as somebody may see only some of them. */
-export function metricsNeedToken({ metrics, tokens }: Config): boolean {
-  const grants = tokens.flatMap(grantsOf);
+export function metricsNeedToken({ metrics, tokens, sso }: Config): boolean {
+  const grants = [...tokens.flatMap(grantsOf), ...(sso?.groups ?? [])];
   return metrics.requireToken ?? grants.some((grant) => !covers(grant, { vhost: null }));
 }
