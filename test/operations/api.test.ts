@@ -36,11 +36,12 @@ test("a program peeks, exports, discards, replays and audits, and its changes ar
   expect(await operations.replay({ queue, limit: 2 })).toMatchObject({ replayed: 2 });
 
   await archiveQueue(archive, { url: v.url }, queue);
-  expect(await operations.discard({ queue, archived: true, limit: 1 })).toMatchObject({ discarded: 1, actionId: "3" });
+  expect(await operations.discard({ queue, archived: true, limit: 1 })).toMatchObject({ discarded: 1, actionId: "4" });
   expect(await operations.replay({ queue, archived: true })).toMatchObject({ replayed: 2 });
   expect(await drainIds(v, "work")).toEqual(["m0", "m1", "m3", "m4"]);
   const log = (await listActions(archive)).actions.filter(({ actor }) => actor === "nightly").reverse();
   expect(log.map(({ kind, count }) => `${kind} ${count}`)).toEqual([
+    "export 6",
     "discard-from-queue 1",
     "replay 2",
     "discard 1",

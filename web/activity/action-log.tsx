@@ -68,7 +68,7 @@ function Entry({ action }: { action: Action }): ReactNode {
         <b>{actor}</b>
         {queue && ` in ${queue}`} {typeof job === "string" && <a href={href("/job", { id: job })}>Replay {job}</a>}
         {reason && (
-          <p>
+          <p className="reason">
             Reason: <Linked text={reason} />
           </p>
         )}

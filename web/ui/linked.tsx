@@ -8,8 +8,7 @@ const LINK = /(\bhttps?:\/\/[!#-;=?-~]*[\w/=#&%+~-])/i;
 export function Linked({ text }: { text: string }): ReactNode {
   return text.split(LINK).map((part, index) =>
     index % 2 === 1 && URL.canParse(part) ? (
-      // biome-ignore lint/suspicious/noArrayIndexKey: the parts of a text have no identity but their place
-      <a key={index} href={part} target="_blank" rel="noreferrer">
+      <a key={index} className="typed-link" href={part} target="_blank" rel="noreferrer">
         {part}
       </a>
     ) : (

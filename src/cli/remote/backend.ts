@@ -88,10 +88,15 @@ export class RemoteBackend implements Backend {
     }
     const shape = having<ExportReport>({ ...REPORT, exported: count });
     try {
-      return await this.#client.report("export", { ...this.#messages(request), from, state }, shape, {
-        ...controls,
-        onLine,
-      });
+      return await this.#client.report(
+        "export",
+        { ...this.#messages(request), from, state, reason: this.#reason },
+        shape,
+        {
+          ...controls,
+          onLine,
+        },
+      );
     } catch (error) {
       if (written === 0) throw error;
       const isCut = `The export is not complete: it ends after ${messages(written)}. Run it again.`;

@@ -196,7 +196,7 @@ function contains(examined: Examined, text: string): boolean {
 
 /** A `since` that means the same in every time zone. A duration does already. */
 export function inUtc(since: string): string {
-  return TIME.test(since.trim()) ? new Date(parseSince(since, 0)).toISOString() : since;
+  return TIME.test(since.trim()) ? new Date(parseTime(since, 0, "since")).toISOString() : since;
 }
 
 /** The epoch milliseconds of a duration before `now`, or of an ISO time, which without a zone is local. */

@@ -3,7 +3,7 @@ import { finished } from "node:stream/promises";
 import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
 import type { Alert } from "../../alerts/alert.js";
-import type { Action, ActionQuery } from "../../archive/actions.js";
+import type { Action, ActionQuery, Paging } from "../../archive/actions.js";
 import { type Caller, redactorOn, visibleTo } from "../../auth/caller.js";
 import { parseTime } from "../../operations/filter/filter.js";
 import type { ReplayTo } from "../../operations/replay/request.js";
@@ -73,7 +73,7 @@ export const activityRoutes: Routes = (api, parts) => {
         response: { 200: actionPage },
       },
     },
-    (request) => pageOf(request, { ...request.query, ...timesOf(request.query) }),
+    (request) => pageOf(request, withTimes(request.query)),
   );
 
   api.get(
@@ -90,7 +90,7 @@ export const activityRoutes: Routes = (api, parts) => {
     (request, reply) =>
       parts.scans.hold(request.caller.name, async () => {
         const { format, ...filter } = request.query;
-        const query = { ...filter, ...timesOf(filter), limit: EXPORT_PAGE };
+        const query = { ...withTimes(filter), limit: EXPORT_PAGE };
         const text = exportText(format, await pageOf(request, query), async (cursor) => {
           // SQLite answers at once, so other requests would get no turn.
           await setImmediate();
@@ -130,9 +130,10 @@ export const activityRoutes: Routes = (api, parts) => {
   );
 };
 
-function timesOf({ since, until }: ApiActionFilter): Pick<ActionQuery, "since" | "until"> {
+function withTimes({ since, until, ...rest }: ApiActionFilter & Paging): ActionQuery {
   const now = Date.now();
   return {
+    ...rest,
     since: since === undefined ? undefined : parseTime(since, now, "since"),
     until: until === undefined ? undefined : parseTime(until, now, "until"),
   };

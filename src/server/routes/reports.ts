@@ -8,6 +8,7 @@ import { callerOf, checkIsDlq, operationsOf, redactorOf, selectionOf, vhostOf } 
 import { Refusal } from "../refusal.js";
 import { type ReportControls, streamReport } from "../report-stream.js";
 import { OPERATOR, type Routes, VIEWER } from "../route.js";
+import { reason } from "../schemas/fields.js";
 import { type ApiReportRequest, findReportRequest, peekReportRequest, reportRequest } from "../schemas/reports.js";
 
 const produces = ["application/x-ndjson"];
@@ -93,7 +94,7 @@ export const reportRoutes: Routes = (api, parts) => {
       schema: {
         operationId: "reportExport",
         summary: "The lines and the report of `lazaret export`, as JSON lines",
-        body: reportRequest,
+        body: reportRequest.extend({ reason }),
         produces,
       },
     },

@@ -61,8 +61,8 @@ export async function lookedGroups(
   look: Readable,
   queue: string,
   redactor: Redactor,
-  notes: ReadonlyMap<string, Note>,
-  formats: MessageFormats,
+  notes: ReadonlyMap<string, Note> = new Map(),
+  formats?: MessageFormats,
 ): Promise<GroupParts> {
   const parts: GroupPart[] = [];
   const match = (letter: DeadLetter): undefined => {
