@@ -41,12 +41,10 @@ slowTest(
     await button(prompt, "Cancel").click();
     await sees(page, "This needs a reason, so nothing was changed.");
     await button(page, "Save").click();
-    await page.screenshot({ path: "/tmp/rec-1.png" });
     await give("Handed over");
     await sees(page, "<b>x</b>");
     const links = page.locator(".group-note a");
     expect([await links.count(), await links.getAttribute("href")]).toEqual([1, "https://tickets.example.com/17"]);
-    await page.screenshot({ path: "/tmp/rec-2.png" });
     const faults = await faultsOf(page, "note");
 
     await button(page, /^Discard /)
@@ -62,7 +60,6 @@ slowTest(
     const auditor = await signedIn(served, "viewer");
     await visit(auditor, "/activity", { tab: "log" });
     await sees(auditor, "Reason: They were real");
-    await auditor.screenshot({ path: "/tmp/rec-3.png" });
     faults.push(...(await faultsOf(auditor, "log")));
     await auditor.getByLabel("Kind").fill("discard");
     await auditor.getByLabel("Person").fill("the-operator");
