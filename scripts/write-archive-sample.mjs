@@ -12,6 +12,7 @@ import { MIGRATIONS } from "../dist/archive/migrations.js";
 import { setNote } from "../dist/archive/notes.js";
 import { keepPerson } from "../dist/archive/people.js";
 import { getLetter } from "../dist/archive/read.js";
+import { saveSnooze } from "../dist/archive/snoozes.js";
 import { changeState } from "../dist/archive/states.js";
 import { FieldTable } from "../dist/message/field-table.js";
 import { Properties } from "../dist/message/properties.js";
@@ -40,6 +41,13 @@ const reader = { ...place, reader: "archiver" };
 await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "killed");
 await stopReading(archive, reader, await readAttempts(archive.db, reader));
 await keepPerson(archive, "0".repeat(64), "sso:ann@example.com");
+const snooze = {
+  startedAt: Date.UTC(2026, 0, 1),
+  endsAt: Date.UTC(2026, 0, 2),
+  actor: "ann",
+  reason: "A fix is coming",
+};
+await saveSnooze(archive, '["open","/","orders.dlq",null]', snooze, { actor: "ann", kind: "snooze", ...place });
 await sql`vacuum`.execute(archive.db);
 await archive.close();
 chmodSync(path, 0o644);

@@ -70,6 +70,7 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "0007": {
     async up(db) {
       await createTables(db, "group_notes");
+      await createTables(db, "alert_snoozes");
       await index(db, "actions", "actor", ["actor", "id"]).execute();
       await db.schema.alterTable("sessions").addColumn("sso", "text").execute();
       await createTables(db, "people");

@@ -2,7 +2,6 @@ import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
-import type { Alert } from "../../alerts/alert.js";
 import type { Action, ActionQuery, Paging } from "../../archive/actions.js";
 import { type Caller, redactorOn, visibleTo } from "../../auth/caller.js";
 import { parseTime } from "../../operations/filter/filter.js";
@@ -18,9 +17,10 @@ import {
   actionsExportQuery,
   actionsQuery,
 } from "../schemas/actions.js";
-import { type ApiAlert, alertPage, alertsQuery } from "../schemas/alerts.js";
+import { alertPage, alertsQuery } from "../schemas/alerts.js";
 import { byId } from "../schemas/fields.js";
 import { EXPORT_FORMATS, exportText } from "../views/action-export.js";
+import { alertView } from "../views/alert.js";
 import { shownName } from "../views/other-queues.js";
 import { iso } from "../views/time.js";
 
@@ -58,7 +58,7 @@ export const activityRoutes: Routes = (api, parts) => {
         state === "firing"
           ? { alerts: parts.alerts.firing().filter((one) => isVisible?.(one) ?? true), cursor: null }
           : await parts.alerts.history(paging, isVisible);
-      return { alerts: alerts.map(alertOf), cursor };
+      return { alerts: alerts.map(await alertView(parts, callerOf(parts, request))), cursor };
     },
   );
 
@@ -140,7 +140,7 @@ function withTimes({ since, until, ...rest }: ApiActionFilter & Paging): ActionQ
 }
 
 /** The keys of a detail whose text is an id, a fixed word or a note. Any other may hold a filter as its author typed it. */
-const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule", "note"];
+const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule", "alert", "until", "note"];
 
 function detailOf(action: Action, caller: Caller): Action["detail"] {
   const { vhost, detail } = action;
@@ -155,9 +155,4 @@ function withoutFreeText(detail: Record<string, unknown>): Record<string, unknow
   const isSafe = ([key, value]: [string, unknown]): boolean =>
     FIXED_TEXT.includes(key) || typeof value === "number" || typeof value === "boolean";
   return Object.fromEntries(Object.entries(detail).filter(isSafe));
-}
-
-/** It was masked when it was raised. */
-function alertOf(alert: Alert): ApiAlert {
-  return { ...alert, startedAt: iso(alert.startedAt), endedAt: iso(alert.endedAt) };
 }
