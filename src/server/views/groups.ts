@@ -3,7 +3,7 @@ import { type Note, readNotes } from "../../archive/notes.js";
 import { groupHistograms, HOUR_MS } from "../../archive/overview.js";
 import { type Redactor, redactorOn } from "../../auth/caller.js";
 import { Examined } from "../../message/examined.js";
-import type { MessageFormats } from "../../message/formats.js";
+import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import type { ReadRequest } from "../../operations/operations.js";
 import type { GroupCount } from "../../operations/peek.js";
 import { select } from "../../operations/select.js";
@@ -62,7 +62,7 @@ export async function lookedGroups(
   queue: string,
   redactor: Redactor,
   notes: ReadonlyMap<string, Note> = new Map(),
-  formats?: MessageFormats,
+  formats: MessageFormats = NO_FORMATS,
 ): Promise<GroupParts> {
   const parts: GroupPart[] = [];
   const match = (letter: DeadLetter): undefined => {
