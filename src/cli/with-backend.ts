@@ -7,7 +7,7 @@ import type { CommandContext } from "./context.js";
 /** Gives `work` the backend that the command line names. */
 export async function withBackend<T>(
   context: CommandContext,
-  options: Partial<ArchiveOptions> & { reason?: string },
+  options: Partial<ArchiveOptions>,
   work: (backend: Backend) => Promise<T>,
 ): Promise<T> {
   const { server, tls } = context;
@@ -22,6 +22,7 @@ function localBackend(operations: Operations): Backend {
     why: (request, controls) => operations.why(request, controls),
     find: (request, signal) => shownFind(operations, request, signal),
     export: (request, sink, controls) => operations.export(request, sink, controls),
+    checkChange: (request) => operations.checkChange(request),
     planReplay: (request, controls) => operations.planReplay(request, controls),
     replay: (request, controls) => operations.replay(request, controls),
     async planDiscard(request, controls) {

@@ -5,13 +5,13 @@ import { LazaretError } from "../../errors.js";
 import { type Config, DEFAULT_DB, DEFAULT_PORT } from "../../server/config/config.js";
 import { readConfigText } from "../../server/config/file.js";
 import { type Service, startService } from "../../server/service.js";
-import { cliActor, resumeOption } from "../archive.js";
+import { cliCaller, reasonOption, resumeOption } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { EXIT } from "../exit.js";
 import { print } from "../output.js";
 import { type ConfigOptions, serviceConfig } from "../service-config.js";
 
-export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: string[] }> = {
+export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: string[]; reason?: string }> = {
   configure(command) {
     command
       .description(
@@ -25,7 +25,8 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
       .option("--port <n>", `0 takes any free port (default: ${DEFAULT_PORT})`)
       .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
       .option("--new-token", "replace the generated token, and print the new one")
-      .addOption(resumeOption());
+      .addOption(resumeOption())
+      .addOption(reasonOption());
   },
 
   examples: [
@@ -36,10 +37,11 @@ export const command: CliCommand<ConfigOptions & { newToken?: boolean; resume?: 
 
   async run(_, options, context) {
     const { signal, json, tls } = context;
-    const resume = { ids: options.resume ?? [], actor: cliActor() };
     const configFolder = options.config && dirname(options.config);
     const read = (): Config => serviceConfig(options, context, process.env);
-    const starting = startService(read(), { tls, configFolder, newToken: options.newToken, resume });
+    const config = read();
+    const resume = { ids: options.resume ?? [], actor: cliCaller(options.reason, config.requireReason) };
+    const starting = startService(config, { tls, configFolder, newToken: options.newToken, resume });
 
     function announce({ url, token }: Pick<Service, "url" | "token">): void {
       // One line, since the program goes on running.
