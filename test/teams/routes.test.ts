@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import { readAttempts, stopReading } from "../../src/archive/attempts.js";
 import { openArchive } from "../../src/archive/database.js";
@@ -84,6 +85,10 @@ const ROUTES: Record<string, (things: Things) => Ask[]> = {
   reportExport: reported,
   reportDiscard: selected,
   reportFind: (t) => [{ body: { text: t.text, limit: 50 } }, { body: { text: "failed", limit: 50 } }],
+  exportActions: (t) => [...listed(t), { query: { format: "csv", actor: t.text } }],
+  setNote: ({ vhost, queue, group }) => [{ body: { vhost, queue, group, text: "a note" } }],
+  snoozeAlert: (t) => [{ id: t.alert, body: { duration: "1h", reason: "known" } }],
+  endSnooze: byId("alert"),
   listApprovals: listed,
   getApprovalRules: inQueue,
   getApproval: byId("approval"),
@@ -151,7 +156,9 @@ async function twoTeams() {
     planned: (await plan(zebra, place)).id,
     stop: (await admin.get("/api/queues")).stops[0].id,
     approval: approval.id,
+    alert: (await zebra.get("/api/alerts")).alerts[0].id,
   };
+  await zebra.post("/api/notes", { ...place, group: real.group, text: "zebra-note" });
   return { s, real };
 }
 
@@ -159,7 +166,7 @@ async function twoTeams() {
 function madeUp(real: Things): Things {
   const change = (value: string): string => (/^\d{1,6}$/.test(value) ? "999999" : value.replace("zebra", "ghost"));
   const changed = Object.fromEntries(Object.entries(real).map(([key, value]) => [key, change(value)]));
-  return { ...real, ...changed, otherVhost: "ghost-vhost", look: "0123456789abcdef" };
+  return { ...real, ...changed, otherVhost: "ghost-vhost", look: "0123456789abcdef", alert: randomUUID() };
 }
 
 test("every route keeps one team's things from another, and a viewer of them from changing them", async () => {
