@@ -5,7 +5,7 @@ import { configSchema } from "../../src/server/config/config.js";
 import { parseConfig } from "../../src/server/config/file.js";
 import { CLIENT, employee, identityProvider, listening } from "../support/oidc.js";
 import { wire } from "./letters.js";
-import { service } from "./service.js";
+import { brokerThatIsDown, service } from "./service.js";
 
 const GROUPS = [
   { group: "sre", role: "operator" },
@@ -101,14 +101,15 @@ test("an answer counts only for the sign-in that asked for it", async () => {
 });
 
 test("a session follows the config", async () => {
-  const s = await withSso({ u1: employee("ann", ["sre", "payments"]) });
+  const url = await brokerThatIsDown();
+  const s = await withSso({ u1: employee("ann", ["sre", "payments"]) }, { url });
   const signedIn = await s.signIn("u1");
   const cookie = cookieOf(signedIn, "lazaret_session");
-  await s.close();
   const under = async (changes) => {
-    const { nobody, close } = await service({ db: s.db, sso: changes && { ...s.sso, ...changes } });
-    const { status, json } = await nobody.call("GET", "/api/session", undefined, { cookie });
-    await close();
+    const sso = changes && { ...s.sso, ...changes };
+    const reloaded = await s.reload(() => configSchema.parse({ url, port: 0, db: s.db, sso }));
+    expect(reloaded.token === undefined).toBe(sso !== undefined);
+    const { status, json } = await s.nobody.call("GET", "/api/session", undefined, { cookie });
     return status === 200 ? json : status;
   };
   const scoped = { role: "viewer", queues: ["payments.*"] };
