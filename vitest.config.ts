@@ -30,9 +30,11 @@ const ON_BOTH = {
     "test/server/sso.unit.test.ts",
     "test/cold/{s3,search}.unit.test.ts",
     "test/rules/assign.unit.test.ts",
+    "test/approvals/*.unit.test.ts",
   ],
   broker: [
     "test/jobs/jobs.test.ts",
+    "test/approvals/replay.test.ts",
     ...(process.env.LAZARET_TEST_FULL ? ["test/rules/rules.test.ts"] : []),
     ...(process.env.LAZARET_TEST_FULL
       ? [

@@ -1,6 +1,7 @@
 import { type ReactNode, useDeferredValue, useState } from "react";
 import type { ApiMessage } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
+import { useApprovalNeeded } from "../approvals/needed";
 import { Dialog } from "../ui/dialog";
 import { Notice, Problem } from "../ui/states";
 import { Diff, HeaderDiff } from "./diff";
@@ -30,6 +31,7 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
   const named = changes.filter(([name]) => name !== "");
   const before = asTyped(body.text);
   const hasChanges = text !== before || named.length > 0;
+  const approval = useApprovalNeeded("edit", message, 1);
   const save = useChange(
     () =>
       send<ApiMessage>(`messages/${id}/edit`, {
@@ -53,10 +55,11 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
       onSubmit={() => save.mutate()}
       actions={
         <button type="submit" className="primary" disabled={!hasChanges || save.isPending}>
-          Save and plan the replay
+          {approval.isNeeded ? "Ask to save" : "Save and plan the replay"}
         </button>
       }
     >
+      {approval.notice}
       {source ? (
         <p className="quiet">
           The body is shown decoded from {source}, so only headers can be edited. A replay sends the body's original

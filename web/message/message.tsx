@@ -4,6 +4,7 @@ import { send, useChange } from "../api/change";
 import { LIVE_MS, useRead } from "../api/read";
 import { apiUrl } from "../api/request";
 import { useMayOperate } from "../api/session";
+import { useApprovalNeeded } from "../approvals/needed";
 import { Actions } from "../replay/actions";
 import { ReplayDialog } from "../replay/replay-dialog";
 import type { Target } from "../replay/target";
@@ -144,6 +145,7 @@ function Edited({ message }: { message: ApiMessage }): ReactNode {
   const revert = useChange(() => send<ApiMessage>(`messages/${id}/edit?version=${version}`, {}, "DELETE"));
   const [showsOriginal, setShowsOriginal] = useState(false);
   const canRevert = useMayOperate(message) && state === "open";
+  const approval = useApprovalNeeded("edit", message, 1);
   if (!original) return null;
   const aside = (
     <>
@@ -152,7 +154,7 @@ function Edited({ message }: { message: ApiMessage }): ReactNode {
       </button>
       {canRevert && (
         <button type="button" disabled={revert.isPending} onClick={() => revert.mutate()}>
-          Go back to the original
+          {approval.isNeeded ? "Ask to go back to the original" : "Go back to the original"}
         </button>
       )}
     </>

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { ApiChanged } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
+import { useApprovalNeeded } from "../approvals/needed";
 import { hasConditions, useCount } from "../failures/count";
 import { Dialog } from "../ui/dialog";
 import { counted } from "../ui/figures";
@@ -27,7 +28,12 @@ function CountedDiscard({ target, ...props }: DiscardProps): ReactNode {
   const { selected = 0, warnings = [] } = count ?? {};
   const what = `${counted(selected, "message")}${group ? ` of group ${group}` : ""} that ${selected === 1 ? "matches" : "match"}`;
   return (
-    <Discard {...props} target={isWhole ? { ...target, what } : target} isReady={isWhole && selected > 0}>
+    <Discard
+      {...props}
+      target={isWhole ? { ...target, what } : target}
+      isReady={isWhole && selected > 0}
+      count={selected}
+    >
       {isWhole ? <Warnings texts={warnings} /> : !error && <Loading>Counting them</Loading>}
       <Problem error={error} />
     </Discard>
@@ -39,10 +45,12 @@ function Discard({
   onClose,
   onDone,
   isReady = true,
+  count = target.selection.ids?.length,
   children,
-}: DiscardProps & { isReady?: boolean; children?: ReactNode }): ReactNode {
+}: DiscardProps & { isReady?: boolean; count?: number; children?: ReactNode }): ReactNode {
   const { vhost, queue, selection, what } = target;
   const toast = useToast();
+  const approval = useApprovalNeeded("discard", target, count);
   const discard = useChange(
     () => send<ApiChanged>("discards", { vhost, queue, selection }),
     ({ actionId, count }) => {
@@ -62,7 +70,7 @@ function Discard({
       onSubmit={() => isReady && discard.mutate()}
       actions={
         <button type="submit" className="danger" disabled={discard.isPending || !isReady}>
-          {discard.isPending ? "Discarding…" : "Discard"}
+          {approval.isNeeded ? "Ask to discard" : discard.isPending ? "Discarding…" : "Discard"}
         </button>
       }
     >
@@ -71,6 +79,7 @@ function Discard({
         {!selection.ids && ", with any that have arrived since"}. <Conditions of={selection} />
       </p>
       {children}
+      {approval.notice}
       <p className="quiet">They stay in the archive, and you can undo this until retention removes them.</p>
       <Problem error={discard.error} />
     </Dialog>

@@ -2,6 +2,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import type { ApiJob, ApiJobRequest } from "../../src/server/schemas/jobs";
 import { send, useChange } from "../api/change";
 import { isRefused } from "../api/request";
+import { useApprovalNeeded } from "../approvals/needed";
 import { go, href } from "../route";
 import { Dialog } from "../ui/dialog";
 import { counted, figure, span } from "../ui/figures";
@@ -29,6 +30,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
   const { query, keep, again } = usePlan(request, mayHaveStarted);
   const job = query.data;
   const plan = job?.state === "planned" ? job.plan : null;
+  const approval = useApprovalNeeded("replay", target, plan?.report.selected ?? 0);
   const hasTooManyGroups = plan?.canaries === null;
   const waitMs = Math.max(0, ...(plan?.canaries ?? []).map((canary) => canary.waitMs));
 
@@ -61,7 +63,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
       onSubmit={() => canStart && start.mutate()}
       actions={
         <button type="submit" className="primary" disabled={!canStart}>
-          {plan ? `Replay ${counted(plan.sendable, "message")}` : "Replay"}
+          {plan ? `${approval.isNeeded ? "Ask to replay" : "Replay"} ${counted(plan.sendable, "message")}` : "Replay"}
         </button>
       }
     >
@@ -79,6 +81,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
           nothing twice, and Cancel only closes this dialog.
         </Notice>
       )}
+      {approval.notice}
       {request && <Loaded query={query}>{(planned) => <Plan job={planned} again={again} />}</Loaded>}
       <label className="check">
         <input type="checkbox" checked={wantsCanary} onChange={(event) => setCanary(event.target.checked)} />

@@ -3,6 +3,8 @@ import { type ComponentType, type ReactNode, useEffect, useRef } from "react";
 import { covers } from "../../src/auth/scope";
 import { Activity } from "../activity/activity";
 import { signOut, useSession } from "../api/session";
+import { ApprovalPage } from "../approvals/approval";
+import { Approvals, WaitingCount } from "../approvals/approvals";
 import { Decoder } from "../decoder/decoder";
 import { Failures } from "../failures/failures";
 import { Find } from "../find/find";
@@ -29,11 +31,13 @@ const PAGES: readonly { path: string; View: ComponentType; name?: string; under?
   { path: "/decoder", View: Decoder, name: "Decoder" },
   { path: "/activity", View: Activity, name: "Activity" },
   { path: "/job", View: JobPage, under: "/activity" },
+  { path: "/approvals", View: Approvals },
+  { path: "/approval", View: ApprovalPage, under: "/approvals" },
 ];
 
 export function Shell(): ReactNode {
   const { path, params } = useRoute();
-  const { name, role, grants, masked } = useSession();
+  const { name, role, grants, masked, approvals } = useSession();
   const hasRoleEverywhere = grants.some((grant) => grant.role === role && covers(grant, { vhost: null }));
   const leave = useMutation({ mutationFn: signOut });
   const { View = Missing, under = path } = PAGES.find((page) => page.path === path) ?? {};
@@ -64,6 +68,12 @@ export function Shell(): ReactNode {
               {page.name}
             </a>
           ))}
+          {approvals && (
+            <a href={href("/approvals")} aria-current={under === "/approvals" ? "page" : undefined}>
+              Approvals
+              <WaitingCount />
+            </a>
+          )}
         </nav>
         <div className="who">
           <span>

@@ -88,6 +88,8 @@ export const job = z
     canary: z.boolean(),
     groupBy: text,
     rate: z.number().nullable(),
+    allowKeyChange: z.boolean(),
+    editBody: z.boolean(),
     actor: z.string(),
     createdAt: time,
     startedAt: time.nullable(),

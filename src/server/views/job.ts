@@ -51,6 +51,8 @@ export async function jobOf(job: Job, caller: RequestCaller, isArchived: boolean
     canary,
     groupBy: redactor.quote(request.groupBy ?? null),
     rate,
+    allowKeyChange: request.allowKeyChange ?? false,
+    editBody: request.editBody ?? false,
     actor: job.actor,
     selection: {
       where: redactor.quote(where),
