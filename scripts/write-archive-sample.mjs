@@ -14,6 +14,8 @@ import { getLetter } from "../dist/archive/read.js";
 import { changeState } from "../dist/archive/states.js";
 import { FieldTable } from "../dist/message/field-table.js";
 import { Properties } from "../dist/message/properties.js";
+import { requestEdit } from "../dist/operations/approvals/request.js";
+import { ApprovalPolicy } from "../dist/operations/approvals/rules.js";
 
 const format = Object.keys(MIGRATIONS).length;
 const path = fileURLToPath(new URL(`../test/samples/archive/format-${format}.db`, import.meta.url));
@@ -38,6 +40,9 @@ const reader = { ...place, reader: "archiver" };
 await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "killed");
 await stopReading(archive, reader, await readAttempts(archive.db, reader));
 await keepPerson(archive, "0".repeat(64), "sso:ann@example.com");
+const policy = new ApprovalPolicy([{ actions: ["edit"], above: 0, expiresAfter: 86_400_000 }], "edit", place);
+const asking = { ...place, caller: { name: "ann", role: "operator" }, policy };
+await requestEdit(archive, asking, "1", { body: Buffer.from("proposed") });
 await sql`vacuum`.execute(archive.db);
 await archive.close();
 chmodSync(path, 0o644);

@@ -4,14 +4,9 @@ import type { Group } from "../message/group.js";
 import type { WireMessage } from "../message/message.js";
 import { Properties } from "../message/properties.js";
 import type { LogQuery } from "./actions.js";
+import type { ApprovalAction, ApprovalState } from "./approval-names.js";
 import type { Archive, Tables, Writing } from "./database.js";
 import { type Place, rowId } from "./letter.js";
-
-export const APPROVAL_ACTIONS = ["replay", "edit", "discard"] as const;
-export type ApprovalAction = (typeof APPROVAL_ACTIONS)[number];
-
-export const APPROVAL_STATES = ["waiting", "approved", "rejected", "withdrawn", "expired", "voided"] as const;
-export type ApprovalState = (typeof APPROVAL_STATES)[number];
 
 /** A change that needs a second person. Times are epoch milliseconds. */
 export interface Approval extends Place {

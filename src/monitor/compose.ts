@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { type Approval, waitingApprovals } from "../archive/approvals.js";
 import { listStops, type Stop } from "../archive/attempts.js";
 import type { Archive } from "../archive/database.js";
 import { countArrivals, listGroups, summarizeQueues } from "../archive/overview.js";
@@ -22,6 +23,7 @@ export interface ArchiveReading {
   queues: Map<string, { open: number; oldestAt: number | null; topFailure: TopFailure | null; arrivals: number }>;
   newGroups: NewGroup[];
   stops: Stop[];
+  approvals?: Approval[];
   /** For the queues of replay rules: the same as `queues`, without the letters that a rule will still retry. */
   withoutRetries?: ArchiveReading["queues"];
   rules?: RuleStatus[];
@@ -45,6 +47,7 @@ export async function readArchive(
   now: number,
 ): Promise<ArchiveReading> {
   const stored: ArchiveReading = { queues: new Map(), newGroups: [], stops: await listStops(archive, { vhost }) };
+  stored.approvals = (await waitingApprovals(archive.db)).filter((approval) => approval.vhost === vhost);
   for (const { queue, counts, oldestAt, topGroup } of await summarizeQueues(archive, { vhost })) {
     stored.queues.set(queue, {
       // A letter that is being replayed counts as open, since it is open again if its job stops.
@@ -120,6 +123,7 @@ export function composeSnapshot(
     arrivalWindowMs: depths.windowMs,
     newGroups: stored?.newGroups ?? [],
     stops: stored?.stops ?? [],
+    approvals: stored?.approvals ?? [],
     rules: stored?.rules ?? [],
     notes: [
       ...reading.notes,

@@ -1,3 +1,4 @@
+import type { Approval } from "../archive/approvals.js";
 import type { Stop } from "../archive/attempts.js";
 import type { RuleStatus } from "../jobs/rules/rules.js";
 import type { Group } from "../message/group.js";
@@ -76,6 +77,8 @@ export interface BrokerSnapshot {
   newGroups: NewGroup[];
   /** The queues whose reading has stopped until an operator resumes it. */
   stops: Stop[];
+  /** The changes that wait for a second person, unmasked. */
+  approvals: Approval[];
   /** The vhost's replay rules, unmasked. Empty if the archive could not be read. */
   rules: RuleStatus[];
   /** What cannot be seen, in sentences. */

@@ -18,14 +18,13 @@ const LOOK_EVERY_MS = 100;
 
 /**
  * Call it before a person starts a job. It returns where the job needs no approval, and otherwise asks for one and
- * throws `AwaitsApproval`. `checkPlan` refuses a finished plan that the caller could not start.
+ * throws `AwaitsApproval`.
  */
 export async function holdForApproval(
   { archive, approvals }: RunnerOptions,
   caller: Caller,
   job: JobRecord,
   { version, ...given }: ReplayPace & { version?: string },
-  checkPlan: (record: JobRecord) => void = () => {},
 ): Promise<void> {
   const { id, request } = job;
   const { vhost, queue, selection } = request;
@@ -46,7 +45,6 @@ export async function holdForApproval(
   if (record.state !== "planned" || !policy.needsApproval(count)) return;
 
   const pace = paceOf(request, given);
-  checkPlan(record);
   checkReplay({ ...request, ...pace });
   if (pace.canary) checkFewGroups(record.journal.plan?.canaries);
   const checkedEvent = await newestEvent(archive.db);

@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
 import { recordAction } from "../../archive/actions.js";
+import type { ApprovalState } from "../../archive/approval-names.js";
 import {
   type Approval,
-  type ApprovalState,
   addApproval,
   addContent,
   addLetters,

@@ -1,4 +1,5 @@
-import type { Approval, ApprovalAction } from "../../archive/approvals.js";
+import type { ApprovalAction } from "../../archive/approval-names.js";
+import type { Approval } from "../../archive/approvals.js";
 import type { Place } from "../../archive/letter.js";
 import { covers, type Scope } from "../../auth/scope.js";
 import { LazaretError } from "../../errors.js";

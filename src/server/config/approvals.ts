@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { APPROVAL_ACTIONS } from "../../archive/approvals.js";
+import { APPROVAL_ACTIONS } from "../../archive/approval-names.js";
 import { scopeKeys } from "../../auth/scope-schema.js";
 import { parseDuration } from "../../duration.js";
 import { parsed } from "./values.js";

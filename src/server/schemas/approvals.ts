@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { APPROVAL_ACTIONS, APPROVAL_STATES } from "../../archive/approvals.js";
+import { APPROVAL_ACTIONS, APPROVAL_STATES } from "../../archive/approval-names.js";
 import { count, group, id, name, nextCursor, paging, place, text, time } from "./fields.js";
 import { changed, content } from "./messages.js";
 
