@@ -15,7 +15,7 @@ import { pageOfItems } from "../../archive/jobs.js";
 import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
 import { readLetters } from "../../archive/read.js";
 import { currentVersion } from "../../archive/versions.js";
-import { authorize, authorizeChange, type Caller, maySee, roleOn } from "../../auth/caller.js";
+import { authorize, authorizeChange, type Caller, maySee } from "../../auth/caller.js";
 import { hasCode, LazaretError } from "../../errors.js";
 import { decide } from "../../operations/approvals/request.js";
 import { ApprovalPolicy } from "../../operations/approvals/rules.js";
@@ -170,12 +170,7 @@ export class Approvals {
     }
     if (jobId === null || state !== "waiting") return;
     const { plan } = (await readRecord(this.#archive.db, jobId)).journal;
-    // An exchange can route to any queue of the vhost.
-    const reached = plan?.report.destinations.map(({ exchange, queue }) => ({ vhost, queue: exchange ? null : queue }));
-    if (reached?.some((subject) => roleOn(this.#caller, subject) !== "operator")) {
-      const problem = `The replay of approval ${id} can reach queues on which you are no operator.`;
-      throw new LazaretError("FORBIDDEN", `${problem} Somebody who is has to decide.`);
-    }
+    for (const { queue } of plan?.report.destinations ?? []) authorize(this.#caller, "operator", { vhost, queue });
   }
 
   /** Runs `change` if the approval still waits. A lapse that shows now is stored, although the decision fails. */
