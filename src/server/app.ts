@@ -27,6 +27,7 @@ import { queueRoutes } from "./routes/queues.js";
 import { reportRoutes } from "./routes/reports.js";
 import { ruleRoutes } from "./routes/rules.js";
 import { sessionRoutes } from "./routes/session.js";
+import { snoozeRoutes } from "./routes/snoozes.js";
 import { stopRoutes } from "./routes/stops.js";
 import { whyRoutes } from "./routes/why.js";
 import { LIMITS } from "./schemas/limits.js";
@@ -52,6 +53,7 @@ const ROUTES: readonly Routes[] = [
   auditRoutes,
   decodeRoutes,
   activityRoutes,
+  snoozeRoutes,
   openApiRoutes,
   consoleRoutes,
 ];

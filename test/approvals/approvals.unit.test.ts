@@ -7,6 +7,7 @@ import { Approvals } from "../../src/jobs/approvals/approvals.js";
 import { JobRunner } from "../../src/jobs/runner.js";
 import { Operations } from "../../src/operations/operations.js";
 import { configSchema } from "../../src/server/config/config.js";
+import { receiver } from "../alerts/fixtures.js";
 import { wire } from "../server/letters.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
@@ -117,6 +118,25 @@ test("a request that was rejected, withdrawn or has expired changes nothing, and
   const waiting = await waits(discard(ann));
   await applyRetention(archive, { logMs: 0 });
   expect((await ann.get("/api/approvals")).approvals).toMatchObject([{ id: waiting }]);
+});
+
+test("the team's channel is told of each request and of its end, and nobody is paged", async () => {
+  const [team, other, pager] = [await receiver(), await receiver(), await receiver()];
+  const channels = [
+    { ...team.webhook("team"), queues: ["orders.*"] },
+    { ...other.webhook("other"), queues: ["emails.*"] },
+    { type: "pagerduty", url: pager.url, routingKey: "0".repeat(32) },
+  ];
+  const { ann, bob, url } = await company({ letters: letters(1), alerts: { channels, rules: { open: false } } });
+  const ids = [await waits(discard(ann, { all: true }, "private")), await waits(edit(ann, "1", "x"))];
+  await until(() => team.requests.length === 2, "two alerts");
+  await bob.post(`/api/approvals/${ids[1]}/reject`);
+  await until(() => team.requests.length === 3, "one to resolve");
+  expect(team.told()).toEqual(["firing", "firing", "resolved"].map((event) => `${event} approval ${queue}`));
+  expect(team.requests[0].body).toContain("ann asks to discard 1 message");
+  expect(team.requests[0].body).not.toContain("private");
+  expect(team.requests[2].body).toContain(`${url}/#/approval?id=${ids[1]}`);
+  expect([...other.requests, ...pager.requests]).toEqual([]);
 });
 
 test("two approvers at once run it once, also on two instances", async () => {

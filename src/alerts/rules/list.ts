@@ -1,5 +1,6 @@
 import type { RuleName, RulesConfig } from "../config.js";
 import { age } from "./age.js";
+import { approval } from "./approval.js";
 import { archiveUnreachable } from "./archive-unreachable.js";
 import { brokerUnreachable } from "./broker-unreachable.js";
 import { newGroup } from "./new-group.js";
@@ -23,4 +24,5 @@ export const RULES: { [Name in RuleName]: AlertRule<RulesConfig[Name]> } = {
   brokerUnreachable,
   archiveUnreachable,
   readingStopped,
+  approval,
 };
