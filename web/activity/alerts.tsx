@@ -34,10 +34,12 @@ export function AlertHistory(): ReactNode {
 export function AlertList({ alerts, folded }: { alerts: ApiAlert[]; folded?: number }): ReactNode {
   const [count, setCount] = useState(folded);
   const dlqs = useQueues().data?.queues ?? [];
-  const linkOf = ({ vhost, queue, group }: ApiAlert): string =>
-    dlqs.some((dlq) => dlq.vhost === vhost && dlq.name === queue)
+  const linkOf = ({ vhost, queue, group, approval }: ApiAlert): string => {
+    if (approval) return href("/approval", { id: approval });
+    return dlqs.some((dlq) => dlq.vhost === vhost && dlq.name === queue)
       ? href("/failures", { vhost, queue, group })
       : href("/topology", { vhost, queue });
+  };
   return (
     <>
       <ul className="entries">
