@@ -22,6 +22,7 @@ import { jobEventRoutes, jobRoutes } from "./routes/jobs.js";
 import { lookRoutes } from "./routes/looks.js";
 import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
+import { noteRoutes } from "./routes/notes.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
 import { reportRoutes } from "./routes/reports.js";
@@ -43,6 +44,7 @@ const ROUTES: readonly Routes[] = [
   whyRoutes,
   lookRoutes,
   editRoutes,
+  noteRoutes,
   discardRoutes,
   exportRoutes,
   reportRoutes,

@@ -1,4 +1,5 @@
 import type { FastifyError, FastifyReply, FastifyRequest, FastifySchemaValidationError } from "fastify";
+import { ReasonRequired } from "../auth/reason.js";
 import { type ErrorCode, LazaretError } from "../errors.js";
 import { AwaitsApproval } from "../operations/approvals/rules.js";
 import { InvalidFilter } from "../operations/filter/invalid-filter.js";
@@ -35,6 +36,7 @@ export function errorBodyOf(error: FastifyError, request: FastifyRequest): ApiEr
 function refusalOf(error: FastifyError): Refusal {
   if (error instanceof Refusal) return error;
   if (error instanceof InvalidFilter) return new Refusal("INVALID_INPUT", error.message, error.field);
+  if (error instanceof ReasonRequired) return new Refusal("INVALID_INPUT", error.message, "reason");
   if (error instanceof LazaretError) return new Refusal(CODES[error.code] ?? "BROKER_ERROR", error.message);
   if (error.name === "AbortError")
     return new Refusal("UNREACHABLE", "The service is stopping. Try again when it is back.");

@@ -1,5 +1,4 @@
 import { type ReactNode, useState } from "react";
-import { MAX_REASON_CHARS } from "../../src/auth/reason";
 import type { ApiApproval, ApiApprovalDetail } from "../../src/server/schemas/approvals";
 import { send, useChange } from "../api/change";
 import { useRead } from "../api/read";
@@ -8,6 +7,7 @@ import { Undo } from "../replay/discard";
 import { href, useRoute } from "../route";
 import { counted } from "../ui/figures";
 import { Page, Panel } from "../ui/page";
+import { ReasonField } from "../ui/reason";
 import { Loaded, Notice, Problem } from "../ui/states";
 import { Ago, Clock } from "../ui/time";
 import { ApprovalBadge, titleOf } from "./approvals";
@@ -84,7 +84,7 @@ function Decision({ approval }: { approval: ApiApprovalDetail }): ReactNode {
   const { id, action, mayDecide, requestedBy } = approval;
   const [reason, setReason] = useState("");
   const decide = useChange((decision: "approve" | "reject" | "withdraw") =>
-    send<ApiApproval>(`approvals/${id}/${decision}`, { reason: reason || undefined }),
+    send<ApiApproval>(`approvals/${id}/${decision}`, { reason }),
   );
   const isOwn = useSession().name === requestedBy;
   if (!mayDecide && !isOwn) {
@@ -95,10 +95,7 @@ function Decision({ approval }: { approval: ApiApprovalDetail }): ReactNode {
   return (
     <Panel title={isOwn ? "Your request" : "Your decision"}>
       <div className="padded stack">
-        <label className="field">
-          Reason
-          <input value={reason} maxLength={MAX_REASON_CHARS} onChange={(event) => setReason(event.target.value)} />
-        </label>
+        <ReasonField value={reason} onChange={setReason} />
         <Problem error={decide.error} />
         <div className="actions">
           {mayDecide && (

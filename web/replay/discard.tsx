@@ -1,10 +1,11 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import type { ApiChanged } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
 import { useApprovalNeeded } from "../approvals/needed";
 import { hasConditions, useCount } from "../failures/count";
 import { Dialog } from "../ui/dialog";
 import { counted } from "../ui/figures";
+import { OptionalReason } from "../ui/reason";
 import { Loading, Problem, Warnings } from "../ui/states";
 import { useToast } from "../ui/toast";
 import { Conditions } from "./conditions";
@@ -51,8 +52,9 @@ function Discard({
   const { vhost, queue, selection, what } = target;
   const toast = useToast();
   const approval = useApprovalNeeded("discard", target, count);
+  const [reason, setReason] = useState("");
   const discard = useChange(
-    () => send<ApiChanged>("discards", { vhost, queue, selection }),
+    () => send<ApiChanged>("discards", { vhost, queue, selection, reason }),
     ({ actionId, count }) => {
       onClose();
       onDone?.();
@@ -81,6 +83,7 @@ function Discard({
       {children}
       {approval.notice}
       <p className="quiet">They stay in the archive, and you can undo this until retention removes them.</p>
+      <OptionalReason value={reason} onChange={setReason} />
       <Problem error={discard.error} />
     </Dialog>
   );

@@ -1,14 +1,15 @@
-import { dbOption } from "../archive.js";
+import { dbOption, type LogOptions, reasonOption } from "../archive.js";
 import type { CliCommand } from "../command.js";
 import { checkCanConfirm, confirm, yesOption } from "../confirm.js";
 import { EXIT } from "../exit.js";
 import { figure, messages } from "../figures.js";
+import { configOption } from "../formats.js";
 import { print, printJson } from "../output.js";
 import { printable } from "../printable.js";
 import { addServerOptions } from "../server-options.js";
 import { withBackend } from "../with-backend.js";
 
-export const command: CliCommand<{ db: string; yes?: boolean }> = {
+export const command: CliCommand<LogOptions & { db: string; yes?: boolean }> = {
   configure(program) {
     program
       .description(
@@ -16,15 +17,17 @@ export const command: CliCommand<{ db: string; yes?: boolean }> = {
       )
       .argument("<discard>", "the id that the discard printed, which peek --archived --state discarded also shows")
       .addOption(dbOption())
+      .addOption(reasonOption())
+      .addOption(configOption())
       .addOption(yesOption());
     addServerOptions(program, { vhost: false });
   },
   examples: ["lazaret undo 12", "lazaret undo 12 --db /var/lib/lazaret/lazaret.db --yes"],
 
-  run([id = ""], { db, yes }, context) {
+  run([id = ""], { db, yes, reason, config }, context) {
     const { json, signal } = context;
     checkCanConfirm(yes);
-    return withBackend(context, { archived: true, db }, async (backend) => {
+    return withBackend(context, { archived: true, db, reason, config }, async (backend) => {
       const { queue, actor, count: discarded } = await backend.getDiscard(id);
       const agreed = await confirm(`Restore ${messages(discarded)} of "${queue}", discarded by ${actor}?`, {
         yes,

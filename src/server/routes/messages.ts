@@ -1,3 +1,4 @@
+import { readNotes } from "../../archive/notes.js";
 import { HOUR_MS, startOf } from "../../archive/overview.js";
 import { redactorOn } from "../../auth/caller.js";
 import { cursorOf, positionOf } from "../count-cursor.js";
@@ -39,7 +40,13 @@ export const messageRoutes: Routes = (api, parts) => {
         const messages = readRequestOf(parts, request, request.query, {});
         const caller = callerOf(parts, request);
         const groups = await (messages.from
-          ? lookedGroups(messages.from, messages.queue, redactorOn(caller, messages))
+          ? lookedGroups(
+              messages.from,
+              messages.queue,
+              redactorOn(caller, messages),
+              await readNotes(parts.archive, messages),
+              parts.formats,
+            )
           : archivedGroups(parts.archive, messages, caller, from));
         return groupListOf(groups, from, hours);
       }),
