@@ -9,11 +9,15 @@ import { changeLetters } from "../dist/archive/discard.js";
 import { editLetter } from "../dist/archive/edit.js";
 import { newDeliveryRun, storeLetters } from "../dist/archive/ingest/ingest.js";
 import { MIGRATIONS } from "../dist/archive/migrations.js";
+import { setNote } from "../dist/archive/notes.js";
 import { keepPerson } from "../dist/archive/people.js";
 import { getLetter } from "../dist/archive/read.js";
+import { saveSnooze } from "../dist/archive/snoozes.js";
 import { changeState } from "../dist/archive/states.js";
 import { FieldTable } from "../dist/message/field-table.js";
 import { Properties } from "../dist/message/properties.js";
+import { requestEdit } from "../dist/operations/approvals/request.js";
+import { ApprovalPolicy } from "../dist/operations/approvals/rules.js";
 
 const format = Object.keys(MIGRATIONS).length;
 const path = fileURLToPath(new URL(`../test/samples/archive/format-${format}.db`, import.meta.url));
@@ -34,10 +38,21 @@ await changeLetters(archive, "discard", ["3"], { actor: "ann", ...place });
 await archive.write((trx) => changeState(trx, ["4"], { from: "open", to: "replayed" }));
 await archive.write((trx) => changeState(trx, ["5"], { from: "open", to: "replaying" }));
 await store([message("replayed", { "lazaret-archive-id": (await getLetter(archive, "4")).mark })]);
+await setNote(archive, place, "0123abcd", "https://tickets.example.com/17", { name: "ann", reason: "Handed over" });
 const reader = { ...place, reader: "archiver" };
 await beginAttempt(archive, reader, await readAttempts(archive.db, reader), "killed");
 await stopReading(archive, reader, await readAttempts(archive.db, reader));
 await keepPerson(archive, "0".repeat(64), "sso:ann@example.com");
+const policy = new ApprovalPolicy([{ actions: ["edit"], above: 0, expiresAfter: 86_400_000 }], "edit", place);
+const asking = { ...place, caller: { name: "ann", role: "operator" }, policy };
+await requestEdit(archive, asking, "1", { body: Buffer.from("proposed") });
+const snooze = {
+  startedAt: Date.UTC(2026, 0, 1),
+  endsAt: Date.UTC(2026, 0, 2),
+  actor: "ann",
+  reason: "A fix is coming",
+};
+await saveSnooze(archive, '["open","/","orders.dlq",null]', snooze, { actor: "ann", kind: "snooze", ...place });
 await sql`vacuum`.execute(archive.db);
 await archive.close();
 chmodSync(path, 0o644);

@@ -17,6 +17,8 @@ export interface Backend {
   why(request: WhyRequest, controls: Controls): Promise<WhyReport>;
   find(request: FindRequest, signal: AbortSignal): Promise<ShownFindStep>;
   export(request: MessageRequest, sink: Sink, controls: Controls): Promise<ExportReport>;
+  /** Refuses a change before a person is asked to agree to it. A service refuses only the change itself. */
+  checkChange?(request: MessageRequest): void;
   planReplay(request: ReplayRequest, controls: ReplayControls): Promise<PlannedReplay>;
   replay(request: ReplayRequest, controls: ReplayControls): Promise<ReplayReport>;
   planDiscard(request: MessageRequest, controls: Controls): Promise<PlannedDiscard>;

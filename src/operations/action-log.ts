@@ -1,7 +1,7 @@
 import {
   type Action,
+  type ActionQuery,
   getAction,
-  type LogQuery,
   lettersOfAction,
   listActions,
   type Paging,
@@ -23,7 +23,7 @@ export class ActionLog {
   }
 
   /** The newest first. */
-  async list(query: LogQuery): ReturnType<typeof listActions> {
+  async list(query: ActionQuery): ReturnType<typeof listActions> {
     const page = await listActions(this.#archive, query, this.#caller.vhosts, visibleTo(this.#caller));
     for (const action of page.actions) {
       if (action.kind === "discard") action.restored = await countRestored(this.#archive, action);

@@ -22,11 +22,13 @@ import { jobEventRoutes, jobRoutes } from "./routes/jobs.js";
 import { lookRoutes } from "./routes/looks.js";
 import { messageRoutes } from "./routes/messages.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
+import { noteRoutes } from "./routes/notes.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { queueRoutes } from "./routes/queues.js";
 import { reportRoutes } from "./routes/reports.js";
 import { ruleRoutes } from "./routes/rules.js";
 import { sessionRoutes } from "./routes/session.js";
+import { snoozeRoutes } from "./routes/snoozes.js";
 import { stopRoutes } from "./routes/stops.js";
 import { whyRoutes } from "./routes/why.js";
 import { LIMITS } from "./schemas/limits.js";
@@ -42,6 +44,7 @@ const ROUTES: readonly Routes[] = [
   whyRoutes,
   lookRoutes,
   editRoutes,
+  noteRoutes,
   discardRoutes,
   exportRoutes,
   reportRoutes,
@@ -52,6 +55,7 @@ const ROUTES: readonly Routes[] = [
   auditRoutes,
   decodeRoutes,
   activityRoutes,
+  snoozeRoutes,
   openApiRoutes,
   consoleRoutes,
 ];

@@ -59,7 +59,7 @@ test("restarts stop before the delivery limit, also with --resume left in the co
     stopped: expect.stringContaining('the option "resume" 1 '),
   });
 
-  await resumeStops(archive, ["1"], "ann", () => true);
+  await resumeStops(archive, ["1"], { name: "ann", role: "operator" }, () => true);
   await die(archive, v, "before");
   expect((await archiveQueue(archive, v, "dlq")).stopped).toContain('the option "resume" 3 ');
   const stale = await run("--resume", "1");

@@ -1,7 +1,9 @@
 import { type ReactNode, useDeferredValue, useState } from "react";
 import type { ApiMessage } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
+import { useApprovalNeeded } from "../approvals/needed";
 import { Dialog } from "../ui/dialog";
+import { OptionalReason } from "../ui/reason";
 import { Notice, Problem } from "../ui/states";
 import { Diff, HeaderDiff } from "./diff";
 import { changedHeaders, type HeaderChange, HeaderFields } from "./header-fields";
@@ -27,13 +29,16 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
   const source = body.schema ?? body.charset;
   const fault = !source && (original?.body ?? body).kind === "json" ? faultIn(compared) : undefined;
   const [changes, setChanges] = useState<HeaderChange[]>([]);
+  const [reason, setReason] = useState("");
   const named = changes.filter(([name]) => name !== "");
   const before = asTyped(body.text);
   const hasChanges = text !== before || named.length > 0;
+  const approval = useApprovalNeeded("edit", message, 1);
   const save = useChange(
     () =>
       send<ApiMessage>(`messages/${id}/edit`, {
         version,
+        reason,
         body: text === before ? undefined : { text: withLineEndings(text, body.text) },
         headers: named.length > 0 ? Object.fromEntries(named) : undefined,
       }),
@@ -53,10 +58,11 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
       onSubmit={() => save.mutate()}
       actions={
         <button type="submit" className="primary" disabled={!hasChanges || save.isPending}>
-          Save and plan the replay
+          {approval.isNeeded ? "Ask to save" : "Save and plan the replay"}
         </button>
       }
     >
+      {approval.notice}
       {source ? (
         <p className="quiet">
           The body is shown decoded from {source}, so only headers can be edited. A replay sends the body's original
@@ -95,6 +101,7 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
         )}
       </div>
       {fault && <Notice tone="warn">This is no longer valid JSON: see {fault}.</Notice>}
+      <OptionalReason value={reason} onChange={setReason} />
       <Problem error={save.error} />
     </Dialog>
   );

@@ -2,9 +2,11 @@ import { type ReactNode, useEffect, useState } from "react";
 import type { ApiJob, ApiJobRequest } from "../../src/server/schemas/jobs";
 import { send, useChange } from "../api/change";
 import { isRefused } from "../api/request";
+import { useApprovalNeeded } from "../approvals/needed";
 import { go, href } from "../route";
 import { Dialog } from "../ui/dialog";
 import { counted, figure, span } from "../ui/figures";
+import { OptionalReason } from "../ui/reason";
 import { Loaded, Loading, Notice, Problem } from "../ui/states";
 import { Conditions } from "./conditions";
 import { type Course, CourseFields } from "./course";
@@ -23,12 +25,14 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
   const [wait, setWait] = useState("");
   const [rate, setRate] = useState("");
   const [maxDeaths, setMaxDeaths] = useState("");
+  const [reason, setReason] = useState("");
   const [mayHaveStarted, setMayHaveStarted] = useState(false);
 
   const request: ApiJobRequest | null = course && { ...selected, ...course, groupBy: isSplit ? groupBy : undefined };
   const { query, keep, again } = usePlan(request, mayHaveStarted);
   const job = query.data;
   const plan = job?.state === "planned" ? job.plan : null;
+  const approval = useApprovalNeeded("replay", target, plan?.report.selected ?? 0);
   const hasTooManyGroups = plan?.canaries === null;
   const waitMs = Math.max(0, ...(plan?.canaries ?? []).map((canary) => canary.waitMs));
 
@@ -41,6 +45,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
         rate: rate ? Number(rate) : undefined,
         maxDeaths: maxDeaths ? Number(maxDeaths) : undefined,
         version: version ?? job?.version,
+        reason,
       }).catch((error: unknown) => {
         if (UNCERTAIN.some((code) => isRefused(error, code))) setMayHaveStarted(true);
         throw error;
@@ -61,7 +66,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
       onSubmit={() => canStart && start.mutate()}
       actions={
         <button type="submit" className="primary" disabled={!canStart}>
-          {plan ? `Replay ${counted(plan.sendable, "message")}` : "Replay"}
+          {plan ? `${approval.isNeeded ? "Ask to replay" : "Replay"} ${counted(plan.sendable, "message")}` : "Replay"}
         </button>
       }
     >
@@ -79,6 +84,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
           nothing twice, and Cancel only closes this dialog.
         </Notice>
       )}
+      {approval.notice}
       {request && <Loaded query={query}>{(planned) => <Plan job={planned} again={again} />}</Loaded>}
       <label className="check">
         <input type="checkbox" checked={wantsCanary} onChange={(event) => setCanary(event.target.checked)} />
@@ -137,6 +143,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
         />
       </label>
       {!mayHaveStarted && <CourseFields vhost={target.vhost} onChange={setCourse} />}
+      <OptionalReason value={reason} onChange={setReason} />
       <Problem error={start.error} />
     </Dialog>
   );
