@@ -183,7 +183,7 @@ export class AlertEvaluator {
     const { config, monitor, redactor, logger } = this.#options;
     const isSent = config.channels.some((channel) => takes(channel, alert)) && !this.#snoozes.of(alert);
     const wanted = config.look && isSent && alert.kind === "single" && alert.endedAt === null;
-    const dlq = wanted && alert.failure === null ? dlqOf(snapshot, alert) : undefined;
+    const dlq = wanted && alert.failure === null && alert.rule !== "approval" ? dlqOf(snapshot, alert) : undefined;
     if (!dlq?.inBroker || dlq.archived || dlq.consumers !== 0) return;
     if (snapshot.stops.some(({ queue }) => queue === dlq.name)) return;
     try {

@@ -9,7 +9,7 @@ interface ReasonProps {
   required?: boolean;
 }
 
-function ReasonField({ value, onChange, required }: ReasonProps): ReactNode {
+export function ReasonField({ value, onChange, required }: ReasonProps): ReactNode {
   return (
     <label className="field">
       Reason, for the action log

@@ -1,8 +1,7 @@
 import type { LogQuery, Paging } from "../../archive/actions.js";
+import type { ApprovalAction, ApprovalState } from "../../archive/approval-names.js";
 import {
   type Approval,
-  type ApprovalAction,
-  type ApprovalState,
   type Content,
   itemsIdOf,
   listApprovals,
@@ -90,7 +89,7 @@ export class Approvals {
     if (approval.state !== "waiting") return { approval, mayDecide: false };
     const mayDecide = await this.#checkSecondPerson(approval).then(
       () => true,
-      (error: unknown) => (hasCode(error, "FORBIDDEN", "NOT_FOUND") ? false : Promise.reject(error)),
+      (error: unknown) => (hasCode(error, "FORBIDDEN") ? false : Promise.reject(error)),
     );
     const [letter] = await readLetters(db, approval.letterId === undefined ? [] : [approval.letterId]);
     const content = letter && (await readContent(db, approval));

@@ -18,6 +18,7 @@ export const alert = z
     vhost: text,
     queue: text,
     group: text,
+    approval: z.string().optional().describe("Only for the rule `approval`: the id of the request"),
     summary: z.string(),
     advice: z.string(),
     failure: topFailure.nullable(),

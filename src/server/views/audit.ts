@@ -24,6 +24,6 @@ export function visibleAudit(whole: VhostAudit, model: Model, caller: Caller): V
     });
   const { nodes, edges } = graphOf(model, isShown);
   // A routing key is often the name of the queue that it leads to.
-  const shownEdges = edges.map((edge) => ({ ...edge, label: clean(edge.label) }));
+  const shownEdges = edges.map((edge) => (clean(edge.label) === edge.label ? edge : { ...edge, label: "" }));
   return { findings, summary, notes: whole.notes.map(clean), graph: { nodes, edges: shownEdges } };
 }
