@@ -32,16 +32,16 @@ test("archive, then peek, export, discard and undo with --archived", async () =>
   );
   expect(discard).toMatchObject({
     code: 0,
-    json: { selected: 3, discarded: 3, undo: "lazaret undo 1 --db lazaret.db" },
+    json: { selected: 3, discarded: 3, undo: "lazaret undo 3 --db lazaret.db" },
   });
   expect(contents(readFileSync(join(cwd, "copy.ndjson"), "utf8"))).toHaveLength(3);
   const { json } = await run("peek dlq --archived --state discarded --json");
   expect(json.messages.map(({ messageId }: { messageId: string }) => messageId)).toEqual(numbered(3, "t"));
   expect(json.messages[0].archive).toMatchObject({
     state: "discarded",
-    history: [{ kind: "archived" }, { actionId: "1" }],
+    history: [{ kind: "archived" }, { actionId: "3" }],
   });
-  expect(await run("undo 1 --yes --json")).toMatchObject({ code: 0, json: { restored: 3 } });
+  expect(await run("undo 3 --yes --json")).toMatchObject({ code: 0, json: { restored: 3 } });
 });
 
 test("--archived makes no database, and --db alone does not act on the live queue", async () => {
