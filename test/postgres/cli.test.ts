@@ -58,8 +58,8 @@ test("the commands work on a URL, and never print its password", async () => {
   const archived = await cli(["archive", "dlq", "--json"], { ...v, env: { LAZARET_DB: db } });
   expect(archived.json).toMatchObject({ archived: 3, db: expect.stringContaining("postgres://lazaret@") });
   const discarded = await cli(["discard", "dlq", "--archived", "--db", db, "--yes"], v);
-  expect(discarded.stdout).toContain("lazaret undo 1 --db <the same URL>");
-  const undone = await cli(["undo", "1", "--db", db, "--yes", "--json"]);
+  expect(discarded.stdout).toContain("lazaret undo 2 --db <the same URL>");
+  const undone = await cli(["undo", "2", "--db", db, "--yes", "--json"]);
   expect(undone.json).toMatchObject({ restored: 3 });
   const printed = [archived, discarded, undone].map(({ stdout, stderr }) => stdout + stderr);
   expect(printed.join()).not.toContain(new URL(db).password);
