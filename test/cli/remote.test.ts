@@ -199,8 +199,8 @@ slowTest("after a lost connection, a replay names the job that goes on", async (
   expect([code, job.state, stderr]).toEqual([3, "running", expect.stringContaining(`Job ${job.id} goes on`)]);
 });
 
-test("an export that is cut off fails, and its file does not look whole", async () => {
-  const { url } = await service({ letters: letters(1000) });
+test("an export that is cut off fails, is logged, and leaves no file that looks whole", async () => {
+  const { url, operator } = await service({ letters: letters(1000) });
   const link = await proxy(url);
   link.breakAfter(600_000);
   const out = join(tempFolder(), "cut.ndjson");
@@ -210,6 +210,7 @@ test("an export that is cut off fails, and its file does not look whole", async 
   expect(lines.length).toBeLessThan(1000);
   expect(JSON.parse(lines.at(-1) ?? "").export).toMatchObject({ number: lines.length });
   expect(lines.at(-1)).not.toContain('"last":true');
+  expect((await operator.get("/api/actions")).actions).toMatchObject([{ kind: "export", actor: "the-operator" }]);
 });
 
 slowTest("a stream that ends in order, but without its report, is no empty export", async () => {
