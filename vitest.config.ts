@@ -25,7 +25,7 @@ const postgresSetup = ["test/support/postgres-setup.ts"];
 const ON_BOTH = {
   unit: [
     "test/archive/{attempts,ingest,store}.unit.test.ts",
-    "test/alerts/{outbox,samples}.unit.test.ts",
+    "test/alerts/{outbox,samples,snooze}.unit.test.ts",
     "test/server/{access,messages,versions}.unit.test.ts",
     "test/server/sso.unit.test.ts",
     "test/cold/{s3,search}.unit.test.ts",
