@@ -6,6 +6,7 @@ import { Alerts } from "../alerts/alerts.js";
 import type { TlsOptions } from "../amqp/connection.js";
 import { openArchive } from "../archive/database.js";
 import type { Place } from "../archive/letter.js";
+import { type Caller, LAZARET } from "../auth/caller.js";
 import { viewerRedactor } from "../auth/mask/redactor.js";
 import { Sessions } from "../auth/sessions.js";
 import { Sso } from "../auth/sso/sso.js";
@@ -42,7 +43,7 @@ export interface ServiceOptions {
   /** Replace the generated token. */
   newToken?: boolean;
   /** The stops to resume at the start, and who the action log says did it. */
-  resume?: { ids: readonly string[]; actor: string };
+  resume?: { ids: readonly string[]; actor: Caller };
   /** Where the log's JSON lines go. Default: standard error. */
   log?: DestinationStream;
 }
@@ -150,7 +151,7 @@ export async function startService(config: Config, options: ServiceOptions = {})
       await started.until(() => serving !== undefined);
       return serving ?? running.app;
     });
-    const { ids = [], actor = "" } = options.resume ?? {};
+    const { ids = [], actor = LAZARET } = options.resume ?? {};
     const isOurs = (stop: Place): boolean => first.vhosts.some(({ name }) => name === stop.vhost);
     for (const warning of await resumeStops(archive, ids, actor, isOurs)) running.log.warn(warning);
     token = await generateToken(running, options.newToken === true);

@@ -2,6 +2,7 @@ import { type ReactNode, useDeferredValue, useState } from "react";
 import type { ApiMessage } from "../../src/server/schemas/messages";
 import { send, useChange } from "../api/change";
 import { Dialog } from "../ui/dialog";
+import { OptionalReason } from "../ui/reason";
 import { Notice, Problem } from "../ui/states";
 import { Diff, HeaderDiff } from "./diff";
 import { changedHeaders, type HeaderChange, HeaderFields } from "./header-fields";
@@ -27,6 +28,7 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
   const source = body.schema ?? body.charset;
   const fault = !source && (original?.body ?? body).kind === "json" ? faultIn(compared) : undefined;
   const [changes, setChanges] = useState<HeaderChange[]>([]);
+  const [reason, setReason] = useState("");
   const named = changes.filter(([name]) => name !== "");
   const before = asTyped(body.text);
   const hasChanges = text !== before || named.length > 0;
@@ -34,6 +36,7 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
     () =>
       send<ApiMessage>(`messages/${id}/edit`, {
         version,
+        reason,
         body: text === before ? undefined : { text: withLineEndings(text, body.text) },
         headers: named.length > 0 ? Object.fromEntries(named) : undefined,
       }),
@@ -95,6 +98,7 @@ export function EditDialog({ message, onSaved, onClose }: EditDialogProps): Reac
         )}
       </div>
       {fault && <Notice tone="warn">This is no longer valid JSON: see {fault}.</Notice>}
+      <OptionalReason value={reason} onChange={setReason} />
       <Problem error={save.error} />
     </Dialog>
   );

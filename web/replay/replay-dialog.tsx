@@ -5,6 +5,7 @@ import { isRefused } from "../api/request";
 import { go, href } from "../route";
 import { Dialog } from "../ui/dialog";
 import { counted, figure, span } from "../ui/figures";
+import { OptionalReason } from "../ui/reason";
 import { Loaded, Loading, Notice, Problem } from "../ui/states";
 import { Conditions } from "./conditions";
 import { type Course, CourseFields } from "./course";
@@ -23,6 +24,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
   const [wait, setWait] = useState("");
   const [rate, setRate] = useState("");
   const [maxDeaths, setMaxDeaths] = useState("");
+  const [reason, setReason] = useState("");
   const [mayHaveStarted, setMayHaveStarted] = useState(false);
 
   const request: ApiJobRequest | null = course && { ...selected, ...course, groupBy: isSplit ? groupBy : undefined };
@@ -41,6 +43,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
         rate: rate ? Number(rate) : undefined,
         maxDeaths: maxDeaths ? Number(maxDeaths) : undefined,
         version: version ?? job?.version,
+        reason,
       }).catch((error: unknown) => {
         if (UNCERTAIN.some((code) => isRefused(error, code))) setMayHaveStarted(true);
         throw error;
@@ -137,6 +140,7 @@ export function ReplayDialog({ target, onClose }: { target: Target; onClose(): v
         />
       </label>
       {!mayHaveStarted && <CourseFields vhost={target.vhost} onChange={setCourse} />}
+      <OptionalReason value={reason} onChange={setReason} />
       <Problem error={start.error} />
     </Dialog>
   );

@@ -6,6 +6,7 @@ import { isTemporary } from "../api/request";
 import { identityOf, readSession, SessionContext, signIn } from "../api/session";
 import { startSso, takeSsoStep } from "../api/sso";
 import { replace, useRoute } from "../route";
+import { ReasonPrompt } from "../ui/reason";
 import { Loading, Notice } from "../ui/states";
 import { Toasts } from "../ui/toast";
 import { Shell } from "./shell";
@@ -44,6 +45,7 @@ export function App(): ReactNode {
         <Toasts>
           <Shell />
         </Toasts>
+        <ReasonPrompt />
       </SessionContext>
     );
   }

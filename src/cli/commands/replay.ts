@@ -7,7 +7,7 @@ import type { ReplayControls } from "../../operations/replay/engine.js";
 import type { ReplayReport } from "../../operations/replay/report.js";
 import type { ReplayTo } from "../../operations/replay/request.js";
 import { passes } from "../../operations/replay/verdict.js";
-import { type ArchiveOptions, addArchiveOptions, requestOf } from "../archive.js";
+import { type ArchiveOptions, addArchiveOptions, addLogOptions, requestOf } from "../archive.js";
 import type { Backend } from "../backend.js";
 import type { CliCommand } from "../command.js";
 import { ask, checkCanConfirm, confirm, yesOption } from "../confirm.js";
@@ -45,7 +45,7 @@ export const command: CliCommand<Options> = {
           "A message that cannot go stays, and is reported.",
       )
       .argument("<queue>", "the dead-letter queue");
-    addArchiveOptions(addSelectionOptions(program))
+    addArchiveOptions(addLogOptions(addSelectionOptions(program)))
       .option("--to <where>", '"queue:NAME", or "original" for the original exchange and every queue on it', parseTo)
       .option("--dry-run", "show what would be replayed, and send nothing")
       .option("--canary", "send one message of each group first, and the rest of a group only if that one passes")
@@ -93,6 +93,7 @@ async function replay(
 ): Promise<ExitCode> {
   if (yes && !dryRun) return finish(await sending(context, (controls) => backend.replay(request, controls)), context);
   if (!dryRun) checkCanConfirm(yes);
+  if (!dryRun) backend.checkChange?.(request);
   const plan = await withProgress("Reading", context, (controls) => backend.planReplay(request, controls));
   try {
     return dryRun ? finish(plan.report, context) : await askAndReplay(plan, request.canary, context);
