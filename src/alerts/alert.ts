@@ -7,6 +7,8 @@ export interface AlertSubject {
   queue: string | null;
   /** A failure group's id. */
   group: string | null;
+  /** Only for the rule `approval`: the id of the request that waits. */
+  approval?: string;
 }
 
 /** One period during which a rule's condition held. It contains no secret and no message body. Times are epoch ms. */

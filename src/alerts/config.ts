@@ -108,6 +108,7 @@ const rulesSchema = z.strictObject({
   brokerUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
   archiveUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
   readingStopped: rule({ on: true, for: "0s", severity: "critical" }, {}),
+  approval: rule({ on: true, for: "0s", severity: "warning" }, {}),
 });
 
 export const RULE_NAMES = rulesSchema.keyof().options;

@@ -26,6 +26,8 @@ export function audienceOf(channels: readonly ChannelConfig[], subject: Subject)
 /** Whether a channel is sent the start of an alert. */
 export function takes(channel: ChannelConfig, alert: Alert): boolean {
   if (SEVERITIES.indexOf(alert.severity) < SEVERITIES.indexOf(channel.minSeverity)) return false;
+  // A request for an approval is no reason to wake anybody.
+  if (alert.rule === "approval" && channel.type === "pagerduty") return false;
   if (alert.kind !== "storm") return hearsOf(channel, alert);
   return !hasScope(channel) || (alert.audience ?? []).includes(channel.name);
 }

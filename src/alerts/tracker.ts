@@ -102,7 +102,7 @@ export class Tracker {
         const text = finding ?? worst.get(key);
         if (text) this.#refresh(alert, text);
         if (finding || !rule.canObserve(input, alert, this.#settings.for(name, alert))) clear.delete(key);
-        else if (hasLasted(clear, key, at, this.#config.resolveAfter)) {
+        else if (hasLasted(clear, key, at, rule.endsAtOnce ? 0 : this.#config.resolveAfter)) {
           firing.delete(key);
           alert.endedAt = at;
           if (alert.kind === "folded") this.#stormOf(name, alert).folded--;
@@ -153,7 +153,7 @@ export class Tracker {
   }
 
   #create(rule: RuleName, severity: AlertSeverity, finding: AlertFinding, at: number): Alert {
-    const { vhost, queue, group, summary, failure } = finding;
+    const { vhost, queue, group, approval, summary, failure } = finding;
     return {
       id: randomUUID(),
       rule,
@@ -161,6 +161,7 @@ export class Tracker {
       vhost,
       queue,
       group,
+      approval,
       summary,
       severity,
       advice: finding.advice ?? RULES[rule].advice,
@@ -217,8 +218,8 @@ export class Tracker {
   }
 }
 
-function keyOf({ queue, group }: AlertSubject): string {
-  return JSON.stringify([queue, group]);
+function keyOf({ queue, group, approval }: AlertSubject): string {
+  return JSON.stringify([queue, group, approval]);
 }
 
 /** Notes in `since` when a state was first seen, and forgets it again once it has lasted for `ms`. */

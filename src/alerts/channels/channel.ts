@@ -52,8 +52,9 @@ export function textOf({ event, isRepeat, alert }: Notice): { title: string; lin
 const ABOUT_DLQS: Alert["rule"][] = ["open", "rate", "age", "newGroup"];
 
 /** The console's page for an alert: its queue's failures where it is about a DLQ, and else the overview. */
-function linkTo({ rule, vhost, queue, group }: Alert, publicUrl: string): string {
+function linkTo({ rule, vhost, queue, group, approval }: Alert, publicUrl: string): string {
   const home = `${publicUrl.replace(/\/+$/, "")}/#/`;
+  if (rule === "approval") return approval === undefined ? `${home}approvals` : `${home}approval?id=${approval}`;
   if (vhost === null || queue === null || !ABOUT_DLQS.includes(rule)) return home;
   const query = new URLSearchParams({ vhost, queue, ...(group !== null && { group }) });
   return `${home}failures?${query.toString().replaceAll("+", "%20")}`;

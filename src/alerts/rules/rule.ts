@@ -31,6 +31,8 @@ export interface AlertRule<Settings> {
   /** Ends the sentence "Too many alerts to send one by one: 12 more for …". */
   about: string;
   advice: string;
+  /** Its condition cannot come back, so the alert does not wait for `resolveAfter`. */
+  endsAtOnce?: boolean;
   find(input: AlertInput, settings: Settings): AlertFinding[];
   /** Whether this poll could observe the subject. If not, the lack of a finding does not end its alert. */
   canObserve(input: AlertInput, subject: AlertSubject, settings: Settings): boolean;
