@@ -123,14 +123,14 @@ export function poller(vhost = "/", brokerVersion = "4.2.5") {
       management: health("management"),
       model,
       notes: [],
-      named: Object.keys(drained).map((name) => ({ name, archived: true })),
       counts: new Map(exact.map(([name, ready]) => [name, { ready, consumers: 1 }])),
     };
     const held = Object.entries(archived).map(([name, open]) => {
       return [name, { open, oldestAt: open ? 0 : null, topFailure: open ? FAILURE : null, arrivals: open }] as const;
     });
     const stored = health("archive").ok ? { queues: new Map(held), newGroups, stops: [] } : undefined;
-    return { snapshot: composeSnapshot(reading, stored, depths, at), archive: health("archive") };
+    const followed = { queues: Object.keys(drained).map((name) => ({ name, archived: true })), notes: [] };
+    return { snapshot: composeSnapshot(reading, followed, stored, depths, at), archive: health("archive") };
   };
 }
 
