@@ -4,6 +4,7 @@ import type { Alert, AlertDelivery } from "./alert.js";
 import { noticeOf, type SendOutcome } from "./channels/channel.js";
 import { spacingOf } from "./channels/list.js";
 import type { ChannelConfig } from "./config.js";
+import { asToldTo } from "./routing.js";
 import { send } from "./send.js";
 import type { Snoozes } from "./snoozes.js";
 
@@ -136,7 +137,7 @@ export class Notifier {
     const alike = alert.deliveries.filter(
       ({ channel, event }) => channel === delivery.channel && event === delivery.event,
     );
-    const notice = noticeOf(alert, delivery.event, publicUrl(), alike.indexOf(delivery));
+    const notice = noticeOf(asToldTo(this.channel, alert), delivery.event, publicUrl(), alike.indexOf(delivery));
     const outcome = await send(this.channel, notice, signal);
     if (signal.aborted && outcome.result === "retry") return;
     Object.assign(delivery, afterAttempt(delivery, outcome, Date.now()));

@@ -1,6 +1,7 @@
 import { covers, type Subject } from "../auth/scope.js";
 import type { Alert } from "./alert.js";
 import { type ChannelConfig, SEVERITIES } from "./config.js";
+import { archiveUnreachable } from "./rules/archive-unreachable.js";
 
 /**
  * Whether a channel hears of this subject. An outage has no queue and concerns every team: that of a vhost goes to the
@@ -30,6 +31,12 @@ export function takes(channel: ChannelConfig, alert: Alert): boolean {
   if (alert.rule === "approval" && channel.type === "pagerduty") return false;
   if (alert.kind !== "storm") return hearsOf(channel, alert);
   return !hasScope(channel) || (alert.audience ?? []).includes(channel.name);
+}
+
+/** An alert as a channel is told it. The archive's own error can name any queue, so a team's channel does not get it. */
+export function asToldTo(channel: ChannelConfig, alert: Alert): Alert {
+  const isTeam = !covers(channel, { vhost: null });
+  return isTeam && alert.rule === "archiveUnreachable" ? { ...alert, advice: archiveUnreachable.advice } : alert;
 }
 
 /** Whether the channels' scopes leave an alert with nobody to tell. */

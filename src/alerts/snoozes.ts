@@ -6,8 +6,8 @@ import type { Alert } from "./alert.js";
 const READ_WAIT_MS = 2000;
 
 /** A snooze is for a rule and a subject, and not for one alert, so that it also quiets a queue that flaps. */
-export function snoozeKeyOf({ rule, vhost, queue, group }: Alert): string {
-  return JSON.stringify([rule, vhost, queue, group]);
+export function snoozeKeyOf({ rule, vhost, queue, group, approval }: Alert): string {
+  return JSON.stringify([rule, vhost, queue, approval ?? group]);
 }
 
 /** The snoozes as last read from the archive. They end on time also while it is down. */

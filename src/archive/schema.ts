@@ -150,7 +150,7 @@ export const COLUMNS = {
   },
   /** The latest snooze of each subject. The row stays for a day after it has ended, so that its alert is sent again. */
   alert_snoozes: {
-    /** The alert's rule, vhost, queue and group, as a JSON array. */
+    /** The alert's rule, vhost, queue and group or approval, as a JSON array. */
     subject: TEXT_KEY,
     started_at: INTEGER,
     ends_at: INTEGER,

@@ -45,7 +45,7 @@ async function run(archive: Archive, channels: object[], more: object = {}) {
     return full.map((name) => firing.find(({ queue }) => queue === name)?.id ?? "");
   }
   const idle = () => until(() => alerts.channels().every(({ pending }) => pending === 0));
-  return { alerts, poll, see, idle, log };
+  return { alerts, monitor, poll, see, idle, log };
 }
 
 test("a snooze lets an incident close, quiets the next alert after a restart, and its end sends that", async () => {
@@ -127,6 +127,16 @@ test("each team's channel gets its own alerts, and one that nobody takes is mark
     { queue: "c.dlq" },
   ]);
   expect(log.filter((line) => line.includes("no channel takes it"))).toEqual([expect.stringContaining("c.dlq")]);
+});
+
+test("every team hears of the archive's outage, but not the queue that its error names", async () => {
+  const [team, all] = [await receiver(), await receiver()];
+  const channels = [{ ...team.webhook("team"), queues: ["a.*"] }, all.webhook("all")];
+  const { monitor, poll } = await run(await tempArchive(), channels, { rules: { archiveUnreachable: { for: "0s" } } });
+  Object.assign(monitor.archive, { ok: false, error: 'What is not archived stays in "b.dlq".' });
+  poll();
+  await until(() => team.requests.length > 0 && all.requests.length > 0);
+  expect([team, all].map(({ requests }) => requests[0].body.includes("b.dlq"))).toEqual([false, true]);
 });
 
 async function store(archive: Archive, ...alerts: ReturnType<typeof alertOf>[]) {
