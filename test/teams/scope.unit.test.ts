@@ -28,7 +28,7 @@ test("a token takes one role or several, and a limited one closes the metrics", 
   expect(needs({ roles: [{ role: "operator", queues: ["a.*"] }] })).toBe(true);
   expect(needs({ role: "viewer", vhosts: ["a"] }, { requireToken: false })).toBe(false);
   const roles = [{ role: "viewer" }];
-  expect(() => needs({})).toThrow("Give one of");
+  expect(() => needs({})).toThrow("role");
   expect(() => needs({ role: "viewer", roles })).toThrow("Give one of");
   expect(() => needs({ roles, queues: ["a"] })).toThrow("in each of its entries");
   expect(() => needs({ role: "viewer", queues: [] })).toThrow("a name or a pattern");

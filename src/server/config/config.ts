@@ -90,7 +90,11 @@ const token = z
       .optional(),
   })
   .refine(({ token, sha256 }) => (token === undefined) !== (sha256 === undefined), 'Give one of "token" and "sha256".')
-  .refine(({ role, roles }) => (role === undefined) !== (roles === undefined), 'Give one of "role" and "roles".')
+  .superRefine(({ role: given, roles }, context) => {
+    if (given && roles) context.addIssue({ code: "custom", message: 'Give one of "role" and "roles".' });
+    if (!given && !roles)
+      context.addIssue({ code: "invalid_value", path: ["role"], values: role.options, input: undefined });
+  })
   .refine(
     ({ roles, vhosts, queues }) => !(roles && (vhosts || queues)),
     'With "roles", give "vhosts" and "queues" in each of its entries.',
