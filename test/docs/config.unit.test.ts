@@ -11,6 +11,7 @@ const SECTIONS = {
   coldStorage: "docs/cold-storage.md",
   replayRules: "docs/replay-rules.md",
   bodies: "docs/bodies.md",
+  approvals: "docs/approvals.md",
 };
 
 /** The paths of a schema's values, such as `vhosts[].name`. */
