@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { renameSync, writeFileSync } from "node:fs";
+import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -114,8 +114,8 @@ slowTest(
       vhosts: [{ archive: ["*.dlq"] }],
       alerts: { channels },
     });
-    // The first line of the log comes before the start has ended.
-    await until(() => run.stderr !== "");
+    // The archive is created early in the start.
+    await until(() => existsSync(db));
     run.child.kill("SIGHUP");
     const url = await address();
     const api = caller(url, TOKENS.operator);
