@@ -4,7 +4,8 @@ import { usePages, useQueues } from "../api/read";
 import { href } from "../route";
 import { figure, span } from "../ui/figures";
 import { Badge, Empty, Loaded, More } from "../ui/states";
-import { Ago } from "../ui/time";
+import { Ago, Clock } from "../ui/time";
+import { SnoozeButton } from "./snooze";
 
 export function AlertHistory(): ReactNode {
   const pages = usePages<ApiAlertPage>("alerts");
@@ -56,7 +57,9 @@ export function AlertList({ alerts, folded }: { alerts: ApiAlert[]; folded?: num
 }
 
 function Entry({ alert, link }: { alert: ApiAlert; link?: string }): ReactNode {
-  const { severity, summary, advice, startedAt, endedAt, deliveries } = alert;
+  const { severity, summary, advice, startedAt, endedAt, snooze, unrouted } = alert;
+  // A start is sent again after a snooze. Only the latest is shown.
+  const deliveries = new Map(alert.deliveries.map((delivery) => [`${delivery.channel} ${delivery.event}`, delivery]));
   return (
     <li>
       <div className="mark">
@@ -65,12 +68,23 @@ function Entry({ alert, link }: { alert: ApiAlert; link?: string }): ReactNode {
       <div>
         {link ? <a href={link}>{summary}</a> : summary}
         <small>{endedAt ? `It lasted ${span(Date.parse(endedAt) - Date.parse(startedAt))}.` : advice}</small>
-        {deliveries.map(({ channel, event, state, error }) => (
-          <small key={channel + event}>
+        {unrouted && (
+          <small>
+            <Badge tone="bad">no channel</Badge> No channel takes this alert, so nobody was told.
+          </small>
+        )}
+        {snooze && (
+          <small>
+            <Badge>snoozed</Badge> Until <Clock at={snooze.until} />, by {snooze.actor}: {snooze.reason}
+          </small>
+        )}
+        {[...deliveries].map(([key, { channel, event, state, error }]) => (
+          <small key={key}>
             {state === "sent" ? `Sent to ${channel} as ${event}.` : <Badge tone="bad">not sent to {channel}</Badge>}
             {state !== "sent" && (error ?? "It waits its turn.")}
           </small>
         ))}
+        <SnoozeButton alert={alert} />
       </div>
       <Ago at={startedAt} />
     </li>

@@ -1,12 +1,12 @@
-import type { Alert } from "../../alerts/alert.js";
 import type { Action } from "../../archive/actions.js";
 import { type Caller, redactorOn, visibleTo } from "../../auth/caller.js";
 import type { ReplayTo } from "../../operations/replay/request.js";
 import { callerOf, operationsOf, redactorOf } from "../parts.js";
 import { type Routes, VIEWER } from "../route.js";
 import { actionMessagePage, actionMessagesQuery, actionPage, actionsQuery } from "../schemas/actions.js";
-import { type ApiAlert, alertPage, alertsQuery } from "../schemas/alerts.js";
+import { alertPage, alertsQuery } from "../schemas/alerts.js";
 import { byId } from "../schemas/fields.js";
+import { alertView } from "../views/alert.js";
 import { shownName } from "../views/other-queues.js";
 import { iso } from "../views/time.js";
 
@@ -29,7 +29,7 @@ export const activityRoutes: Routes = (api, parts) => {
         state === "firing"
           ? { alerts: parts.alerts.firing().filter((one) => isVisible?.(one) ?? true), cursor: null }
           : await parts.alerts.history(paging, isVisible);
-      return { alerts: alerts.map(alertOf), cursor };
+      return { alerts: alerts.map(await alertView(parts, callerOf(parts, request))), cursor };
     },
   );
 
@@ -82,7 +82,7 @@ export const activityRoutes: Routes = (api, parts) => {
 };
 
 /** The keys of a detail whose text is an id or a fixed word. Any other may hold a filter as its author typed it. */
-const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule"];
+const FIXED_TEXT = ["job", "undoes", "from", "reader", "rule", "alert", "until"];
 
 function detailOf(action: Action, caller: Caller): Action["detail"] {
   const { vhost, detail } = action;
@@ -97,9 +97,4 @@ function withoutFreeText(detail: Record<string, unknown>): Record<string, unknow
   const isSafe = ([key, value]: [string, unknown]): boolean =>
     FIXED_TEXT.includes(key) || typeof value === "number" || typeof value === "boolean";
   return Object.fromEntries(Object.entries(detail).filter(isSafe));
-}
-
-/** It was masked when it was raised. */
-function alertOf(alert: Alert): ApiAlert {
-  return { ...alert, startedAt: iso(alert.startedAt), endedAt: iso(alert.endedAt) };
 }
