@@ -26,7 +26,7 @@ const OTHER_ROLES: Record<Exclude<QueueRole, "dead-letter">, string> = {
 /** The exchanges through which frameworks fill their error queues, besides one that has the queue's own name. */
 const ERROR_EXCHANGE = /^(?:ErrorExchange_|RebusDirect$)/;
 
-export function endsInDlq(name: string): boolean {
+function endsInDlq(name: string): boolean {
   return /dlq$/i.test(name);
 }
 

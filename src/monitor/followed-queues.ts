@@ -1,7 +1,7 @@
 import type { QueueCounts } from "../amqp/channel.js";
 import { matchesPattern } from "../name-pattern.js";
 import type { Model } from "../topology/model/model.js";
-import { endsInDlq, whyNotDlq, whyNotDrained } from "./dlq-rule.js";
+import { whyNotDlq, whyNotDrained } from "./dlq-rule.js";
 
 /** An entry of `archive` or `watch`, or a queue that one stands for. */
 export interface NamedQueue {
@@ -43,7 +43,6 @@ export class FollowedQueues {
   readonly #consumedAt = new Map<string, number>();
   /** The last notice about each queue, or under "" about the vhost, so that none is repeated. */
   #said = new Map<string, string>();
-  #model: Model | undefined;
   #isCurrent = false;
   #hasNewCandidates = false;
 
@@ -82,13 +81,6 @@ export class FollowedQueues {
     return !this.#isCurrent && this.#patterns().length > 0 ? [NO_VIEW] : [];
   }
 
-  /** Why the queue may not be read as a DLQ, as a clause. */
-  whyNotDlq(name: string): string | undefined {
-    if (this.queues.some((queue) => queue.name === name)) return undefined;
-    if (!this.#model || !(this.#isCurrent || endsInDlq(name))) return "the management API does not answer";
-    return whyNotDlq(this.#model, name, this.#consumedAt);
-  }
-
   /** Tells it of queues that exist or did exist. An entry that is exactly such a name is never a pattern again. */
   noteRealQueues(isReal: (name: string) => boolean): void {
     for (const { name } of this.#patterns()) if (isReal(name)) this.#literal.add(name);
@@ -100,7 +92,6 @@ export class FollowedQueues {
     const { model, counts, at } = poll;
     this.noteRealQueues((name) => model?.queues.has(name) === true || typeof counts.get(name) === "object");
     this.#isCurrent = model !== undefined;
-    this.#model = model ?? this.#model;
     this.#hasNewCandidates = false;
     if (!model) {
       this.#candidates.clear();

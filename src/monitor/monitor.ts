@@ -100,12 +100,6 @@ export class Monitor extends EventEmitter<MonitorEvents> {
     }
   }
 
-  /** Why a queue may not be read as a DLQ, as a clause. `undefined` if it may. */
-  whyNotDlq(vhost: string, queue: string): string | undefined {
-    const watched = this.#vhosts.get(vhost);
-    return watched ? watched.followed.whyNotDlq(queue) : "its vhost is not in the config";
-  }
-
   snapshot(vhost: string): BrokerSnapshot | undefined {
     return this.#snapshots.get(vhost);
   }
@@ -123,7 +117,7 @@ export class Monitor extends EventEmitter<MonitorEvents> {
   /** Peeks at the head of a queue, and returns the largest group there. Snapshots show it until the queue shrinks. */
   async look(vhost: string, queue: string, redactor: Redactor): Promise<TopFailure | null> {
     const watched = this.#vhosts.get(vhost);
-    if (!watched || this.whyNotDlq(vhost, queue) !== undefined) return null;
+    if (!watched) return null;
     const failure = await lookAt(this.#options.archive, watched.reader.access, queue, redactor, this.#closing.signal);
     if (failure) watched.depths.noteFailure(queue, failure);
     return failure;

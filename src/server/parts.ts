@@ -106,11 +106,11 @@ export function vhostOf(parts: Parts, request: FastifyRequest, name: string | un
 
 /** Refuses any queue but a DLQ, so that no token can read or empty a work queue. */
 export function checkIsDlq({ monitor }: Parts, vhost: Vhost, queue: string): void {
-  const reason = monitor.whyNotDlq(vhost.name, queue);
-  if (reason === undefined) return;
+  const found = monitor.snapshot(vhost.name)?.dlqs.some(({ name }) => name === queue);
+  if (found || vhost.watch.includes(queue) || vhost.archive.includes(queue)) return;
   throw new Refusal(
     "NOT_FOUND",
-    `"${queue}" is not known as a dead-letter queue: ${reason}. If it is one, list it under "watch" in the config.`,
+    `"${queue}" is not known as a dead-letter queue. If it is one, list it under "watch" in the config.`,
     "queue",
   );
 }

@@ -55,8 +55,6 @@ test("a pattern takes no work queue and no wait queue, whoever is consuming, and
       const followed = following("*");
       for (const names of consumed) {
         expect(dlqs).toEqual(expect.arrayContaining(takenAfter(followed, pollOf(all, names))));
-        const readable = all.queues.filter(({ name }) => followed.whyNotDlq(name) === undefined);
-        expect(readable.map(({ name }) => name)).toEqual(dlqs);
       }
       expect(archivedBy(followed).sort()).toEqual(dlqs);
     }),
