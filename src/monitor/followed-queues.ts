@@ -89,6 +89,14 @@ export class FollowedQueues {
 
   /** Takes and lets go of queues, and gives what is new for the log. */
   update(poll: Poll): Notice[] {
+    const before = [...this.#taken.keys()];
+    const notices = this.#follow(poll);
+    const letGo = before.filter((name) => !this.#taken.has(name));
+    const text = "A pattern lets go of this queue, which is gone or no longer qualifies";
+    return [...letGo.map((queue): Notice => ({ level: "info", queue, text })), ...notices];
+  }
+
+  #follow(poll: Poll): Notice[] {
     const { model, counts, at } = poll;
     this.noteRealQueues((name) => model?.queues.has(name) === true || typeof counts.get(name) === "object");
     this.#isCurrent = model !== undefined;
@@ -101,12 +109,8 @@ export class FollowedQueues {
     }
     for (const name of this.#consumedAt.keys()) if (!model.queues.has(name)) this.#consumedAt.delete(name);
     for (const queue of model.queues.values()) if (queue.counts.otherConsumers) this.#consumedAt.set(queue.name, at);
-    const gone = [...this.#taken.keys()].filter((name) => !model.queues.has(name));
     for (const name of this.#said.keys()) if (!model.queues.has(name)) this.#said.delete(name);
-    return [
-      ...gone.map((queue): Notice => ({ level: "info", queue, text: "A pattern lets go of a queue that is gone" })),
-      ...this.#choose(model, poll).flatMap((notice) => this.#once(notice)),
-    ];
+    return this.#choose(model, poll).flatMap((notice) => this.#once(notice));
   }
 
   #choose(model: Model, poll: Poll): Notice[] {

@@ -10,13 +10,17 @@ import { changeLetters } from "../../src/archive/discard.js";
 import { editLetter } from "../../src/archive/edit.js";
 import { addItems, claimLetters } from "../../src/archive/jobs.js";
 import { copyArchive, withSnapshot } from "../../src/archive/move.js";
+import { setNote } from "../../src/archive/notes.js";
 import { letterIds } from "../../src/archive/pages.js";
 import { keepPerson } from "../../src/archive/people.js";
 import { applyRetention } from "../../src/archive/retention.js";
 import { changeRuleState } from "../../src/archive/rules.js";
 import { recordDepths } from "../../src/archive/samples.js";
+import { saveSnooze } from "../../src/archive/snoozes.js";
 import { generatedKey } from "../../src/auth/tokens.js";
 import { create } from "../../src/jobs/transitions.js";
+import { requestEdit } from "../../src/operations/approvals/request.js";
+import { ApprovalPolicy } from "../../src/operations/approvals/rules.js";
 import { fill, letters, message, messageIds, numbered, opened, PLACE, store } from "../archive/support.js";
 import { rulesOn } from "../rules/support.js";
 import { cli } from "../support/cli.js";
@@ -47,6 +51,13 @@ async function usedFile() {
   const rules = rulesOn(archive, PLACE, { delays: ["1h"] });
   await rules.retrying(PLACE.vhost);
   await archive.write((trx) => changeRuleState(trx, { ...PLACE, name: "again" }, () => {}));
+  await setNote(archive, PLACE, "0123abcd", "A ticket", { name: "ann" });
+  const snooze = { startedAt: 1, endsAt: Date.now() + 60_000, actor: "ann", reason: "A fix is coming" };
+  await saveSnooze(archive, "a", snooze, { actor: "ann", kind: "snooze", ...PLACE });
+  const policy = new ApprovalPolicy([{ actions: ["edit"], above: 0, expiresAfter: 60_000 }], "edit", PLACE);
+  await requestEdit(archive, { ...PLACE, caller: { name: "ann", role: "operator" }, policy }, "4", {
+    body: Buffer.of(1),
+  });
   await archive.close();
   return path;
 }
@@ -97,7 +108,7 @@ test("move-archive copies every table, leaves the file alone, and refuses a seco
     merged: 1,
   });
   expect(await letterIds(target, { ...PLACE, order: "newest" }, 2)).toEqual(["2501", "2499"]);
-  expect(await changeLetters(target, "discard", ["1"], { actor: "bob" })).toEqual({ actionId: "5", count: 1 });
+  expect(await changeLetters(target, "discard", ["1"], { actor: "bob" })).toEqual({ actionId: "8", count: 1 });
 
   const again = await cli(["move-archive", path, "--db", db]);
   expect(again).toMatchObject({ code: 2, stderr: expect.stringContaining("is not empty") });

@@ -93,7 +93,8 @@ test("lets go of a queue that gets another consumer, and waits for that one to s
   const one = { queues: [queue("a.dlq")] };
   const followed = following("*.dlq");
   expect(takenAfter(followed, pollOf(one), pollOf(one))).toEqual(["a.dlq"]);
-  expect(takenAfter(followed, pollOf(one, ["a.dlq"]))).toEqual([]);
+  expect(followed.update(pollOf(one, ["a.dlq"]))[0].text).toContain("lets go");
+  expect(archivedBy(followed)).toEqual([]);
   expect(takenAfter(followed, pollOf(one, [], 1), pollOf(one, [], 2))).toEqual([]);
   const later = pollOf(one, [], CONSUMER_AWAY_MS);
   const unlisted = { ...later, counts: new Map([["a.dlq", { ready: 0, consumers: 1 }]]) };
