@@ -66,7 +66,7 @@ test("patterns follow the queues, and a bad config leaves the old one running", 
   await v.ch.assertQueue("a.dlq");
   await park(v, "a.dlq", ["a"]);
   await until(async () => (await api.get("/api/queues")).queues.some((one) => one.archived && one.inArchive === 1));
-  expect((await api.call("POST", "/api/looks", { queue: "jobs" })).status).toBe(404);
+  expect((await api.get("/api/queues")).queues.filter((one) => one.archived)).toMatchObject([{ name: "a.dlq" }]);
 
   const taken = await webhook();
   const bad = [
