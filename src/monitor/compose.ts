@@ -97,7 +97,8 @@ export function composeSnapshot(
       };
     };
     // Whether a rule will retry a message is known only once it is archived, so those on their way there can wait.
-    const isDraining = (counted.consumers ?? 0) > 0 && at - (trend.heldSince ?? at) < ARCHIVER_PATIENCE_MS;
+    // That holds without a consumer too, since the first poll can come before the archiver has connected.
+    const isDraining = at - (trend.heldSince ?? at) < ARCHIVER_PATIENCE_MS;
     return {
       vhost,
       name,
