@@ -6,7 +6,9 @@ import { printRates, printRatesHead } from "./harness/table.mjs";
 
 const MOVERS = {
   lazaret: (broker, count) => lazaret(broker, ["replay", "orders.dlq", "--yes"], { replayed: count }),
-  shovel,
+  relay: ({ url }, count) => step("amqplib", "relay", { url, count }),
+  "shovel over TCP": (broker, count) => shovel(broker, count, broker.url),
+  shovel: (broker, count) => shovel(broker, count, "amqp://"),
   "one by one": ({ url }, count) => step("amqplib", "oneByOne", { url, count }),
 };
 
@@ -30,8 +32,8 @@ export function replay({ rounds, scaled }) {
   });
 }
 
-/** As the management UI's "Move messages" sets it up. */
-async function shovel(broker, count) {
+/** As the management UI's "Move messages" sets it up. With the `uri` "amqp://", it uses no socket. */
+async function shovel(broker, count, uri) {
   const { username, password } = new URL(broker.url);
   const parameter = async (method, body) => {
     const headers = { authorization: `Basic ${btoa(`${username}:${password}`)}`, "content-type": "application/json" };
@@ -39,8 +41,12 @@ async function shovel(broker, count) {
     if (!answer.ok) throw new Error(`The shovel was refused: ${await answer.text()}`);
   };
   const value = {
-    ...{ "src-uri": "amqp://", "src-queue": "orders.dlq", "src-prefetch-count": 1000 },
-    ...{ "dest-uri": "amqp://", "dest-queue": "orders", "ack-mode": "on-confirm" },
+    "src-uri": uri,
+    "src-queue": "orders.dlq",
+    "src-prefetch-count": 1000,
+    "dest-uri": uri,
+    "dest-queue": "orders",
+    "ack-mode": "on-confirm",
   };
   const start = performance.now();
   await parameter("PUT", JSON.stringify({ value }));

@@ -38,3 +38,27 @@ export function drain({ url, count }) {
     });
   });
 }
+
+/**
+ * The fastest safe move that we know with amqplib: it looks at nothing in a message, publishes on a connection of its
+ * own, and sends one ack for each of the broker's confirms, which covers every message up to that one.
+ */
+export function relay({ url, count }) {
+  return timed(async () => {
+    const connections = await Promise.all([connect(url, { noDelay: true }), connect(url, { noDelay: true })]);
+    const [from, to] = await Promise.all([connections[0].createChannel(), connections[1].createConfirmChannel()]);
+    await from.prefetch(2000);
+    await new Promise((resolve, reject) => {
+      // Both channels number the messages from 1, and one queue confirms them in order.
+      to.on("ack", ({ deliveryTag }) => {
+        from.ack({ fields: { deliveryTag } }, true);
+        if (deliveryTag === count) resolve();
+      });
+      to.on("nack", () => reject(new Error("The broker refused a message.")));
+      const send = ({ content, properties }) => to.sendToQueue("orders", content, properties);
+      from.consume("orders.dlq", send).catch(reject);
+    });
+    await from.close();
+    await Promise.all(connections.map((connection) => connection.close()));
+  });
+}
