@@ -22,8 +22,13 @@ export function isTable(value: unknown): value is HeaderValues {
   return Object.prototype.toString.call(value) === "[object Object]";
 }
 
+const DAY = /(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31/;
+/** A time that `toISOString` would give back unchanged, apart from those on 29 February. */
+const NORMAL_TIME = new RegExp(`^\\d{4}-(?:${DAY.source})T(?:[01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d\\.\\d{3}Z$`);
+
 /** A Date, epoch seconds or an ISO time, as ISO with milliseconds. */
 export function timeOrNull(value: unknown): string | null {
+  if (typeof value === "string" && NORMAL_TIME.test(value)) return value;
   const isIso = typeof value === "string" && /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:?\d\d)$/.test(value);
   const time = typeof value === "number" ? new Date(value * 1000) : isIso ? new Date(value) : value;
   return time instanceof Date && !Number.isNaN(time.getTime()) ? time.toISOString() : null;
@@ -67,6 +72,7 @@ export function firstDeath(deaths: readonly Death[], headers: HeaderValues): Dea
  * No fixed index is right, since a retry loop puts its wait queue first or last.
  */
 export function failingDeath(deaths: readonly Death[], headers: HeaderValues): Death | undefined {
+  if (deaths.length < 2) return deaths[0]?.queue === null ? undefined : deaths[0];
   const named = deaths.filter((death) => death.queue !== null);
   const failures = named.filter((death) => death.reason === "rejected" || death.reason === "delivery_limit");
   if (failures.length === 0 || failures[0] === named[0]) return named[0];

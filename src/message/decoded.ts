@@ -30,9 +30,11 @@ export function viewOfWire(message: WireMessage, queue: string | null): MessageV
 
 /** Never throws, whatever the headers and the body hold. */
 export function decodeMessage(view: MessageView, formats: MessageFormats = NO_FORMATS): Decoded {
-  const { failure, dialect, notes, headers } = lastFailureOf(view, formats);
+  return decodedOf(lastFailureOf(view, formats));
+}
+
+export function decodedOf({ deaths, failure, dialect, notes, headers }: LastFailure): Decoded {
   const replayCount = readCount(headers[HEADER.replayCount]);
-  const deaths = readDeaths(view.headers);
   const wrongTime = failureTimes({ deaths, failure }).find((time) => !isPlausibleTime(time));
   const doubts = wrongTime
     ? [`The time ${wrongTime} is implausible: a clock was wrong, or a shovel or client mixed seconds and milliseconds.`]
@@ -42,12 +44,17 @@ export function decodeMessage(view: MessageView, formats: MessageFormats = NO_FO
 
 /** Every time at which the message is recorded to have failed, as ISO. */
 export function failureTimes({ deaths, failure }: Pick<Decoded, "deaths" | "failure">): string[] {
-  return [failure.failedAt, ...deaths.map(({ time }) => time)].filter((time) => time !== null);
+  const times = failure.failedAt === null ? [] : [failure.failedAt];
+  for (const { time } of deaths) if (time !== null) times.push(time);
+  return times;
 }
 
 /** A message's most recent failure. Records that are left over from earlier failures are ignored. */
 export interface LastFailure {
+  /** Those of the outer message, where there is an envelope. */
+  deaths: Death[];
   failure: Failure;
+  /** `null` only where no dialect recognises the message. */
   dialect: string | null;
   notes: string[];
   /** The message's own headers, which may be inside an envelope. */
@@ -65,23 +72,26 @@ const MAX_TEXT = 65_536;
 
 /** Compares our headers, each framework's record and `x-death`, and takes the one that describes the last failure. */
 export function lastFailureOf(view: MessageView, formats: MessageFormats = NO_FORMATS): LastFailure {
-  const fromHeaders = readFailure(view.headers);
+  const deaths = readDeaths(view.headers);
+  const fromHeaders = readFailure(view.headers, deaths);
   // In a tie the config's dialects are believed, since a framework may use some of the same headers.
-  const [record] = [...formats.dialects, ...DIALECTS]
-    .filter((dialect) => dialect.recognises(view))
-    .map((dialect) => readRecord(dialect, view))
-    .sort(latestFirst);
-  if (!record) return { failure: fromHeaders, dialect: null, notes: [], headers: view.headers, advice: undefined };
+  const records: DialectRecord[] = [];
+  for (const dialects of [formats.dialects, DIALECTS]) {
+    for (const dialect of dialects) if (dialect.recognises(view)) records.push(readRecord(dialect, view));
+  }
+  const record = records.length > 1 ? records.sort(latestFirst)[0] : records[0];
+  if (!record)
+    return { deaths, failure: fromHeaders, dialect: null, notes: [], headers: view.headers, advice: undefined };
 
   const { name } = record.dialect;
   const headers = record.innerHeaders ?? view.headers;
-  const death = finalDeath(view, record);
+  const death = finalDeath(deaths[0], view, record);
   const laterSource = isOursLater(view, fromHeaders, record)
     ? "a Lazaret consumer"
     : brokerIfLater(record, death, fromHeaders);
   if (laterSource !== null) {
     const notes = hasError(record) ? [`Its ${name} error is left over: ${laterSource} recorded a later failure.`] : [];
-    return { failure: fromHeaders, dialect: name, notes, headers, advice: undefined };
+    return { deaths, failure: fromHeaders, dialect: name, notes, headers, advice: undefined };
   }
 
   const notes = [...(record.notes ?? [])];
@@ -90,7 +100,7 @@ export function lastFailureOf(view: MessageView, formats: MessageFormats = NO_FO
     notes.push("The broker has also dead-lettered it from that queue, so the error may be of an earlier failure.");
   }
   const failure = withOrigin(overlay(isDeadLettered ? fromHeaders : UNKNOWN_FAILURE, record.failure), headers);
-  return { failure, dialect: name, notes, headers, advice: record.advice };
+  return { deaths, failure, dialect: name, notes, headers, advice: record.advice };
 }
 
 function readRecord(dialect: Dialect, view: MessageView): DialectRecord {
@@ -118,8 +128,7 @@ function latestFirst(a: DialectRecord, b: DialectRecord): number {
  * The latest `x-death` entry, if it shows that a consumer's failure may have sent the message here. An expiry does not
  * contradict a framework's record: it is a delay before the failure, or an error queue's TTL after it.
  */
-function finalDeath({ headers, queue }: MessageView, { dialect }: DialectRecord): Death | undefined {
-  const [death] = readDeaths(headers);
+function finalDeath(death: Death | undefined, { queue }: MessageView, { dialect }: DialectRecord): Death | undefined {
   if (!death?.queue || death.queue === queue || dialect.errorQueue?.test(death.queue)) return undefined;
   return death.reason === "rejected" || death.reason === "delivery_limit" ? death : undefined;
 }
@@ -148,10 +157,12 @@ function isOursLater({ headers, queue }: MessageView, ours: Failure, record: Dia
 }
 
 function overlay(base: Failure, found: Partial<Failure>): Failure {
-  const entries = Object.entries(found)
-    .filter(([, value]) => value !== undefined)
-    .map(([key, value]) => [key, typeof value === "string" ? value.slice(0, MAX_TEXT) : value]);
-  return { ...base, ...Object.fromEntries(entries) };
+  const failure: Record<keyof Failure, unknown> = { ...base };
+  for (const key of Object.keys(found) as (keyof Failure)[]) {
+    const value = found[key];
+    if (value !== undefined) failure[key] = typeof value === "string" ? value.slice(0, MAX_TEXT) : value;
+  }
+  return failure as Failure;
 }
 
 /** After a replay, a framework records our route as the original one. Our headers still have the real one. */

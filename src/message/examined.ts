@@ -1,5 +1,13 @@
 import { type BodyFormat, bodyFormatOf } from "./body-format.js";
-import { type Decoded, decodeMessage, failureTimes, type MessageView, viewOfWire } from "./decoded.js";
+import {
+  type Decoded,
+  decodedOf,
+  failureTimes,
+  type LastFailure,
+  lastFailureOf,
+  type MessageView,
+  viewOfWire,
+} from "./decoded.js";
 import type { MessageFormats } from "./formats.js";
 import { type Group, groupOf } from "./group.js";
 import type { WireMessage } from "./message.js";
@@ -11,6 +19,7 @@ export class Examined {
   readonly formats: MessageFormats;
   readonly #queue: string | null;
   #view: MessageView | undefined;
+  #lastFailure: LastFailure | undefined;
   #decoded: Decoded | undefined;
   #group: Group | undefined;
   #body: ReadableBody | undefined;
@@ -28,13 +37,18 @@ export class Examined {
     return this.#view;
   }
 
+  get lastFailure(): LastFailure {
+    this.#lastFailure ??= lastFailureOf(this.view, this.formats);
+    return this.#lastFailure;
+  }
+
   get decoded(): Decoded {
-    this.#decoded ??= decodeMessage(this.view, this.formats);
+    this.#decoded ??= decodedOf(this.lastFailure);
     return this.#decoded;
   }
 
   get group(): Group {
-    this.#group ??= groupOf(this.decoded.failure);
+    this.#group ??= groupOf(this.lastFailure.failure);
     return this.#group;
   }
 
@@ -48,7 +62,7 @@ export class Examined {
   #bodyFormat(): BodyFormat | undefined {
     const { bodies } = this.formats;
     if (bodies.length === 0) return undefined;
-    return bodyFormatOf(bodies, this.decoded.failure.failedQueue) ?? bodyFormatOf(bodies, this.#queue);
+    return bodyFormatOf(bodies, this.lastFailure.failure.failedQueue) ?? bodyFormatOf(bodies, this.#queue);
   }
 
   /** `undefined` where the body is not JSON, and no schema has decoded it. */
@@ -59,8 +73,9 @@ export class Examined {
 
   /** The latest time at which it is recorded to have failed, or else the time of its publishing, as ISO. */
   get time(): string | null {
-    const times = failureTimes(this.decoded);
+    const times = failureTimes(this.lastFailure);
+    if (times.length > 0) return times.sort().at(-1) ?? null;
     const { timestamp } = this.view.properties;
-    return times.sort().at(-1) ?? (timestamp instanceof Date ? timestamp.toISOString() : null);
+    return timestamp instanceof Date ? timestamp.toISOString() : null;
   }
 }

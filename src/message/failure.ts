@@ -39,11 +39,10 @@ export const UNKNOWN_FAILURE: Readonly<Failure> = {
 };
 
 /** Reads a dead letter's failure from our headers, where they are about this failure, and from the broker's. */
-export function readFailure(headers: HeaderValues): Failure {
-  const deaths = readDeaths(headers);
+export function readFailure(headers: HeaderValues, deaths: readonly Death[] = readDeaths(headers)): Failure {
   const death = failingDeath(deaths, headers);
   const broker = death ? fromDeath(death, firstDeath(deaths, headers)) : { ...UNKNOWN_FAILURE };
-  const owner = believedOwner(headers);
+  const owner = believedOwner(headers, deaths);
   if (owner === null) return broker;
 
   const text = (name: string): string | null => textOrNull(headers[name]);
@@ -63,7 +62,9 @@ export function readFailure(headers: HeaderValues): Failure {
     errorType: text(HEADER.errorType),
     errorMessage: text(HEADER.errorMessage),
     errorStack: text(HEADER.errorStack),
-    ...origin,
+    failedQueue: owner,
+    originalExchange: origin.originalExchange,
+    originalRoutingKey: origin.originalRoutingKey,
     reason: endedByBroker ? broker.reason : text(HEADER.reason),
     attempts: readCount(headers[HEADER.attempt]) || null,
     failedAt,
@@ -75,10 +76,11 @@ export function readFailure(headers: HeaderValues): Failure {
  * The queue that our headers describe. It is `null` if the message has since died in an unrelated queue, which happens
  * when a program forwards a message with all its headers.
  */
-export function believedOwner(headers: HeaderValues): string | null {
+export function believedOwner(headers: HeaderValues, deaths?: readonly Death[]): string | null {
   const owner = textOrNull(headers[HEADER.queue]);
-  const diedIn = failingDeath(readDeaths(headers), headers)?.queue;
-  if (owner === null || !diedIn) return owner;
+  if (owner === null) return null;
+  const diedIn = failingDeath(deaths ?? readDeaths(headers), headers)?.queue;
+  if (!diedIn) return owner;
   const related =
     [owner, `${owner}.suspect`, headers[HEADER.parkedIn]].includes(diedIn) || diedIn.startsWith(`${owner}.retry.`);
   return related ? owner : null;
@@ -96,12 +98,15 @@ function fromDeath(death: Death, first: Death | undefined): Failure {
   // A hop through the default exchange only names the next queue: the publisher's route is then in the first death.
   const origin = death.exchange === "" && first?.exchange ? first : death;
   return {
-    ...UNKNOWN_FAILURE,
+    errorType: null,
+    errorMessage: null,
+    errorStack: null,
     failedQueue: death.queue,
     originalExchange: origin.exchange?.startsWith(REPLAY_EXCHANGE_PREFIX) ? null : origin.exchange,
     originalRoutingKey: origin.routingKeys?.[0] ?? null,
     reason: death.reason,
     attempts: death.reason === "rejected" ? death.count : null,
     failedAt: death.time,
+    host: null,
   };
 }

@@ -22,7 +22,34 @@ const MAX_PATTERN = 200;
 const TOKEN = /[\p{L}\p{N}]+(?:[-_.:@+,][\p{L}\p{N}]+)*/gu;
 const ID = /\p{N}|@|^[a-f-]{8,}$|^[a-z]{2,5}_(?=.*[a-z])(?=(?:.*[A-Z]){3})[A-Za-z]{10,}$/u;
 
-export function groupOf({ failedQueue, errorType, errorMessage, reason }: Failure): Group {
+/** A token from its first digit on. A token with a digit folds to `#` whatever follows that digit. */
+const FROM_DIGIT = /\d[\dA-Za-z]*(?:[-_.:@+,][\dA-Za-z]+)*/g;
+const MAX_REMEMBERED = 1000;
+const remembered = new Map<string, Readonly<Group>>();
+
+/** Failures that differ only in their numbers and ids are folded and hashed once. */
+export function groupOf(failure: Failure): Group {
+  const { failedQueue, errorType, errorMessage, reason } = failure;
+  const outline = errorMessage?.slice(0, MAX_FOLDED).replace(FROM_DIGIT, "0");
+  const key = keyPart(failedQueue) + keyPart(errorType) + keyPart(reason) + keyPart(outline);
+  if (key.length > 2 * MAX_FOLDED) return computeGroup(failure);
+  const known = remembered.get(key);
+  if (known) return { ...known };
+  const group = computeGroup(failure);
+  // A digit that comes late in a very long token is not folded, so the outline does not determine that pattern.
+  if (/\d/.test(group.pattern ?? "")) return group;
+  if (remembered.size >= MAX_REMEMBERED) remembered.clear();
+  // The clones do not keep alive the whole header that their texts were cut from.
+  remembered.set(...structuredClone<[string, Group]>([key, group]));
+  return group;
+}
+
+function keyPart(text: string | null | undefined): string {
+  return typeof text === "string" ? `${text.length}:${text}` : "-";
+}
+
+/** What `groupOf` gives, without its memory. */
+export function computeGroup({ failedQueue, errorType, errorMessage, reason }: Failure): Group {
   // A parser's complaint quotes the body, so it differs for every message of the same problem.
   const pattern =
     errorMessage === null ? null : reason === "undecodable" ? "The body cannot be decoded" : fold(errorMessage);

@@ -1,5 +1,4 @@
 import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
-import { lastFailureOf } from "../../message/decoded.js";
 import { type Reset, resetMessage } from "../../message/dialects/reset.js";
 import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
@@ -54,13 +53,14 @@ const FORBIDDEN_EXCHANGE: SkipReason = {
 
 /** Decides where a dead letter goes and in which form, or why it stays. */
 export async function routeMessage(
-  { letter, examined: { view, formats } }: Selected,
+  { letter, examined: { view, formats, lastFailure } }: Selected,
   context: RoutingContext,
 ): Promise<RoutedMessage | SkipReason> {
-  const fresh = resetMessage(letter, view, context.editBody, formats);
+  const { failure, dialect, advice } = lastFailure;
+  const fresh =
+    dialect === null ? { message: letter, resets: [] } : resetMessage(letter, view, context.editBody, formats);
   if ("obstacle" in fresh) return { reason: "wrapped", detail: fresh.obstacle };
 
-  const { failure, dialect, advice } = lastFailureOf(view, formats);
   const route = await routeOf(view.headers, failure, arrivalKeyOf(letter), context);
   if ("reason" in route) {
     const isAdvised = advice !== undefined && context.to === "failed" && failure.failedQueue === null;

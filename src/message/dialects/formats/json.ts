@@ -121,7 +121,10 @@ export class Json {
 
 /** Whether `body` starts like a JSON object whose first member is `name`. */
 export function opensWith(body: Buffer | null, name: string): boolean {
-  return body?.[0] === OPEN_OBJECT && body.toString("latin1", 1, 64).trimStart().startsWith(`"${name}"`);
+  if (body?.[0] !== OPEN_OBJECT) return false;
+  // Asked of every message, and two bytes rule out most.
+  if (body[1] === QUOTE && body[2] !== name.charCodeAt(0)) return false;
+  return body.toString("latin1", 1, 64).trimStart().startsWith(`"${name}"`);
 }
 
 function notJson(): Unreadable {
