@@ -2,7 +2,19 @@
 import { cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 
-const SECTIONS = ["consume", "failing", "replay", "archive", "scale", "large", "why", "rules", "startup", "faults"];
+const SECTIONS = [
+  "consume",
+  "failing",
+  "replay",
+  "read",
+  "archive",
+  "scale",
+  "large",
+  "why",
+  "rules",
+  "startup",
+  "faults",
+];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
