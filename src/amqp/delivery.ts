@@ -13,7 +13,7 @@ export interface DeliveryChannel {
 
 /** A message as amqplib hands it over, once `Frames` has replaced its properties. */
 export interface Received {
-  fields: { deliveryTag: number; redelivered: boolean; exchange: string; routingKey: string; consumerTag?: string };
+  fields: { deliveryTag: number; redelivered: boolean; exchange: string; routingKey: string };
   properties: Properties;
   content: Buffer;
 }

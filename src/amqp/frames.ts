@@ -6,8 +6,9 @@
 import type { Duplex } from "node:stream";
 import type { Channel, ChannelModel } from "amqplib";
 import { LazaretError } from "../errors.js";
+import { TextReader } from "../message/bytes.js";
 import { encodeShortString } from "../message/field-value.js";
-import type { WireMessage } from "../message/message.js";
+import type { Route, WireMessage } from "../message/message.js";
 import { Properties } from "../message/properties.js";
 
 interface PrivateConnection {
@@ -30,10 +31,16 @@ const HEADER_PREFIX = 12;
 const BASIC_CLASS = 60;
 const BASIC_PUBLISH = 0x003c0028;
 const BASIC_ACK = 0x003c0050;
+const BASIC_DELIVER = 0x003c003c;
+/** The method, the delivery tag and the "multiple" bit. */
+const ACK_SIZE = 13;
 
 /** Raw access to one connection. From its creation on, every message's `properties` is a {@link Properties}. */
 export class Frames {
   readonly #connection: PrivateConnection;
+  /** How much of amqplib's unparsed bytes has been read here. It is told only before it reads them itself. */
+  #taken = 0;
+  #lastPublish: (Route & { method: Buffer }) | undefined;
 
   constructor(model: ChannelModel) {
     const connection = model.connection as unknown as PrivateConnection;
@@ -49,7 +56,7 @@ export class Frames {
     }
     this.#connection = connection;
     const decodeFrame = connection.recvFrame;
-    connection.recvFrame = () => this.#takeHeaderFrame() ?? decodeFrame.call(connection);
+    connection.recvFrame = () => this.#takeMessageFrame() ?? decodeFrame.call(connection);
   }
 
   /** The most bytes of properties that a message can have on this connection. */
@@ -64,26 +71,40 @@ export class Frames {
 
   /** Sends mandatory publishes in one write. The caller counts them for their confirms. */
   publish(channel: Channel, messages: readonly WireMessage[]): void {
-    const out = new FrameWriter(numberOf(channel));
     const bodyMax = this.#connection.frameMax - FRAME_OVERHEAD;
-    for (const { exchange, routingKey, properties, body } of messages) {
-      const route = [encodeShortString(exchange, "The exchange"), encodeShortString(routingKey, "The routing key")];
-      out.add(METHOD, [PUBLISH_PREFIX, ...route, MANDATORY]);
-      const prefix = Buffer.alloc(HEADER_PREFIX);
-      prefix.writeUInt16BE(BASIC_CLASS);
-      prefix.writeUIntBE(body.length, 6, 6);
-      out.add(HEADER, [prefix, properties.bytes]);
-      for (let at = 0; at < body.length; at += bodyMax) out.add(BODY, [body.subarray(at, at + bodyMax)]);
-    }
+    const methods = messages.map((message) => this.#publishMethod(message));
+    let size = 0;
+    messages.forEach(({ properties, body }, index) => {
+      const frames = 2 + Math.ceil(body.length / bodyMax);
+      size += frames * FRAME_OVERHEAD + (methods[index] as Buffer).length;
+      size += HEADER_PREFIX + properties.bytes.length + body.length;
+    });
+    const out = new FrameWriter(numberOf(channel), size);
+    messages.forEach(({ properties, body }, index) => {
+      out.add(METHOD, methods[index] as Buffer);
+      out.addHeader(body.length, properties.bytes);
+      if (body.length > bodyMax) {
+        for (let at = 0; at < body.length; at += bodyMax) out.add(BODY, body.subarray(at, at + bodyMax));
+      } else if (body.length > 0) out.add(BODY, body);
+    });
     this.#write(out);
   }
 
   /** Acks every delivery up to `through` (0 for none) and each of `singles`, in one write. */
   ack(channel: Channel, through: number, singles: readonly number[]): void {
-    const out = new FrameWriter(numberOf(channel));
-    if (through > 0) out.add(METHOD, [ackMethod(through, true)]);
-    for (const tag of singles) out.add(METHOD, [ackMethod(tag, false)]);
+    const count = singles.length + Number(through > 0);
+    const out = new FrameWriter(numberOf(channel), count * (FRAME_OVERHEAD + ACK_SIZE));
+    if (through > 0) out.addAck(through, true);
+    for (const tag of singles) out.addAck(tag, false);
     this.#write(out);
+  }
+
+  #publishMethod({ exchange, routingKey }: Route): Buffer {
+    const last = this.#lastPublish;
+    if (last?.exchange === exchange && last.routingKey === routingKey) return last.method;
+    const route = [encodeShortString(exchange, "The exchange"), encodeShortString(routingKey, "The routing key")];
+    this.#lastPublish = { exchange, routingKey, method: Buffer.concat([PUBLISH_PREFIX, ...route, MANDATORY]) };
+    return this.#lastPublish.method;
   }
 
   /** The channel's own buffer costs a turn of the event loop, so it is used only to stay behind what amqplib has there. */
@@ -93,62 +114,93 @@ export class Frames {
     if (!buffer) return;
     this.#connection.sentSinceLastCheck = true;
     const isClear = buffer.readableLength + buffer.writableLength === 0 && stream.writable;
-    (isClear ? stream : buffer).write(out.toBytes());
+    (isClear ? stream : buffer).write(out.bytes);
   }
 
-  #takeHeaderFrame(): object | undefined {
+  /** The next frame, as amqplib would decode it, if it is whole and belongs to a message. */
+  #takeMessageFrame(): object | undefined {
     const { unparsed } = this.#connection;
     const { bytes } = unparsed;
-    if (bytes.length < 7 || bytes[0] !== HEADER) return undefined;
-    const end = 7 + bytes.readUInt32BE(3);
-    if (bytes[end] !== FRAME_END) return undefined;
-    unparsed.keepOnly(bytes.subarray(end + 1));
-    const fields = new Properties(bytes.subarray(7 + HEADER_PREFIX, end));
-    return { id: BASIC_CLASS, channel: bytes.readUInt16BE(1), size: bytes.readUIntBE(13, 6), fields };
+    const at = this.#taken;
+    const end = at + 7 <= bytes.length ? at + 7 + bytes.readUInt32BE(at + 3) : bytes.length;
+    const frame = end < bytes.length && bytes[end] === FRAME_END ? messageFrame(bytes, at, end) : undefined;
+    if (!frame && at > 0) unparsed.keepOnly(bytes.subarray(at));
+    this.#taken = frame ? end + 1 : 0;
+    return frame;
   }
+}
+
+const texts = new TextReader();
+
+/** `at` is the frame's start, and `end` is its end mark. */
+function messageFrame(bytes: Buffer, at: number, end: number): object | undefined {
+  const type = bytes[at];
+  const channel = bytes.readUInt16BE(at + 1);
+  const payload = at + 7;
+  if (type === BODY) return { channel, content: bytes.subarray(payload, end) };
+  if (type === HEADER) {
+    const fields = new Properties(bytes.subarray(payload + HEADER_PREFIX, end));
+    return { id: BASIC_CLASS, channel, size: bytes.readUIntBE(payload + 6, 6), fields };
+  }
+  if (type !== METHOD || payload + 4 > end || bytes.readUInt32BE(payload) !== BASIC_DELIVER) return undefined;
+  const tagAt = payload + 5 + bytes.readUInt8(payload + 4);
+  const exchangeAt = tagAt + 9;
+  const keyAt = exchangeAt + 1 + bytes.readUInt8(exchangeAt);
+  if (keyAt + 1 + bytes.readUInt8(keyAt) !== end) return undefined;
+  // The consumer's tag is left out: a `Channel` hands on the deliveries of all its consumers alike.
+  const fields = {
+    deliveryTag: bytes.readUIntBE(tagAt + 2, 6),
+    redelivered: (bytes.readUInt8(tagAt + 8) & 1) === 1,
+    exchange: texts.read(bytes, exchangeAt + 1, keyAt),
+    routingKey: texts.read(bytes, keyAt + 1, end),
+  };
+  return { id: BASIC_DELIVER, channel, fields };
 }
 
 const PUBLISH_PREFIX = Buffer.alloc(6);
 PUBLISH_PREFIX.writeUInt32BE(BASIC_PUBLISH);
 const MANDATORY = Buffer.of(1);
 
-function ackMethod(tag: number, multiple: boolean): Buffer {
-  const method = Buffer.alloc(13);
-  method.writeUInt32BE(BASIC_ACK);
-  method.writeUIntBE(tag, 6, 6);
-  method.writeUInt8(Number(multiple), 12);
-  return method;
-}
-
 function numberOf(channel: Channel): number {
   return (channel as unknown as { ch: number }).ch;
 }
 
+/** Fills a buffer of exactly `size` bytes with one channel's frames. */
 class FrameWriter {
   readonly channel: number;
-  readonly #frames: { type: number; size: number; parts: Buffer[] }[] = [];
-  #total = 0;
+  readonly bytes: Buffer;
+  #at = 0;
 
-  constructor(channel: number) {
+  constructor(channel: number, size: number) {
     this.channel = channel;
+    this.bytes = Buffer.allocUnsafe(size);
   }
 
-  add(type: number, parts: Buffer[]): void {
-    const size = parts.reduce((sum, part) => sum + part.length, 0);
-    this.#frames.push({ type, size, parts });
-    this.#total += size + FRAME_OVERHEAD;
+  add(type: number, payload: Buffer): void {
+    this.bytes.set(payload, this.#frame(type, payload.length));
   }
 
-  toBytes(): Buffer {
-    const bytes = Buffer.allocUnsafe(this.#total);
-    let at = 0;
-    for (const { type, size, parts } of this.#frames) {
-      at = bytes.writeUInt8(type, at);
-      at = bytes.writeUInt16BE(this.channel, at);
-      at = bytes.writeUInt32BE(size, at);
-      for (const part of parts) at += part.copy(bytes, at);
-      at = bytes.writeUInt8(FRAME_END, at);
-    }
-    return bytes;
+  addHeader(bodySize: number, properties: Buffer): void {
+    const at = this.#frame(HEADER, HEADER_PREFIX + properties.length);
+    this.bytes.writeUInt32BE(BASIC_CLASS << 16, at);
+    this.bytes.set(properties, this.#long(bodySize, at + 4));
+  }
+
+  addAck(tag: number, multiple: boolean): void {
+    const at = this.bytes.writeUInt32BE(BASIC_ACK, this.#frame(METHOD, ACK_SIZE));
+    this.bytes[this.#long(tag, at)] = Number(multiple);
+  }
+
+  #long(value: number, at: number): number {
+    return this.bytes.writeUIntBE(value, this.bytes.writeUInt16BE(0, at), 6);
+  }
+
+  /** Writes what surrounds a payload, and gives the position for that. */
+  #frame(type: number, size: number): number {
+    const { bytes } = this;
+    bytes[this.#at] = type;
+    const at = bytes.writeUInt32BE(size, bytes.writeUInt16BE(this.channel, this.#at + 1));
+    this.#at = bytes.writeUInt8(FRAME_END, at + size);
+    return at;
   }
 }

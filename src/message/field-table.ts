@@ -1,6 +1,19 @@
 import { encodeField, type Field, type FieldValue, objectOf, splitFields } from "./field-value.js";
 
-const LENGTH = Buffer.alloc(4);
+const MAX_REMEMBERED_NAMES = 100;
+const MAX_REMEMBERED_TEXT = 255;
+/** The short text that each header was last set to. The copies of one run mostly get the same ones. */
+const lastSet = new Map<string, { text: string; field: Field }>();
+
+function fieldFor(name: string, value: unknown): Field {
+  if (typeof value !== "string" || value.length > MAX_REMEMBERED_TEXT) return encodeField(name, value);
+  const last = lastSet.get(name);
+  if (last?.text === value) return last.field;
+  const field = encodeField(name, value);
+  if (lastSet.size >= MAX_REMEMBERED_NAMES) lastSet.clear();
+  lastSet.set(name, { text: value, field });
+  return field;
+}
 
 /** A message's headers. It never changes, and an entry that is not replaced keeps its exact bytes. */
 export class FieldTable {
@@ -12,18 +25,17 @@ export class FieldTable {
     this.fields = fields;
   }
 
-  /** The table in `bytes`, given without its length. */
-  static read(bytes: Buffer): FieldTable {
-    return new FieldTable(splitFields(bytes));
+  /** The table in `bytes`, or between `start` and `end`, given without its length. */
+  static read(bytes: Buffer, start?: number, end?: number): FieldTable {
+    return new FieldTable(splitFields(bytes, start, end));
   }
 
   has(name: string): boolean {
-    return this.fields.some((field) => field.name === name);
+    return this.#find(name) !== undefined;
   }
 
   get(name: string): FieldValue | undefined {
-    const field = this.fields.find((candidate) => candidate.name === name);
-    return field?.decode();
+    return this.#find(name)?.decode();
   }
 
   /** The header's value if it is a string. */
@@ -35,8 +47,10 @@ export class FieldTable {
   /** With these headers set. `undefined` removes one. */
   with(values: Readonly<Record<string, unknown>>): FieldTable {
     const fields = this.fields.filter((field) => !Object.hasOwn(values, field.name));
-    for (const name of Object.keys(values))
-      if (values[name] !== undefined) fields.push(encodeField(name, values[name]));
+    for (const name of Object.keys(values)) {
+      const value = values[name];
+      if (value !== undefined) fields.push(fieldFor(name, value));
+    }
     return new FieldTable(fields);
   }
 
@@ -44,14 +58,34 @@ export class FieldTable {
     return new FieldTable(this.fields.filter((field) => !unwanted(field.name)));
   }
 
+  /** The length of `toBytes()`. */
+  get size(): number {
+    let size = 4;
+    for (const field of this.fields) size += field.size;
+    return size;
+  }
+
   /** The table as on the wire, with its length. */
   toBytes(): Buffer {
-    const bytes = Buffer.concat([LENGTH, ...this.fields.map((field) => field.bytes)]);
-    bytes.writeUInt32BE(bytes.length - 4);
+    const bytes = Buffer.allocUnsafe(this.size);
+    this.copyTo(bytes, 0);
     return bytes;
+  }
+
+  /** Writes `toBytes()` to `target`, and gives the position after them. */
+  copyTo(target: Buffer, start: number): number {
+    let at = start + 4;
+    for (const field of this.fields) at = field.copyTo(target, at);
+    target.writeUInt32BE(at - start - 4, start);
+    return at;
   }
 
   toObject(): Record<string, FieldValue> {
     return objectOf(this.fields);
+  }
+
+  #find(name: string): Field | undefined {
+    for (const field of this.fields) if (field.name === name) return field;
+    return undefined;
   }
 }

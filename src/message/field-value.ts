@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { LazaretError } from "../errors.js";
+import { copyBytes, TextReader } from "./bytes.js";
 
 /**
  * A header value as a program sees it. Integers past 2^53 are bigints, timestamps are Dates, and strings that are
@@ -11,66 +12,95 @@ export type FieldValue =
 /** Tables and arrays nested deeper than this are read as their bytes, and refused when written. */
 export const MAX_NESTING = 64;
 
-/** The types of a fixed size, by tag. `read` is given a whole value, whose content starts at index 1. */
-const FIXED_TYPES: Readonly<Record<string, { size: number; read(bytes: Buffer): FieldValue }>> = {
+interface FixedType {
+  size: number;
+  /** `at` is where the content starts, after the tag. */
+  read(bytes: Buffer, at: number): FieldValue;
+}
+
+/** The types of a fixed size, by tag. */
+const FIXED_TYPES: Readonly<Record<string, FixedType>> = {
   V: { size: 0, read: () => null },
-  t: { size: 1, read: (bytes) => bytes.readUInt8(1) !== 0 },
-  b: { size: 1, read: (bytes) => bytes.readInt8(1) },
-  B: { size: 1, read: (bytes) => bytes.readUInt8(1) },
-  s: { size: 2, read: (bytes) => bytes.readInt16BE(1) },
-  u: { size: 2, read: (bytes) => bytes.readUInt16BE(1) },
-  I: { size: 4, read: (bytes) => bytes.readInt32BE(1) },
-  i: { size: 4, read: (bytes) => bytes.readUInt32BE(1) },
+  t: { size: 1, read: (bytes, at) => bytes.readUInt8(at) !== 0 },
+  b: { size: 1, read: (bytes, at) => bytes.readInt8(at) },
+  B: { size: 1, read: (bytes, at) => bytes.readUInt8(at) },
+  s: { size: 2, read: (bytes, at) => bytes.readInt16BE(at) },
+  u: { size: 2, read: (bytes, at) => bytes.readUInt16BE(at) },
+  I: { size: 4, read: (bytes, at) => bytes.readInt32BE(at) },
+  i: { size: 4, read: (bytes, at) => bytes.readUInt32BE(at) },
   l: { size: 8, read: readLong },
   L: { size: 8, read: readLong },
-  f: { size: 4, read: (bytes) => bytes.readFloatBE(1) },
-  d: { size: 8, read: (bytes) => bytes.readDoubleBE(1) },
-  D: { size: 5, read: (bytes) => Number(`${bytes.readUInt32BE(2)}e-${bytes.readUInt8(1)}`) },
-  T: { size: 8, read: (bytes) => readTimestamp(bytes, 1) },
+  f: { size: 4, read: (bytes, at) => bytes.readFloatBE(at) },
+  d: { size: 8, read: (bytes, at) => bytes.readDoubleBE(at) },
+  D: { size: 5, read: (bytes, at) => Number(`${bytes.readUInt32BE(at + 1)}e-${bytes.readUInt8(at)}`) },
+  T: { size: 8, read: readTimestamp },
 };
+const FIXED_BY_BYTE = Array.from({ length: 256 }, (_, byte) => FIXED_TYPES[String.fromCharCode(byte)]);
 
+/** The tags `S`, `x`, `A` and `F`, whose values carry their length. */
 const STRING_TAG = 0x53;
+const BYTES_TAG = 0x78;
+const ARRAY_TAG = 0x41;
+const TABLE_TAG = 0x46;
+
+/** Apart, so that values that never repeat do not push the names out. */
+const names = new TextReader();
+const texts = new TextReader();
 
 /** The error for bytes that no broker would have sent. */
 export function malformed(what: string): LazaretError {
   return new LazaretError("INVALID_INPUT", `The message's properties are damaged: ${what}.`);
 }
 
-/** Where the value that starts at `at`, with its type tag, ends. */
-export function endOfValue(bytes: Buffer, at: number): number {
-  if (at >= bytes.length) throw malformed("a header has no value");
-  const tag = String.fromCharCode(bytes.readUInt8(at));
-  let size = FIXED_TYPES[tag]?.size;
-  if (size === undefined) {
-    if (!"SxAF".includes(tag)) throw malformed(`a header has the unknown type 0x${bytes.toString("hex", at, at + 1)}`);
-    size = at + 5 <= bytes.length ? 4 + bytes.readUInt32BE(at + 1) : Number.POSITIVE_INFINITY;
+/** Where the value that starts at `at`, with its type tag, ends. It may reach up to `limit`. */
+export function endOfValue(bytes: Buffer, at: number, limit: number = bytes.length): number {
+  if (at >= limit) throw malformed("a header has no value");
+  const tag = bytes[at] as number;
+  let size: number | undefined;
+  if (tag === STRING_TAG || tag === TABLE_TAG || tag === ARRAY_TAG || tag === BYTES_TAG) {
+    size = at + 5 <= limit ? 4 + bytes.readUInt32BE(at + 1) : 4;
+  } else {
+    size = FIXED_BY_BYTE[tag]?.size;
+    if (size === undefined) throw malformed(`a header has the unknown type 0x${bytes.toString("hex", at, at + 1)}`);
   }
-  if (at + 1 + size > bytes.length) throw malformed("a header is cut short");
+  if (at + 1 + size > limit) throw malformed("a header is cut short");
   return at + 1 + size;
 }
 
 /** A timestamp's seconds as a Date, or as they are where no Date can hold them. */
 export function readTimestamp(bytes: Buffer, at: number): Date | bigint {
-  const seconds = bytes.readBigUInt64BE(at);
-  const date = new Date(Number(seconds) * 1000);
-  return Number.isNaN(date.getTime()) ? seconds : date;
+  const date = new Date((bytes.readUInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4)) * 1000);
+  return Number.isNaN(date.getTime()) ? bytes.readBigUInt64BE(at) : date;
 }
 
 /** The value in `bytes`, which hold exactly one type tag and its content. */
 export function decodeValue(bytes: Buffer, depth = 0): FieldValue {
-  const tag = String.fromCharCode(bytes.readUInt8(0));
-  const type = FIXED_TYPES[tag];
-  if (type) return type.read(bytes);
-  const content = bytes.subarray(5);
-  if (tag === "S" && isUtf8(content)) return content.toString();
-  if (tag === "A" && depth < MAX_NESTING) return splitArray(content).map((item) => decodeValue(item, depth + 1));
-  if (tag === "F" && depth < MAX_NESTING) return objectOf(splitFields(content), depth + 1);
-  return Buffer.from(content);
+  return decodeAt(bytes, 0, bytes.length, depth);
 }
 
-function readLong(bytes: Buffer): number | bigint {
-  const value = bytes.readBigInt64BE(1);
-  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+function decodeAt(bytes: Buffer, at: number, end: number, depth: number): FieldValue {
+  const tag = bytes[at] as number;
+  const start = at + 5;
+  if (tag === STRING_TAG) {
+    const text = texts.read(bytes, start, end);
+    if (!text.includes("\ufffd") || isUtf8(bytes.subarray(start, end))) return text;
+  }
+  const type = FIXED_BY_BYTE[tag];
+  if (type) return type.read(bytes, at + 1);
+  if (tag === TABLE_TAG && depth < MAX_NESTING) return objectOf(splitFields(bytes, start, end), depth + 1);
+  if (tag !== ARRAY_TAG || depth >= MAX_NESTING) return Buffer.from(bytes.subarray(start, end));
+  const items: FieldValue[] = [];
+  for (let itemAt = start; itemAt < end; ) {
+    const itemEnd = endOfValue(bytes, itemAt, end);
+    items.push(decodeAt(bytes, itemAt, itemEnd, depth + 1));
+    itemAt = itemEnd;
+  }
+  return items;
+}
+
+function readLong(bytes: Buffer, at: number): number | bigint {
+  const value = bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
+  return Number.isSafeInteger(value) ? value : bytes.readBigInt64BE(at);
 }
 
 /** The items of an array, given without its length. */
@@ -108,24 +138,32 @@ export class Field {
     return this.#table.subarray(this.#valueAt, this.#end);
   }
 
+  /** The length of `bytes`. */
+  get size(): number {
+    return this.#end - this.#at;
+  }
+
+  /** Writes `bytes` to `target`, and gives the position after them. */
+  copyTo(target: Buffer, at: number): number {
+    return copyBytes(this.#table, this.#at, this.#end, target, at);
+  }
+
   decode(depth = 0): FieldValue {
-    const at = this.#valueAt;
-    const text = this.#table[at] === STRING_TAG ? this.#table.toString("utf8", at + 5, this.#end) : undefined;
-    return text === undefined || text.includes("\ufffd") ? decodeValue(this.value, depth) : text;
+    return decodeAt(this.#table, this.#valueAt, this.#end, depth);
   }
 
   get #valueAt(): number {
-    return this.#at + 1 + this.#table.readUInt8(this.#at);
+    return this.#at + 1 + (this.#table[this.#at] as number);
   }
 }
 
-/** The entries of a table, given without its length. */
-export function splitFields(bytes: Buffer): Field[] {
+/** The entries of a table, which is given without its length and lies between `start` and `limit`. */
+export function splitFields(bytes: Buffer, start = 0, limit: number = bytes.length): Field[] {
   const fields: Field[] = [];
-  for (let at = 0; at < bytes.length; ) {
-    const valueAt = at + 1 + bytes.readUInt8(at);
-    const end = endOfValue(bytes, valueAt);
-    fields.push(new Field(bytes.toString("utf8", at + 1, valueAt), bytes, at, end));
+  for (let at = start; at < limit; ) {
+    const valueAt = at + 1 + (bytes[at] as number);
+    const end = endOfValue(bytes, valueAt, limit);
+    fields.push(new Field(names.read(bytes, at + 1, valueAt), bytes, at, end));
     at = end;
   }
   return fields;

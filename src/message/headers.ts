@@ -74,9 +74,14 @@ export function isDeliveryCountHeader(name: string): boolean {
   return name === "x-delivery-count" || name === "x-acquired-count";
 }
 
+const DEATH_NAMES: ReadonlySet<string> = new Set([
+  "x-death",
+  ...["first", "last"].flatMap((which) => ["queue", "reason", "exchange"].map((part) => `x-${which}-death-${part}`)),
+]);
+
 /** By exact name: `x-death-note` is the user's. */
 export function isDeathHeader(name: string): boolean {
-  return /^x-(death|(first|last)-death-(queue|reason|exchange))$/.test(name);
+  return DEATH_NAMES.has(name);
 }
 
 /** A count from a header, which anyone can have written: what is not a small whole number is 0. */

@@ -1,4 +1,5 @@
 import { LazaretError } from "../errors.js";
+import { copyBytes, TextReader } from "./bytes.js";
 import { FieldTable } from "./field-table.js";
 import { encodeShortString, encodeTimestamp, malformed, readTimestamp } from "./field-value.js";
 
@@ -40,7 +41,10 @@ const NAMES = [
   "clusterId",
 ] as const;
 type Name = (typeof NAMES)[number];
-type Slots = Partial<Record<Name, Buffer>>;
+const INDEXES: ReadonlyMap<string, number> = new Map(NAMES.map((name, index) => [name, index]));
+const HEADERS = NAMES.indexOf("headers");
+const NO_BYTES = Buffer.alloc(0);
+const contentTypes = new TextReader();
 
 /** The names of {@link PropertyValues}. */
 export const PROPERTY_NAMES: readonly (keyof PropertyValues)[] = NAMES.filter((name) => name !== "headers");
@@ -54,7 +58,8 @@ export class Properties {
 
   /** The flags and the values, as in a content header frame. */
   readonly bytes: Buffer;
-  #slots: Slots | undefined;
+  /** Where each of `NAMES` starts, and then where the last ends. One that is not set takes no bytes. */
+  #offsets: number[] | undefined;
   #headers: FieldTable | undefined;
 
   constructor(bytes: Buffer) {
@@ -64,75 +69,98 @@ export class Properties {
   /** Empty when the message has none. */
   get headers(): FieldTable {
     if (!this.#headers) {
-      const slot = this.#split().headers;
-      this.#headers = slot ? FieldTable.read(slot.subarray(4)) : FieldTable.empty;
+      const start = this.#startOf(HEADERS);
+      const end = this.#startOf(HEADERS + 1);
+      this.#headers = start < end ? FieldTable.read(this.bytes, start + 4, end) : FieldTable.empty;
     }
     return this.#headers;
   }
 
   get<N extends keyof PropertyValues>(name: N): PropertyValues[N] {
-    const slot = this.#split()[name];
-    return (slot && decodeSlot(name, slot)) as PropertyValues[N];
+    const index = INDEXES.get(name);
+    return (index === undefined ? undefined : this.#valueAt(index)) as PropertyValues[N];
   }
 
   /** The properties that are set. */
   values(): PropertyValues {
-    const slots = this.#split();
     const values: Record<string, unknown> = {};
-    for (const name of PROPERTY_NAMES) {
-      const slot = slots[name];
-      if (slot) values[name] = decodeSlot(name, slot);
+    for (let index = 0; index < NAMES.length; index++) {
+      const value = index === HEADERS ? undefined : this.#valueAt(index);
+      if (value !== undefined) values[NAMES[index] as Name] = value;
     }
     return values;
   }
 
   /** With these properties set. `undefined` removes one. */
   with(values: PropertyValues & { headers?: FieldTable }): Properties {
-    const slots = { ...this.#split() };
-    for (const name of PROPERTY_NAMES) {
-      if (name in values) slots[name] = values[name] === undefined ? undefined : encodeSlot(name, values[name]);
+    const { headers } = values;
+    const replacements: (Buffer | FieldTable | undefined)[] = new Array(NAMES.length);
+    for (let index = 0; index < NAMES.length; index++) {
+      const name = NAMES[index] as Name;
+      if (name === "headers" || !(name in values)) continue;
+      const value = values[name];
+      replacements[index] = value === undefined ? NO_BYTES : encodeSlot(name, value);
     }
-    if (values.headers && (slots.headers || values.headers.fields.length > 0)) slots.headers = values.headers.toBytes();
-    const changed = new Properties(joinSlots(slots));
-    changed.#slots = slots;
-    changed.#headers = values.headers ?? this.#headers;
+    const hasTable = this.#startOf(HEADERS) < this.#startOf(HEADERS + 1);
+    if (headers && (hasTable || headers.fields.length > 0)) replacements[HEADERS] = headers;
+
+    const offsets: number[] = new Array(NAMES.length + 1);
+    let size = 2;
+    let flags = 0;
+    for (let index = 0; index < NAMES.length; index++) {
+      const part = replacements[index];
+      offsets[index] = size;
+      if (!part) size += this.#startOf(index + 1) - this.#startOf(index);
+      else size += part instanceof FieldTable ? part.size : part.length;
+      if (size !== offsets[index]) flags |= 0x8000 >> index;
+    }
+    offsets[NAMES.length] = size;
+
+    const bytes = Buffer.allocUnsafe(size);
+    let at = bytes.writeUInt16BE(flags);
+    for (let index = 0; index < NAMES.length; index++) {
+      const part = replacements[index];
+      if (!part) at = copyBytes(this.bytes, this.#startOf(index), this.#startOf(index + 1), bytes, at);
+      else at = part instanceof FieldTable ? part.copyTo(bytes, at) : copyBytes(part, 0, part.length, bytes, at);
+    }
+    const changed = new Properties(bytes);
+    changed.#offsets = offsets;
+    changed.#headers = headers ?? this.#headers;
     return changed;
   }
 
-  #split(): Slots {
-    this.#slots ??= splitSlots(this.bytes);
-    return this.#slots;
+  #startOf(index: number): number {
+    this.#offsets ??= offsetsIn(this.bytes);
+    return this.#offsets[index] as number;
+  }
+
+  #valueAt(index: number): string | number | Date | bigint | undefined {
+    const start = this.#startOf(index);
+    const end = this.#startOf(index + 1);
+    if (start === end) return undefined;
+    const name = NAMES[index];
+    if (name === "deliveryMode" || name === "priority") return this.bytes[start];
+    if (name === "timestamp") return readTimestamp(this.bytes, start);
+    if (name === "contentType") return contentTypes.read(this.bytes, start + 1, end);
+    return this.bytes.toString("utf8", start + 1, end);
   }
 }
 
-function splitSlots(bytes: Buffer): Slots {
+function offsetsIn(bytes: Buffer): number[] {
   if (bytes.length < 2) throw malformed("their flags are missing");
   const flags = bytes.readUInt16BE(0);
-  const slots: Slots = {};
+  const offsets: number[] = new Array(NAMES.length + 1);
   let at = 2;
-  NAMES.forEach((name, index) => {
-    if (!(flags & (0x8000 >> index))) return;
-    const end = at + sizeOfSlot(name, bytes, at);
-    if (end > bytes.length) throw malformed(`${name} is cut short`);
-    slots[name] = bytes.subarray(at, end);
-    at = end;
-  });
+  for (let index = 0; index < NAMES.length; index++) {
+    offsets[index] = at;
+    if (!(flags & (0x8000 >> index))) continue;
+    const name = NAMES[index] as Name;
+    at += sizeOfSlot(name, bytes, at);
+    if (at > bytes.length) throw malformed(`${name} is cut short`);
+  }
   if (at < bytes.length) throw malformed("bytes follow the last one");
-  return slots;
-}
-
-function joinSlots(slots: Slots): Buffer {
-  const parts = [Properties.empty.bytes];
-  let flags = 0;
-  NAMES.forEach((name, index) => {
-    const slot = slots[name];
-    if (!slot) return;
-    flags |= 0x8000 >> index;
-    parts.push(slot);
-  });
-  const bytes = Buffer.concat(parts);
-  bytes.writeUInt16BE(flags);
-  return bytes;
+  offsets[NAMES.length] = at;
+  return offsets;
 }
 
 function sizeOfSlot(name: Name, bytes: Buffer, at: number): number {
@@ -140,11 +168,6 @@ function sizeOfSlot(name: Name, bytes: Buffer, at: number): number {
   if (name === "timestamp") return 8;
   if (name === "headers") return 4 + (at + 4 <= bytes.length ? bytes.readUInt32BE(at) : 0);
   return 1 + (bytes[at] ?? 0);
-}
-
-function decodeSlot(name: keyof PropertyValues, slot: Buffer): string | number | Date | bigint {
-  if (name === "deliveryMode" || name === "priority") return slot.readUInt8(0);
-  return name === "timestamp" ? readTimestamp(slot, 0) : slot.toString("utf8", 1);
 }
 
 function encodeSlot(name: keyof PropertyValues, value: string | number | Date | bigint): Buffer {
