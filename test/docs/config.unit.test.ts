@@ -9,7 +9,7 @@ const SECTIONS = {
   dialects: "docs/dialects.md",
   alerts: "docs/alerts.md",
   coldStorage: "docs/cold-storage.md",
-  replayRules: "docs/replay-rules.md",
+  replayRules: "docs/other-languages.md",
   bodies: "docs/bodies.md",
   approvals: "docs/approvals.md",
 };
