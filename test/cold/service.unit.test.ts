@@ -10,7 +10,7 @@ const S3 = { endpoint: "https://s3.example.com", bucket: "dead", accessKeyId: "i
 const parse = (coldStorage: unknown, env = {}) => parseConfig(JSON.stringify({ coldStorage }), "c.yaml", env);
 
 test("the manual's config loads", () => {
-  const [, yaml = ""] = /```yaml\n(.*?)```/s.exec(readFileSync("docs/cold-storage.md", "utf8")) ?? [];
+  const [, yaml = ""] = /```yaml\n(coldStorage:.*?)```/s.exec(readFileSync("docs/archive.md", "utf8")) ?? [];
   const env = { S3_KEY_ID: "id", S3_SECRET: "secret", SEARCH_PASSWORD: "password" };
   expect(parseConfig(yaml, "c.yaml", env).coldStorage).toMatchObject({
     s3: { prefix: "prod/", interval: 300_000, secretAccessKey: "secret" },

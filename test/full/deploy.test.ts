@@ -36,7 +36,8 @@ async function project() {
   const compose = join(await condaBin("docker-compose=5"), "docker-compose");
   const options = { cwd, env: { PATH: process.env.PATH, HOME: cwd } };
   return {
-    makeSecrets: () => run("sh", ["-ec", shellBlocks("Containers")[0].replace(/^docker .*$/gm, "")], options),
+    makeSecrets: () =>
+      run("sh", ["-ec", shellBlocks("Running in production")[0].replace(/^docker .*$/gm, "")], options),
     resolve: async () => JSON.parse((await run(compose, ["config", "--format", "json"], options)).stdout).services,
   };
 }

@@ -22,7 +22,7 @@ export interface Grant {
 /** What the page's rabbitmqctl commands give each user on a broker of this version. */
 export function grants(version: string): Record<string, Grant> {
   const wider = permissionToCheck(version) === "configure" ? shellBlocks("RabbitMQ 4.2.6 and 4.3.0") : [];
-  const script = [...shellBlocks("Broker permissions"), ...wider].join("").replaceAll("\\\n", "");
+  const script = [...shellBlocks("Granting broker permissions"), ...wider].join("").replaceAll("\\\n", "");
   const lines = script.matchAll(/^rabbitmqctl set_permissions -p prod (\w+) +'(\S+)' +'(\S+)' +'(\S+)'$/gm);
   return Object.fromEntries(
     [...lines].map(([, user, configure, write, read]) => {
