@@ -62,15 +62,15 @@ export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise
 
 const SLICE = 100;
 
-/** Starts `work` on each item, and lets the sockets run between slices: the broker works on one while we make the next. */
+/** Starts `work` on each slice, and lets the sockets run in between: the broker works on one while we make the next. */
 export async function mapInSlices<Item, Result>(
   items: readonly Item[],
-  work: (item: Item) => Promise<Result>,
+  work: (slice: readonly Item[]) => Promise<Result[]>,
 ): Promise<Result[]> {
   const slices: Promise<Result[]>[] = [];
   for (let at = 0; at < items.length; at += SLICE) {
     if (at > 0) await new Promise(setImmediate);
-    const slice = Promise.all(items.slice(at, at + SLICE).map(work));
+    const slice = work(items.slice(at, at + SLICE));
     // A failure is thrown below, and must not count as unhandled until then.
     slice.catch(() => {});
     slices.push(slice);

@@ -1,4 +1,4 @@
-import { PublishError } from "../errors.js";
+import type { PublishError } from "../errors.js";
 import type { Copy } from "../message/copy.js";
 import { makeSendable } from "../message/sendable.js";
 import { BrokerError } from "./broker-error.js";
@@ -17,16 +17,33 @@ export interface Original {
  * It fails with a `PublishError` and leaves the original untouched. It resolves to false where the copy is safe but
  * the original's channel had closed, so that the message now exists twice.
  */
-export async function move(publisher: Publisher, original: Original, copy: Copy): Promise<boolean> {
+export function move(publisher: Publisher, original: Original, copy: Copy): Promise<boolean> {
+  return new Promise((resolve, reject) => startMove(publisher, original, copy, resolve, reject));
+}
+
+/** The body of `move`, for a caller that moves too many messages to pay for a promise each. */
+export function startMove(
+  publisher: Publisher,
+  original: Original,
+  copy: Copy,
+  moved: (wasAcked: boolean) => void,
+  failed: (error: unknown) => void,
+): void {
   const { exchange, routingKey } = copy;
   const publication: Publication = { exchange, routingKey, form: (limits) => makeSendable(copy, limits) };
-  try {
-    await publisher.publish(publication);
-  } catch (error) {
-    // The broker closed the channel over one of several messages. Sent alone, each gets its own answer.
-    const shared = error instanceof PublishError && error.outcome === "unknown" && error.cause instanceof BrokerError;
-    if (!shared) throw error;
-    await publisher.publishAlone(publication);
-  }
-  return original.ack();
+  const answered = (error?: PublishError): void => {
+    if (error) {
+      // The broker closed the channel over one of several messages. Sent alone, each gets its own answer.
+      const isShared = error.outcome === "unknown" && error.cause instanceof BrokerError;
+      if (isShared) publisher.publishAlone(publication).then(() => answered(), failed);
+      else failed(error);
+      return;
+    }
+    try {
+      moved(original.ack());
+    } catch (thrown) {
+      failed(thrown);
+    }
+  };
+  publisher.send(publication, answered);
 }

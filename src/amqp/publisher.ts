@@ -1,6 +1,6 @@
 import { formatDuration } from "../duration.js";
 import { type LazaretError, messageOf, PublishError, type PublishOutcome } from "../errors.js";
-import { encodeShortString } from "../message/field-value.js";
+import { checkShortString } from "../message/field-value.js";
 import type { Route, WireMessage } from "../message/message.js";
 import type { SendLimits } from "../message/sendable.js";
 import { BrokerError } from "./broker-error.js";
@@ -29,12 +29,17 @@ export class Publisher {
 
   /** Resolves once a queue holds the message. Fails with a `PublishError` only. */
   publish(publication: Publication): Promise<void> {
-    return this.#send(publication.exchange, publication);
+    return this.#sendAndWait(publication.exchange, publication);
+  }
+
+  /** Like `publish`, without a promise. */
+  send(publication: Publication, answered: Answered): void {
+    this.#send(publication.exchange, publication, answered);
   }
 
   /** Like `publish`, with no other message in flight on its channel, so that a refusal is its own. */
   publishAlone(publication: Publication): Promise<void> {
-    const done = this.#alone.then(() => this.#send(null, publication));
+    const done = this.#alone.then(() => this.#sendAndWait(null, publication));
     this.#alone = done.catch(() => {});
     return done;
   }
@@ -46,15 +51,24 @@ export class Publisher {
     this.#channels.clear();
   }
 
-  #send(key: string | null, publication: Publication): Promise<void> {
-    if (this.#closed) return Promise.reject(new PublishError("refused", "The client is closed."));
+  #sendAndWait(key: string | null, publication: Publication): Promise<void> {
+    return new Promise((resolve, reject) =>
+      this.#send(key, publication, (error) => (error ? reject(error) : resolve())),
+    );
+  }
+
+  #send(key: string | null, publication: Publication, answered: Answered): void {
+    if (this.#closed) {
+      answered(new PublishError("refused", "The client is closed."));
+      return;
+    }
     let channel = this.#channels.get(key);
     if (!channel) {
       this.#closeIdleChannels();
       channel = new PublishChannel(this.#source, this.#deadlineMs);
       this.#channels.set(key, channel);
     }
-    return channel.publish(publication);
+    channel.publish(publication, answered);
   }
 
   #closeIdleChannels(): void {
@@ -80,12 +94,14 @@ export interface Publication extends Route {
 /** Gives the connection to publish on, waiting for it if it is being replaced. */
 export type ConnectionSource = () => Promise<Connection>;
 
+/** Called once, without an error if a queue holds the message. It must neither throw nor publish before it returns. */
+type Answered = (error?: PublishError) => void;
+
 interface PendingPublish {
   readonly publication: Publication;
   /** When it was queued, and then when it was sent. */
   since: number;
-  resolve(): void;
-  reject(error: PublishError): void;
+  readonly answered: Answered;
 }
 
 const MAX_UNCONFIRMED = 2000;
@@ -121,18 +137,17 @@ class PublishChannel {
     return this.#waiting.size + this.#sent.size;
   }
 
-  publish(publication: Publication): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const publish = { publication, since: performance.now(), resolve, reject };
-      if (this.pending === 0) this.#progressAt = publish.since;
-      const cannotSend = !this.#open || this.#open.connection.blocked !== undefined;
-      if (cannotSend && this.#waiting.size >= MAX_STALLED && publish.since - this.#progressAt > STALLED_AFTER_MS) {
-        return fail(publish, "refused", `${MAX_STALLED} others already wait, because ${this.#whyStalled()}`);
-      }
-      this.#waiting.add(publish);
-      this.#watchdog ??= setInterval(() => this.#enforceDeadline(), Math.min(1000, this.#deadlineMs / 4));
-      this.#schedule();
-    });
+  publish(publication: Publication, answered: Answered): void {
+    const publish = { publication, since: performance.now(), answered };
+    if (this.pending === 0) this.#progressAt = publish.since;
+    const cannotSend = !this.#open || this.#open.connection.blocked !== undefined;
+    if (cannotSend && this.#waiting.size >= MAX_STALLED && publish.since - this.#progressAt > STALLED_AFTER_MS) {
+      fail(publish, "refused", `${MAX_STALLED} others already wait, because ${this.#whyStalled()}`);
+      return;
+    }
+    this.#waiting.add(publish);
+    this.#watchdog ??= setInterval(() => this.#enforceDeadline(), Math.min(1000, this.#deadlineMs / 4));
+    this.#schedule();
   }
 
   /** Fails what has no answer yet, and closes the channel. */
@@ -158,6 +173,7 @@ class PublishChannel {
     if (connection.blocked !== undefined) return;
 
     const batch: Outgoing[] = [];
+    const now = performance.now();
     const room = this.#state === "fresh" ? 1 : MAX_UNCONFIRMED;
     for (const publish of this.#waiting) {
       if (this.#sent.size >= room || this.#sentBytes >= MAX_UNCONFIRMED_BYTES) break;
@@ -165,7 +181,7 @@ class PublishChannel {
       const message = finalMessage(publish, connection.limits);
       if (!message) continue;
       const bytes = message.body.length + message.properties.bytes.length;
-      publish.since = performance.now();
+      publish.since = now;
       this.#sent.set(publish, bytes);
       this.#sentBytes += bytes;
       batch.push({ message, answered: (answer) => this.#answered(publish, answer) });
@@ -211,7 +227,7 @@ class PublishChannel {
     this.#sent.delete(publish);
     this.#sentBytes -= bytes;
     this.#progressAt = performance.now();
-    if (answer === "kept") publish.resolve();
+    if (answer === "kept") publish.answered();
     else if (answer === "returned") fail(publish, "unroutable", "no queue takes it");
     else fail(publish, "refused", "the broker refused it, as it does when a queue is full");
     if (this.#waiting.size > 0) this.#schedule();
@@ -276,8 +292,8 @@ class PublishChannel {
 function finalMessage(publish: PendingPublish, limits: SendLimits): WireMessage | undefined {
   try {
     const message = publish.publication.form(limits);
-    encodeShortString(message.exchange, "the exchange's name");
-    encodeShortString(message.routingKey, "the routing key");
+    checkShortString(message.exchange, "the exchange's name");
+    checkShortString(message.routingKey, "the routing key");
     const size = message.properties.bytes.length;
     if (size <= limits.propertyBytes) return message;
     fail(
@@ -295,7 +311,7 @@ function fail(publish: PendingPublish, outcome: PublishOutcome, why: string, cau
   const { exchange, routingKey } = publish.publication;
   const target = exchange === "" ? `queue "${routingKey}"` : `exchange "${exchange}" with key "${routingKey}"`;
   const verdict = outcome === "unknown" ? "may or may not have arrived" : "was not taken";
-  publish.reject(
+  publish.answered(
     new PublishError(outcome, `A message for ${target} ${verdict}: ${why.replace(/\.$/, "")}.`, { cause }),
   );
 }

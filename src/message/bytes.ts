@@ -4,6 +4,10 @@ const SLOTS = 1024;
 
 /** Copies a part of `source` to `at` in `target`, which must have room, and gives the position after it. */
 export function copyBytes(source: Buffer, start: number, end: number, target: Buffer, at: number): number {
+  if (start === 0 && end === source.length) {
+    target.set(source, at);
+    return at + end;
+  }
   if (end - start > SHORT) return at + source.copy(target, at, start, end);
   let to = at;
   for (let from = start; from < end; from++) target[to++] = source[from] as number;

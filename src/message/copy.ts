@@ -40,15 +40,18 @@ export interface Replay {
   marks?: Record<string, string | undefined>;
 }
 
+/** Where a message was first published. */
+export type Origin = Pick<Failure, "originalExchange" | "originalRoutingKey">;
+
 /** The copy that a replay sends. It loses its failure, counters and deaths, and keeps its original route. */
-export function replayCopy(message: WireMessage, failure: Failure, replay: Replay): Copy {
+export function replayCopy(message: WireMessage, origin: Origin, replay: Replay): Copy {
   const { headers } = message.properties;
   const fresh = headers
     .without((name) => isFailureHeader(name) || isDeathHeader(name))
     .with({
       [HEADER.queue]: replay.queue ?? undefined,
-      [HEADER.exchange]: failure.originalExchange ?? undefined,
-      [HEADER.routingKey]: failure.originalRoutingKey ?? undefined,
+      [HEADER.exchange]: origin.originalExchange ?? undefined,
+      [HEADER.routingKey]: origin.originalRoutingKey ?? undefined,
       [HEADER.replayId]: replay.id,
       [HEADER.replayCount]: String(readCount(headers.text(HEADER.replayCount)) + 1),
       [HEADER.replayedAt]: replay.at,

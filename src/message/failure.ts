@@ -90,8 +90,8 @@ export function believedOwner(headers: HeaderValues, deaths?: readonly Death[]):
  * The routing key with which the failing queue received the message, by the broker's record. It differs from the
  * original key after a delay queue, and it is the one key that the queue's DLX is known to route.
  */
-export function keyAtDeath(headers: HeaderValues): string | null {
-  return failingDeath(readDeaths(headers), headers)?.routingKeys?.[0] ?? null;
+export function keyAtDeath(headers: HeaderValues, deaths: readonly Death[] = readDeaths(headers)): string | null {
+  return failingDeath(deaths, headers)?.routingKeys?.[0] ?? null;
 }
 
 function fromDeath(death: Death, first: Death | undefined): Failure {

@@ -55,7 +55,8 @@ export class FieldTable {
   }
 
   without(unwanted: (name: string) => boolean): FieldTable {
-    return new FieldTable(this.fields.filter((field) => !unwanted(field.name)));
+    const fields = this.fields.filter((field) => !unwanted(field.name));
+    return fields.length === this.fields.length ? this : new FieldTable(fields);
   }
 
   /** The length of `toBytes()`. */

@@ -179,10 +179,17 @@ export function objectOf(fields: readonly Field[], depth = 0): Record<string, Fi
   return object;
 }
 
-/** `text` with its one-byte length. `what` names it in the error when it is too long. */
-export function encodeShortString(text: string, what: string): Buffer {
-  const length = Buffer.byteLength(text);
+/** Fails if `text` is too long for a one-byte length. `what` names it in the error. */
+export function checkShortString(text: string, what: string): void {
+  // A character takes at most three bytes.
+  const length = text.length <= 85 ? 0 : Buffer.byteLength(text);
   if (length > 255) throw new LazaretError("INVALID_INPUT", `${what} is ${length} bytes long; AMQP allows 255.`);
+}
+
+/** `text` with its one-byte length. Fails as `checkShortString` does. */
+export function encodeShortString(text: string, what: string): Buffer {
+  checkShortString(text, what);
+  const length = Buffer.byteLength(text);
   const bytes = Buffer.allocUnsafe(1 + length);
   bytes.writeUInt8(length);
   bytes.write(text, 1);

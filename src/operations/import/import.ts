@@ -130,7 +130,7 @@ export async function importMessages(
 function routeTo(queue: string, letter: Letter, { settings }: QueueKnowledge): RoutedMessage {
   const diesByKey = settings.deadLetterExchange !== undefined && settings.deadLetterRoutingKey === undefined;
   const route = { destination: { exchange: null, queue }, routingKey: letter.routingKey, diesByKey };
-  return { ...route, failure: UNKNOWN_FAILURE, letter, fresh: letter, resets: [] };
+  return { ...route, origin: UNKNOWN_FAILURE, letter, fresh: letter, resets: [] };
 }
 
 /**

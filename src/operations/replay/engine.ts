@@ -23,7 +23,7 @@ import { type PassOptions, ReplayPass } from "./pass.js";
 import { RateLimiter } from "./rate-limiter.js";
 import { type CanaryReport, type ReplayReport, type SkipReason, Tally } from "./report.js";
 import type { ReplayOptions } from "./request.js";
-import { routeMessage } from "./route.js";
+import { Router } from "./route.js";
 import { deathsInQueue, type SecondDeaths } from "./second-deaths.js";
 import { type Judgement, passes } from "./verdict.js";
 
@@ -251,7 +251,7 @@ export class ReplayEngine {
     const { replayId, tally, resumableSince } = this.#journal;
     const { to = "failed", editBody = false, allowKeyChange, roomTimeoutMs, rate, maxDeaths } = this.#options;
     const { allowedQueues } = this.#options;
-    const routing = { source: this.#store.queue, to, editBody, allowedQueues, inspector: session.inspector };
+    const router = new Router({ source: this.#store.queue, to, editBody, allowedQueues, inspector: session.inspector });
     const isLimited = rate !== undefined || maxDeaths !== undefined;
     const earlier = resumableSince ? tally.counts.replayed : 0;
     return new ReplayPass<DeadLetter>({
@@ -261,7 +261,7 @@ export class ReplayEngine {
       tally,
       allowKeyChange,
       roomTimeoutMs,
-      route: (selected) => routeMessage(selected, routing),
+      route: (selected) => router.route(selected),
       limiter: isLimited ? new RateLimiter(this.#options, this.#deaths, replayId, earlier) : undefined,
       isResumable: resumableSince !== undefined,
       readsAhead: this.#store.kind === "queue",

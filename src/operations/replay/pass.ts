@@ -11,16 +11,24 @@ import {
 } from "../select.js";
 import type { DeadLetter, Readable } from "../store/store.js";
 import type { RateLimiter } from "./rate-limiter.js";
-import { type Destination, INTERRUPTED, keyOf, type ReplayCounts, type SkipReason, type Tally } from "./report.js";
+import {
+  type Destination,
+  INTERRUPTED,
+  isSameDestination,
+  keyOf,
+  type ReplayCounts,
+  type SkipReason,
+  type Tally,
+} from "./report.js";
 import type { RoutedMessage } from "./route.js";
 import { checkTarget, Target, type TargetContext } from "./target.js";
 
 export interface PassOptions<Message extends Letter = DeadLetter>
   extends Controls,
-    Omit<TargetContext, "replayed" | "skipped" | "waiting"> {
+    Omit<TargetContext, "replayed" | "skipped" | "progressed" | "waiting"> {
   tally: Tally;
   /** Asked once for each selected message, in order. */
-  route(selected: Selected<Message>): Promise<RoutedMessage | SkipReason>;
+  route(selected: Selected<Message>): RoutedMessage | SkipReason | Promise<RoutedMessage | SkipReason>;
   /** Default: the session's. */
   inspector?: Pick<Inspector, "queue">;
   /** Why a selected message that could go must not. */
@@ -61,8 +69,8 @@ export class ReplayPass<Message extends Letter> {
       replayed: (destination, letter) => {
         this.#tally.replayed(destination);
         options.onOutcome?.(letter);
-        this.#showProgress();
       },
+      progressed: () => this.#showProgress(),
       skipped: (letter, why, destination) => this.#skip(letter, why, destination),
       waiting: ({ queue }) => this.#showProgress(queue ?? undefined),
     };
@@ -122,21 +130,27 @@ export class ReplayPass<Message extends Letter> {
   async #route(batch: readonly Selected<Message>[]): Promise<Map<Target, RoutedMessage[]>> {
     const { route, holdBack, onWouldSend } = this.#options;
     const byTarget = new Map<Target, RoutedMessage[]>();
+    let last: { destination: Destination; target: Target } | undefined;
     for (const selected of batch) {
       const { letter } = selected;
-      const message = await route(selected);
+      const routed = route(selected);
+      const message = routed instanceof Promise ? await routed : routed;
       if ("reason" in message) {
         this.#skip(letter, message);
         continue;
       }
-      const target = await this.#targetFor(message.destination);
+      const { destination } = message;
+      if (!last || !isSameDestination(last.destination, destination)) {
+        last = { destination, target: this.#targets.get(keyOf(destination)) ?? (await this.#addTarget(destination)) };
+      }
+      const { target } = last;
       const obstacle = target.obstacleFor(message) ?? holdBack?.(letter);
       if (!obstacle) {
         this.#tally.resets.add(letter, message.resets);
-        onWouldSend?.(selected, message.destination);
+        onWouldSend?.(selected, destination);
         this.#counts.sent++;
       }
-      if (obstacle || onWouldSend) this.#skip(letter, obstacle ?? DRY_RUN, message.destination);
+      if (obstacle || onWouldSend) this.#skip(letter, obstacle ?? DRY_RUN, destination);
       else if (!byTarget.get(target)?.push(message)) byTarget.set(target, [message]);
     }
     return byTarget;
@@ -153,13 +167,10 @@ export class ReplayPass<Message extends Letter> {
     if (!hasFailed) await this.#finishSending();
   }
 
-  async #targetFor(destination: Destination): Promise<Target> {
+  async #addTarget(destination: Destination): Promise<Target> {
     const { session, inspector = session.inspector } = this.#options;
-    const key = keyOf(destination);
-    const target =
-      this.#targets.get(key) ??
-      new Target(this.#context, destination, await checkTarget(session, inspector, destination));
-    this.#targets.set(key, target);
+    const target = new Target(this.#context, destination, await checkTarget(session, inspector, destination));
+    this.#targets.set(keyOf(destination), target);
     return target;
   }
 

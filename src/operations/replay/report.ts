@@ -110,6 +110,10 @@ export function keyOf({ exchange, queue }: Destination): string {
   return JSON.stringify([exchange, queue]);
 }
 
+export function isSameDestination(a: Destination, b: Destination): boolean {
+  return a.exchange === b.exchange && a.queue === b.queue;
+}
+
 /** Counts each selected message once, at its outcome. */
 export class Tally {
   readonly counts: ReplayCounts = noCounts();
@@ -117,6 +121,7 @@ export class Tally {
   readonly #dryRun: boolean;
   readonly #destinations = new Map<string, Destination & ReplayCounts>();
   readonly #reasons = new Map<string, SkipReason & { count: number }>();
+  #lastRow: (Destination & ReplayCounts) | undefined;
 
   /** It counts on from `earlier`, where a replay is resumed. */
   constructor(dryRun: boolean, earlier?: ReplayReport) {
@@ -153,17 +158,20 @@ export class Tally {
   }
 
   #add(outcome: Exclude<keyof ReplayCounts, "selected">, destination: Destination | undefined, count: number): void {
-    const rows = [this.counts];
-    if (destination) {
-      const key = keyOf(destination);
-      const row = this.#destinations.get(key) ?? { ...destination, ...noCounts() };
-      this.#destinations.set(key, row);
-      rows.push(row);
-    }
-    for (const row of rows) {
-      row.selected += count;
-      row[outcome] += count;
-    }
+    this.counts.selected += count;
+    this.counts[outcome] += count;
+    if (!destination) return;
+    const row = this.#rowOf(destination);
+    row.selected += count;
+    row[outcome] += count;
+  }
+
+  #rowOf(destination: Destination): ReplayCounts {
+    if (this.#lastRow && isSameDestination(this.#lastRow, destination)) return this.#lastRow;
+    const key = keyOf(destination);
+    this.#lastRow = this.#destinations.get(key) ?? { ...destination, ...noCounts() };
+    this.#destinations.set(key, this.#lastRow);
+    return this.#lastRow;
   }
 }
 

@@ -1,6 +1,6 @@
-import { failingDeath, type HeaderValues, readDeaths } from "../../message/deaths.js";
+import type { Origin } from "../../message/copy.js";
+import type { LastFailure } from "../../message/decoded.js";
 import { type Reset, resetMessage } from "../../message/dialects/reset.js";
-import { believedOwner, type Failure, keyAtDeath } from "../../message/failure.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
 import { matchesPattern } from "../../name-pattern.js";
 import type { Inspector } from "../../queue/inspector.js";
@@ -8,6 +8,7 @@ import type { Letter } from "../../queue/source.js";
 import { namedAsWait, namedForFailures, sourceQueueOf } from "../../topology/model/naming.js";
 import { deadLetterExchangeOf, suspectQueueOf } from "../../topology/names.js";
 import type { Selected } from "../select.js";
+import { type History, historyOf, isSameHistory } from "./history.js";
 import type { Destination, SkipReason } from "./report.js";
 import type { ReplayTo } from "./request.js";
 
@@ -15,7 +16,7 @@ import type { ReplayTo } from "./request.js";
 interface ReplayRoute {
   destination: Destination;
   routingKey: string;
-  failure: Failure;
+  origin: Origin;
   /** Whether it looks as if the destination dead-letters a message under the key that it came with. */
   diesByKey: boolean;
 }
@@ -51,42 +52,65 @@ const FORBIDDEN_EXCHANGE: SkipReason = {
     "Replay it to the queue that it failed in.",
 };
 
-/** Decides where a dead letter goes and in which form, or why it stays. */
-export async function routeMessage(
-  { letter, examined: { view, formats, lastFailure } }: Selected,
-  context: RoutingContext,
-): Promise<RoutedMessage | SkipReason> {
-  const { failure, dialect, advice } = lastFailure;
-  const fresh =
-    dialect === null ? { message: letter, resets: [] } : resetMessage(letter, view, context.editBody, formats);
-  if ("obstacle" in fresh) return { reason: "wrapped", detail: fresh.obstacle };
+const MAX_HISTORIES = 32;
+const NO_RESETS: readonly Reset[] = [];
 
-  const route = await routeOf(view.headers, failure, arrivalKeyOf(letter), context);
-  if ("reason" in route) {
-    const isAdvised = advice !== undefined && context.to === "failed" && failure.failedQueue === null;
-    return isAdvised ? { ...route, detail: advice } : route;
+/** Decides once for each history, which holds because the inspector looks at each queue only once. */
+export class Router {
+  readonly #context: RoutingContext;
+  /** The latest first. */
+  readonly #decided: { history: History; route: ReplayRoute | SkipReason }[] = [];
+
+  constructor(context: RoutingContext) {
+    this.#context = context;
   }
-  // A framework that addresses its error queue by name has lost the key, and addresses its work queues by name too.
-  const isKeyLost = dialect !== null && failure.originalRoutingKey === null && route.routingKey === context.source;
-  const { destination, diesByKey } = route;
-  const routingKey = (isKeyLost ? destination.queue : null) ?? route.routingKey;
-  const { message, resets } = fresh;
-  return { destination, routingKey, failure: route.failure, diesByKey, letter, fresh: message, resets };
+
+  /** Where a dead letter goes and in which form, or why it stays. Only a new history takes a promise. */
+  route({ letter, examined }: Selected): RoutedMessage | SkipReason | Promise<RoutedMessage | SkipReason> {
+    const { view, formats, lastFailure } = examined;
+    const fresh =
+      lastFailure.dialect === null
+        ? { message: letter, resets: NO_RESETS }
+        : resetMessage(letter, view, this.#context.editBody, formats);
+    if ("obstacle" in fresh) return { reason: "wrapped", detail: fresh.obstacle };
+
+    const history = historyOf(examined, arrivalKeyOf(letter));
+    for (const known of this.#decided) {
+      if (isSameHistory(known.history, history)) return this.#apply(known.route, letter, lastFailure, fresh);
+    }
+    return routeOf(history, this.#context).then((route) => {
+      if (this.#decided.unshift({ history, route }) > MAX_HISTORIES) this.#decided.pop();
+      return this.#apply(route, letter, lastFailure, fresh);
+    });
+  }
+
+  #apply(
+    route: ReplayRoute | SkipReason,
+    letter: Letter,
+    { failure, dialect, advice }: LastFailure,
+    { message, resets }: { message: WireMessage; resets: readonly Reset[] },
+  ): RoutedMessage | SkipReason {
+    const { to, source } = this.#context;
+    if ("reason" in route) {
+      const isAdvised = advice !== undefined && to === "failed" && failure.failedQueue === null;
+      return isAdvised ? { ...route, detail: advice } : route;
+    }
+    // A framework that addresses its error queue by name has lost the key, and addresses its work queues by name too.
+    const isKeyLost = dialect !== null && failure.originalRoutingKey === null && route.routingKey === source;
+    const { destination, origin, diesByKey } = route;
+    const routingKey = (isKeyLost ? destination.queue : null) ?? route.routingKey;
+    return { destination, routingKey, origin, diesByKey, letter, fresh: message, resets };
+  }
 }
 
-/** Decides where a dead letter goes and with which key, or why it stays. `arrivalKey` is its key in the DLQ. */
-async function routeOf(
-  headers: HeaderValues,
-  decoded: Failure,
-  arrivalKey: string,
-  context: RoutingContext,
-): Promise<ReplayRoute | SkipReason> {
-  const failure = await trueFailure(headers, decoded, context);
-  const { failedQueue, originalExchange, originalRoutingKey } = failure;
+/** Decides where a dead letter goes and with which key, or why it stays. */
+async function routeOf(recorded: History, context: RoutingContext): Promise<ReplayRoute | SkipReason> {
+  const history = await trueHistory(recorded, context);
+  const { failedQueue, originalExchange, originalRoutingKey, arrivalKey } = history;
   const { to, source, allowedQueues } = context;
   const isForbidden = (name: string): boolean => allowedQueues?.some((each) => matchesPattern(each, name)) === false;
   if (typeof to !== "object" && failedQueue && isForbidden(failedQueue)) return FORBIDDEN_QUEUE;
-  if (typeof to !== "object" && failedQueue && (await mayBeDelayed(headers, failedQueue, context))) {
+  if (typeof to !== "object" && failedQueue && (await mayBeDelayed(history, failedQueue, context))) {
     return { reason: "no-destination", detail: delayedDetail(failedQueue) };
   }
   let queue = typeof to === "object" ? to.queue : failedQueue;
@@ -97,7 +121,7 @@ async function routeOf(
     if (originalExchange !== "") {
       if (allowedQueues) return FORBIDDEN_EXCHANGE;
       const destination = { exchange: originalExchange, queue: failedQueue === source ? null : failedQueue };
-      return { destination, routingKey: originalRoutingKey, failure, diesByKey: false };
+      return { destination, routingKey: originalRoutingKey, origin: history, diesByKey: false };
     }
     queue = originalRoutingKey;
   }
@@ -109,8 +133,7 @@ async function routeOf(
   }
   if (isForbidden(queue)) return FORBIDDEN_QUEUE;
 
-  const diedThere = failingDeath(readDeaths(headers), headers)?.queue === queue;
-  const lastKey = diedThere ? keyAtDeath(headers) : null;
+  const lastKey = history.diedIn === queue ? history.keyAtDeath : null;
   const { known, settings } = await context.inspector.queue(queue);
   const hasFixedKey = settings.deadLetterRoutingKey !== undefined;
   // Without a fixed key, the one key that the queue's DLX is known to route is the one that the message died with.
@@ -118,7 +141,7 @@ async function routeOf(
   const hasExchange = settings.deadLetterExchange !== undefined;
   // Where a policy may be at work unseen, the key with which the message reached the DLQ tells more than the settings.
   const diesByKey = !hasFixedKey && (known === "everything" || lastKey === null ? hasExchange : lastKey === arrivalKey);
-  return { destination: { exchange: null, queue }, routingKey, failure, diesByKey };
+  return { destination: { exchange: null, queue }, routingKey, origin: history, diesByKey };
 }
 
 /**
@@ -127,12 +150,11 @@ async function routeOf(
  * a work queue, which shows in its consumers or, while they are away, in the name of the queue that it expired into.
  */
 async function mayBeDelayed(
-  headers: HeaderValues,
+  { diedIn, expiredItself }: History,
   queue: string,
   { source, inspector }: RoutingContext,
 ): Promise<boolean> {
-  const death = failingDeath(readDeaths(headers), headers);
-  if (death?.queue !== queue || death.reason !== "expired" || death.originalExpiration === null) return false;
+  if (diedIn !== queue || !expiredItself) return false;
   if (queue === source || Buffer.byteLength(queue) > 255) return false;
   const isInDlq = source !== null && (namedForFailures(source) || sourceQueueOf(source) === queue);
   if (isInDlq && !namedAsWait(queue)) return false;
@@ -151,31 +173,27 @@ function delayedDetail(queue: string): string {
   );
 }
 
-/** The failure, where a death in a suspect queue or a wait queue counts as one in the work queue that it serves. */
-async function trueFailure(
-  headers: HeaderValues,
-  failure: Failure,
-  { source, inspector }: RoutingContext,
-): Promise<Failure> {
-  const { failedQueue: diedIn, reason } = failure;
-  if (!diedIn || Buffer.byteLength(diedIn) > 255 || believedOwner(headers) !== null) return failure;
+/** The history, where a death in a suspect queue or a wait queue counts as one in the work queue that it serves. */
+async function trueHistory(history: History, { source, inspector }: RoutingContext): Promise<History> {
+  const { failedQueue: diedIn, reason } = history;
+  if (!diedIn || Buffer.byteLength(diedIn) > 255 || history.hasOwner) return history;
 
   const owner = diedIn.slice(0, diedIn.lastIndexOf("."));
   if (reason === "delivery_limit" && diedIn === suspectQueueOf(owner)) {
     const { known, settings } = await inspector.queue(diedIn);
     const isOurs = known === "nothing" || settings.deadLetterExchange === deadLetterExchangeOf(owner);
-    return isOurs ? servedBy(owner, failure) : failure;
+    return isOurs ? servedBy(owner, history) : history;
   }
   if (reason === "expired") {
     const { deadLetterExchange, deadLetterRoutingKey } = (await inspector.queue(diedIn)).settings;
-    const next = deadLetterExchange === "" ? (deadLetterRoutingKey ?? keyAtDeath(headers)) : null;
-    if (next && next !== source && next !== diedIn) return servedBy(next, failure);
+    const next = deadLetterExchange === "" ? (deadLetterRoutingKey ?? history.keyAtDeath) : null;
+    if (next && next !== source && next !== diedIn) return servedBy(next, history);
   }
-  return failure;
+  return history;
 }
 
-function servedBy(queue: string, failure: Failure): Failure {
+function servedBy(queue: string, history: History): History {
   // A route that only names the helper queue says nothing about where the message was first published.
-  const isHop = failure.originalExchange === "";
-  return { ...failure, failedQueue: queue, originalRoutingKey: isHop ? queue : failure.originalRoutingKey };
+  const isHop = history.originalExchange === "";
+  return { ...history, failedQueue: queue, originalRoutingKey: isHop ? queue : history.originalRoutingKey };
 }

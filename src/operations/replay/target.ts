@@ -1,14 +1,14 @@
 import { BrokerError } from "../../amqp/broker-error.js";
-import { move } from "../../amqp/move.js";
+import { type Original, startMove } from "../../amqp/move.js";
 import { QueueRoute } from "../../amqp/route.js";
 import { formatDuration } from "../../duration.js";
-import { hasCode, LazaretError, type PublishError } from "../../errors.js";
+import { hasCode, LazaretError, PublishError } from "../../errors.js";
 import { type Copy, replayCopy } from "../../message/copy.js";
 import { type Route, replayExchangeOf } from "../../message/message.js";
 import type { Inspector, QueueKnowledge } from "../../queue/inspector.js";
 import type { KeptCopies } from "../../queue/kept-copies.js";
 import { LOCK_WAIT_MS, lockQueue } from "../../queue/lock.js";
-import { affectsQueue, failureOf, isNack } from "../../queue/publish-failure.js";
+import { affectsQueue, isNack } from "../../queue/publish-failure.js";
 import type { BrokerSession } from "../../queue/session.js";
 import type { Letter } from "../../queue/source.js";
 import type { EffectiveSettings } from "../../topology/effective.js";
@@ -34,12 +34,16 @@ export interface TargetContext {
   copyOf?(letter: Letter, route: Route): Copy;
   replayed(destination: Destination, letter: Letter): void;
   skipped(letter: Letter, why: SkipReason, destination: Destination): void;
+  /** Called after some messages have been replayed. */
+  progressed(): void;
   waiting(destination: Destination): void;
 }
 
 const DEFAULT_ROOM_TIMEOUT_MS = 10_000;
 const LONGEST_POLL_MS = 50;
 const MAX_REROUTES = 3;
+/** Stands in for an original that a later verdict lets go. */
+const HELD: Original = { ack: () => true };
 
 /** Sends messages to one destination, as fast as it has room. After it has given up, every further message stays. */
 export class Target {
@@ -164,8 +168,7 @@ export class Target {
     const { session } = this.#context;
     const sentAt = performance.now();
     const at = new Date().toISOString();
-    const isDeferred = this.#pace?.defersAcks === true;
-    const errors = await session.publishing(() => mapInSlices(round, (message) => this.#move(message, at, isDeferred)));
+    const errors = await session.publishing(() => mapInSlices(round, (slice) => this.#move(slice, at)));
     const failed: [RoutedMessage, PublishError][] = [];
     round.forEach((message, index) => {
       const error = errors[index];
@@ -190,17 +193,38 @@ export class Target {
     });
   }
 
-  async #move(message: RoutedMessage, at: string, isDeferred: boolean): Promise<PublishError | undefined> {
-    const { letter, fresh, failure, routingKey, destination } = message;
+  /** Gives each message's error, or `undefined` where the queue took it. */
+  async #move(messages: readonly RoutedMessage[], at: string): Promise<(PublishError | undefined)[]> {
+    const { publisher } = this.#context.session;
+    const isDeferred = this.#pace?.defersAcks === true;
+    const errors: (PublishError | undefined)[] = messages.map(() => undefined);
+    let unanswered = messages.length;
+    await new Promise<void>((resolve, reject) => {
+      messages.forEach((message, index) => {
+        const moved = (): void => {
+          if (!isDeferred) this.#context.replayed(this.#destination, message.letter);
+          if (--unanswered === 0) resolve();
+        };
+        const failed = (error: unknown): void => {
+          if (error instanceof PublishError) errors[index] = error;
+          else reject(error);
+          if (--unanswered === 0) resolve();
+        };
+        startMove(publisher, isDeferred ? HELD : message.letter, this.#copyOf(message, at), moved, failed);
+      });
+    });
+    if (!isDeferred && errors.includes(undefined)) this.#context.progressed();
+    return errors;
+  }
+
+  #copyOf({ letter, fresh, origin, routingKey, destination }: RoutedMessage, at: string): Copy {
     const { session, id } = this.#context;
     session.warnIfConverted(letter);
     const route = this.#route?.to(routingKey) ?? { exchange: destination.exchange ?? "", routingKey };
-    const copy =
+    return (
       this.#context.copyOf?.(letter, route) ??
-      replayCopy(fresh, failure, { id, at, queue: destination.queue, route, marks: this.#context.marksFor?.(letter) });
-    const error = await failureOf(move(session.publisher, isDeferred ? { ack: () => true } : letter, copy));
-    if (!error && !isDeferred) this.#context.replayed(this.#destination, letter);
-    return error;
+      replayCopy(fresh, origin, { id, at, queue: destination.queue, route, marks: this.#context.marksFor?.(letter) })
+    );
   }
 
   async #reroute(errors: readonly PublishError[]): Promise<boolean> {
@@ -235,6 +259,7 @@ export class Target {
       letter.ack();
       this.#context.replayed(this.#destination, letter);
     }
+    if (safe.length > 0) this.#context.progressed();
     if (!loss) return;
     const detail =
       loss.cause === "dropped"
