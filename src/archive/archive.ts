@@ -15,9 +15,9 @@ export interface Archive {
   /**
    * One transaction, which is on disk when this resolves. Only one runs at a time, among all processes, so `work`
    * must wait for nothing but queries on `trx`. After a failure it may have been committed all the same, since the
-   * answer to a commit can be lost.
+   * answer to a commit can be lost. On SQLite, one that `isLarge` runs on another thread and leaves the event loop free.
    */
-  write<T>(work: (trx: Writing) => Promise<T>): Promise<T>;
+  write<T>(work: (trx: Writing) => Promise<T>, options?: { isLarge?: boolean }): Promise<T>;
   /** The statements that insert many rows, with the same keys, as fast as this database can. Run them in order. */
   inserts<Table extends keyof Tables>(
     trx: Writing,

@@ -27,5 +27,6 @@ export function nullable<Value>({ type }: Column<Value>): Column<Value | null> {
 
 /** `text` as a text column holds it: without NUL and half surrogate pairs, which databases cut, refuse or garble. */
 export function storableText(text: string): string {
+  if (text.isWellFormed() && !text.includes("\0")) return text;
   return text.toWellFormed().replaceAll("\0", "\uFFFD");
 }

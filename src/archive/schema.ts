@@ -40,7 +40,7 @@ export const COLUMNS = {
     letter_id: INTEGER_KEY,
     exchange: BYTES,
     routing_key: BYTES,
-    /** The decoded failure as JSON, without the stack. */
+    /** Empty, or the decoded failure as JSON from an earlier Lazaret. Nothing reads it. */
     failure: TEXT,
     properties: BYTES,
     body: BYTES,

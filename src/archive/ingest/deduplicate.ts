@@ -1,7 +1,8 @@
 import type { Writing } from "../database.js";
 import type { Place } from "../letter.js";
 import { readLetters } from "../read.js";
-import { type ArrivingLetter, dedupHashOf, hashPrefix } from "./arrival.js";
+import type { ArrivingLetter } from "./arrival.js";
+import { dedupHashOf, hashPrefix } from "./dedup-hash.js";
 
 /**
  * Drops the arrivals that the archive already has. A redelivery or tail copy is a duplicate of an open letter with the

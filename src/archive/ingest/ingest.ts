@@ -1,23 +1,22 @@
-import { randomInt } from "node:crypto";
 import { sql } from "kysely";
 import type { MessageFormats } from "../../message/formats.js";
 import type { WireMessage } from "../../message/message.js";
 import { storableText } from "../columns.js";
 import type { Archive, Writing } from "../database.js";
 import { markOf, type Place } from "../letter.js";
-import { HOUR_MS, MINUTE_MS, startOf } from "../overview.js";
-import { changeState, tally } from "../states.js";
+import { changeState } from "../states.js";
 import {
   type ArrivingLetter,
   arrivalOf,
+  arrivalsOf,
   type DeliveryRun,
-  hashPrefix,
   type Incoming,
   newDeliveryRun,
 } from "./arrival.js";
 import { withoutStored } from "./deduplicate.js";
+import { type NewRows, rowsOf } from "./rows.js";
 
-export { type DeliveryRun, newDeliveryRun } from "./arrival.js";
+export { type DeliveryRun, decodeAhead, newDeliveryRun } from "./arrival.js";
 
 export interface Stored {
   archived: number;
@@ -25,6 +24,8 @@ export interface Stored {
   merged: number;
 }
 
+/** Batches grow to this size only where a queue has a backlog. */
+const LARGE_BATCH = 200;
 const PROOF_BYTES = { least: 64 * 1024, most: 64 * 2 ** 20 };
 
 /**
@@ -39,13 +40,17 @@ export async function storeLetters(
   alongside?: (trx: Writing) => Promise<void>,
 ): Promise<Stored> {
   if (messages.length === 0) return { archived: 0, merged: 0 };
-  const arrivals = messages.map((message) => arrivalOf(run, message, now));
-  return archive.write(async (trx) => {
+  const arrivals = arrivalsOf(run, messages);
+  // Made before the transaction, which keeps every other writer waiting. Duplicates are rare.
+  const rows = rowsOf(run, arrivals, now);
+  const store = async (trx: Writing): Promise<Stored> => {
     const fresh = await withoutStored(trx, run, arrivals);
-    if (fresh.length > 0) await insert(archive, trx, run, fresh, now);
+    if (fresh.length === arrivals.length) await insert(archive, trx, rows);
+    else if (fresh.length > 0) await insert(archive, trx, rowsOf(run, fresh, now));
     await alongside?.(trx);
     return { archived: fresh.length, merged: messages.length - fresh.length };
-  });
+  };
+  return archive.write(store, { isLarge: messages.length >= LARGE_BATCH });
 }
 
 /**
@@ -61,11 +66,12 @@ export async function storeCopies(
 ): Promise<void> {
   const [run, now] = [newDeliveryRun(place, formats), Date.now()];
   const arrivals = messages.map(({ exchange, routingKey, properties, body }) => ({
-    ...arrivalOf(run, { exchange, routingKey, properties, body, redelivered: false }, now),
+    ...arrivalOf(run, { exchange, routingKey, properties, body, redelivered: false }),
     dedupHash: null,
   }));
+  const rows = rowsOf(place, arrivals, now);
   await archive.write(async (trx) => {
-    const ids = await insert(archive, trx, place, arrivals, now);
+    const ids = await insert(archive, trx, rows);
     await changeState(trx, ids.map(String), { from: "open", to: state });
   });
 }
@@ -82,43 +88,24 @@ export async function proveWrite(archive: Archive, bytes = 0): Promise<void> {
 }
 
 /** Inserts the arrivals as open letters, adds them to the totals, and returns their ids. */
-async function insert(
-  archive: Archive,
-  trx: Writing,
-  place: Place,
-  arrivals: readonly ArrivingLetter[],
-  now: number,
-): Promise<number[]> {
-  const earlier = await findReplayedLetters(trx, place, arrivals);
-  const letters = arrivals.map((arrival) => ({
-    vhost: place.vhost,
-    queue: place.queue,
-    state: "open" as const,
-    group_id: arrival.group.id,
-    message_id: arrival.messageId,
-    print: arrival.dedupHash === null ? null : hashPrefix(arrival.dedupHash),
-    pass: arrival.run,
-    seal: randomInt(2 ** 47),
-    failed_at: arrival.failedAt,
-    archived_at: now,
-    earlier_id: earlier.get(arrival) ?? null,
-  }));
+async function insert(archive: Archive, trx: Writing, rows: NewRows): Promise<number[]> {
+  const earlier = await findReplayedLetters(trx, rows.place, rows.arrivals);
+  const letters =
+    earlier.size === 0
+      ? rows.letters
+      : rows.arrivals.map((arrival, index) => ({
+          ...(rows.letters[index] as NewRows["letters"][number]),
+          earlier_id: earlier.get(arrival) ?? null,
+        }));
   const ids: number[] = [];
   for (const statement of archive.inserts(trx, "letters", letters)) {
     for (const { id } of await statement.returning("id").execute()) ids.push(id);
   }
   // Ids are given out in the order of the rows, but may be returned in any.
   ids.sort((a, b) => a - b);
-  const contents = arrivals.map(({ message, failure }, index) => ({
-    letter_id: ids[index] as number,
-    exchange: Buffer.from(message.exchange),
-    routing_key: Buffer.from(message.routingKey),
-    failure,
-    properties: message.properties.bytes,
-    body: message.body,
-  }));
-  for (const statement of archive.inserts(trx, "letter_contents", contents)) await statement.execute();
-  await addToTotals(archive, trx, place, arrivals, now);
+  for (const [index, content] of rows.contents.entries()) content.letter_id = ids[index] as number;
+  for (const statement of archive.inserts(trx, "letter_contents", rows.contents)) await statement.execute();
+  await addToTotals(archive, trx, rows);
   return ids;
 }
 
@@ -132,7 +119,10 @@ async function findReplayedLetters(
   { vhost }: Place,
   arrivals: readonly ArrivingLetter[],
 ): Promise<Map<ArrivingLetter, number>> {
-  const ids = arrivals.flatMap(({ mark }) => /^\d{1,15}(?=\.)/.exec(mark ?? "") ?? []).map(Number);
+  const ids = arrivals
+    .filter(({ mark }) => mark !== null)
+    .flatMap(({ mark }) => /^\d{1,15}(?=\.)/.exec(mark ?? "") ?? [])
+    .map(Number);
   if (ids.length === 0) return new Map();
   const rows = await trx
     .selectFrom("letters")
@@ -151,34 +141,7 @@ async function findReplayedLetters(
 }
 
 /** Adds new open letters to the totals by group, hour and minute. */
-async function addToTotals(
-  { inserts }: Archive,
-  trx: Writing,
-  { vhost, queue }: Place,
-  arrivals: readonly ArrivingLetter[],
-  now: number,
-): Promise<void> {
-  const byTime = arrivals.toSorted((a, b) => a.failedAt - b.failedAt);
-  const lastAt = new Map(byTime.map(({ group, failedAt }) => [group.id, failedAt]));
-  const groups = tally(byTime, ({ group }) => [group.id]).map(([{ group, failedAt: first }, count]) => {
-    const last = lastAt.get(group.id) ?? first;
-    return {
-      vhost,
-      queue,
-      group_id: group.id,
-      failed_queue: group.failedQueue,
-      error_type: group.errorType,
-      pattern: group.pattern,
-      reason: group.reason,
-      first_at: first,
-      last_at: last,
-      first_archived_at: now,
-      open: count,
-      replaying: 0,
-      replayed: 0,
-      discarded: 0,
-    };
-  });
+async function addToTotals({ inserts }: Archive, trx: Writing, { groups, hours, minute }: NewRows): Promise<void> {
   for (const statement of inserts(trx, "letter_groups", groups)) {
     await statement
       .onConflict((conflict) =>
@@ -190,15 +153,13 @@ async function addToTotals(
       )
       .execute();
   }
-  const hours = arrivals.map(({ group, failedAt }) => ({ group_id: group.id, hour: startOf(failedAt, HOUR_MS) }));
-  const counts = tally(hours, Object.values).map(([key, count]) => ({ vhost, queue, ...key, count }));
-  for (const statement of inserts(trx, "group_hours", counts)) {
+  for (const statement of inserts(trx, "group_hours", hours)) {
     const add = { count: sql<number>`group_hours.count + excluded.count` };
     await statement.onConflict((on) => on.columns(["vhost", "queue", "group_id", "hour"]).doUpdateSet(add)).execute();
   }
   await trx
     .insertInto("arrivals")
-    .values({ vhost, queue, minute: startOf(now, MINUTE_MS), count: arrivals.length })
+    .values(minute)
     .onConflict((conflict) =>
       conflict.columns(["vhost", "queue", "minute"]).doUpdateSet({ count: sql`arrivals.count + excluded.count` }),
     )

@@ -15,7 +15,8 @@ export function unnested(rows: readonly Record<string, ColumnValue>[]): {
 } {
   const columns = Object.keys(rows[0] ?? {}).filter((column) => rows.some((row) => row[column] !== null));
   const arrays = columns.map((column) => arrayOf(rows.map((row) => row[column] ?? null)));
-  return { columns, select: sql`select * from unnest(${sql.join(arrays)})` };
+  // In a `from` clause, `unnest` would first copy every value to a temporary store.
+  return { columns, select: sql`select ${sql.join(arrays.map((array) => sql`unnest(${array})`))}` };
 }
 
 /** In PostgreSQL's binary form, which is how `pg` sends a buffer. As text, bytes would take twice the room. */
@@ -28,15 +29,25 @@ function arrayOf(given: readonly ColumnValue[]): RawBuilder<unknown> {
   let at = 0;
   for (const word of head) at = bytes.writeInt32BE(word, at);
   for (const value of values) {
-    at = bytes.writeInt32BE(value === null ? -1 : sizeOf(value), at);
-    if (typeof value === "number") at = bytes.writeBigInt64BE(BigInt(value), at);
+    const start = at + 4;
+    at = start;
+    if (typeof value === "number") at = writeInt64(bytes, value, at);
     else if (typeof value === "string") at += bytes.write(value, at);
-    else if (value !== null) at += value.copy(bytes, at);
+    else if (value !== null) {
+      bytes.set(value, at);
+      at += value.length;
+    }
+    bytes.writeInt32BE(value === null ? -1 : at - start, start - 4);
   }
   return sql`${bytes}::${sql.raw(type)}[]`;
 }
 
+function writeInt64(bytes: Buffer, value: number, at: number): number {
+  if (!Number.isSafeInteger(value)) return bytes.writeBigInt64BE(BigInt(value), at);
+  return bytes.writeUInt32BE(value >>> 0, bytes.writeInt32BE(Math.floor(value / 2 ** 32), at));
+}
+
 function sizeOf(value: ColumnValue): number {
   if (value === null) return 0;
-  return typeof value === "number" ? 8 : Buffer.byteLength(value);
+  return typeof value === "number" ? 8 : typeof value === "string" ? Buffer.byteLength(value) : value.length;
 }

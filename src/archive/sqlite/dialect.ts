@@ -8,9 +8,14 @@ import {
   SqliteAdapter,
   SqliteIntrospector,
   SqliteQueryCompiler,
+  type TransactionSettings,
 } from "kysely";
 import { hasCode, LazaretError, messageOf } from "../../errors.js";
 import { SqliteFile } from "./file.js";
+import { SqliteThread } from "./thread.js";
+
+/** A transaction with this access mode runs on another thread. Kysely passes no setting of our own to a driver. */
+export const ON_THREAD = "read write";
 
 /** Kysely over `file`. Kysely's own SQLite driver begins deferred transactions and cannot reopen a lost file. */
 export function sqliteDialect(path: string, file: SqliteFile): Dialect {
@@ -37,9 +42,14 @@ class TransactionalAdapter extends SqliteAdapter {
   }
 }
 
+/** The two connections share one lock, so that neither ever blocks on the other. */
 class SqliteDriver implements Driver, DatabaseConnection {
   readonly #path: string;
   #file: SqliteFile | undefined;
+  /** Started by the first transaction that asks for it. */
+  #thread: SqliteThread | undefined;
+  /** The thread, while it runs the open transaction. */
+  #writer: SqliteThread | undefined;
   #lastLock: Promise<void> = Promise.resolve();
   #unlock = (): void => {};
   #inTransaction = false;
@@ -54,8 +64,8 @@ class SqliteDriver implements Driver, DatabaseConnection {
   async acquireConnection(): Promise<DatabaseConnection> {
     await this.#lock();
     try {
-      if (this.#file) this.#checkInPlace();
-      else this.#reopen();
+      if (this.#file) await this.#checkInPlace();
+      else await this.#reopen();
       return this;
     } catch (error) {
       this.#unlock();
@@ -67,27 +77,39 @@ class SqliteDriver implements Driver, DatabaseConnection {
     this.#unlock();
   }
 
-  async beginTransaction(): Promise<void> {
-    this.#use((file) => file.run("begin immediate"));
-    this.#inTransaction = true;
+  async beginTransaction(_: DatabaseConnection, { accessMode }: TransactionSettings): Promise<void> {
+    if (accessMode === ON_THREAD) {
+      if (!this.#thread?.isRunning) this.#thread = new SqliteThread(this.#path);
+      this.#writer = this.#thread;
+    }
+    try {
+      await this.#run("begin immediate");
+      this.#inTransaction = true;
+    } catch (error) {
+      this.#writer = undefined;
+      throw error;
+    }
   }
 
   async commitTransaction(): Promise<void> {
-    this.#use((file) => {
-      file.run("commit");
-      this.#inTransaction = false;
-      this.#checkInPlace();
-    });
+    await this.#run("commit");
+    this.#inTransaction = false;
+    this.#writer = undefined;
+    await this.#checkInPlace().catch((error: unknown) => Promise.reject(unreachable(this.#path, error)));
   }
 
   async rollbackTransaction(): Promise<void> {
     this.#inTransaction = false;
-    // A full disk rolls back by itself, and a second rollback would hide that error.
-    if (this.#file?.inTransaction) this.#use((file) => file.run("rollback"));
+    try {
+      // A full disk rolls back by itself, and a second rollback would hide that error.
+      if ((this.#writer ?? this.#file)?.inTransaction) await this.#run("rollback");
+    } finally {
+      this.#writer = undefined;
+    }
   }
 
-  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-    return this.#use((file) => file.run<Row>(sql, parameters));
+  executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+    return this.#run<Row>(sql, parameters);
   }
 
   streamQuery(): never {
@@ -97,7 +119,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
   async destroy(): Promise<void> {
     await this.#lock();
     try {
-      this.#closeFile();
+      await this.#closeFile();
     } finally {
       this.#unlock();
     }
@@ -113,24 +135,25 @@ class SqliteDriver implements Driver, DatabaseConnection {
     this.#unlock = end;
   }
 
-  #use<T>(work: (file: SqliteFile) => T): T {
+  async #run<Row>(sql: string, parameters: readonly unknown[] = []): Promise<QueryResult<Row>> {
     try {
-      if (!this.#file) throw this.#lost();
-      if (this.#inTransaction && !this.#file.inTransaction) throw new Error("the transaction was rolled back");
-      return work(this.#file);
+      const connection = this.#writer ?? this.#file;
+      if (!connection) throw this.#lost();
+      if (this.#inTransaction && !connection.inTransaction) throw new Error("the transaction was rolled back");
+      return await connection.run<Row>(sql, parameters);
     } catch (error) {
       throw unreachable(this.#path, error);
     }
   }
 
-  #checkInPlace(): void {
+  async #checkInPlace(): Promise<void> {
     if (this.#file?.isInPlace) return;
-    this.#closeFile();
+    await this.#closeFile();
     throw this.#lost();
   }
 
   /** Never makes a new file: putting the old one back would then destroy what had been archived meanwhile. */
-  #reopen(): void {
+  async #reopen(): Promise<void> {
     if (!existsSync(this.#path)) throw this.#lost();
     try {
       this.#file = new SqliteFile(this.#path);
@@ -139,13 +162,16 @@ class SqliteDriver implements Driver, DatabaseConnection {
       throw hasCode(error, "INVALID_INPUT") ? this.#lost() : error;
     }
     if (this.#file.isCurrent) return;
-    this.#closeFile();
+    await this.#closeFile();
     throw this.#lost();
   }
 
-  #closeFile(): void {
-    const file = this.#file;
+  async #closeFile(): Promise<void> {
+    const [file, thread] = [this.#file, this.#thread];
     this.#file = undefined;
+    this.#thread = undefined;
+    // The last connection to close writes the log into the file.
+    await thread?.close();
     file?.close();
   }
 

@@ -5,7 +5,13 @@ import { LazaretError, messageOf } from "../../errors.js";
 import { storableText } from "../columns.js";
 import { MIGRATION_TABLE, MIGRATIONS } from "../migrations.js";
 
-const MAX_STATEMENTS = 200;
+export const MAX_STATEMENTS = 200;
+
+/** Sets up a connection. The read at the end makes SQLite open its log, which is part of the file's identity. */
+export const SET_UP = `
+  pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on;
+  pragma cache_size = -32768; pragma wal_autocheckpoint = 10000; pragma journal_size_limit = 67108864;
+  select count(*) from sqlite_master`;
 
 /** One connection to the SQLite file at a path, which notices when the path no longer leads to that file. */
 export class SqliteFile {
@@ -32,11 +38,7 @@ export class SqliteFile {
     this.isCurrent = migrationsRunIn(path).length === Object.keys(MIGRATIONS).length;
     this.#db = new DatabaseSync(path);
     try {
-      // The read at the end makes SQLite open its log, which is part of the identity.
-      this.#db.exec(`
-        pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on;
-        pragma cache_size = -32768; pragma wal_autocheckpoint = 10000; pragma journal_size_limit = 67108864;
-        select count(*) from sqlite_master`);
+      this.#db.exec(SET_UP);
       this.#identity = identityOf(path);
     } catch (error) {
       this.#db.close();
@@ -57,7 +59,7 @@ export class SqliteFile {
 
   run<Row>(sql: string, parameters: readonly unknown[] = []): QueryResult<Row> {
     const { statement, reads } = this.#prepare(sql);
-    const values = parameters.map((value) => (typeof value === "string" ? storableText(value) : value));
+    const values = valuesOf(parameters);
     if (reads) return { rows: statement.all(...values).map(withBuffers) as Row[] };
     const { changes, lastInsertRowid } = statement.run(...values);
     return { rows: [], numAffectedRows: BigInt(changes), insertId: BigInt(lastInsertRowid) };
@@ -83,6 +85,13 @@ export class SqliteFile {
     }
     return prepared;
   }
+}
+
+/** The values to bind. A parameter that is an array stands for as many parameters as it has values. */
+export function valuesOf(parameters: readonly unknown[]): unknown[] {
+  return ([] as unknown[])
+    .concat(...parameters)
+    .map((value) => (typeof value === "string" ? storableText(value) : value));
 }
 
 function identityOf(path: string): string {
@@ -115,7 +124,7 @@ export function migrationsRunIn(path: string): string[] {
   }
 }
 
-function withBuffers(row: Record<string, unknown>): Record<string, unknown> {
+export function withBuffers(row: Record<string, unknown>): Record<string, unknown> {
   for (const name in row) {
     const value = row[name];
     if (value instanceof Uint8Array) row[name] = Buffer.from(value.buffer, value.byteOffset, value.length);

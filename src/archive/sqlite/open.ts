@@ -4,11 +4,9 @@ import { LazaretError } from "../../errors.js";
 import type { Archive, OpenOptions } from "../archive.js";
 import { MIGRATION_TABLE, MIGRATIONS } from "../migrations.js";
 import type { Tables } from "../schema.js";
-import { sqliteDialect, unreachable } from "./dialect.js";
+import { ON_THREAD, sqliteDialect, unreachable } from "./dialect.js";
 import { SqliteFile } from "./file.js";
-
-/** Limits the number of distinct insert statements, so that each is prepared only once. */
-const ROWS_PER_STATEMENT = 50;
+import { inserts } from "./inserts.js";
 
 /** `openArchive` for a file. */
 export async function openSqlite(db: string, { create = true }: OpenOptions = {}): Promise<Archive> {
@@ -50,11 +48,9 @@ function archiveOn(db: Kysely<Tables>, name: string): Archive {
     kind: "sqlite",
     name,
     db,
-    write: (work) => db.transaction().execute(work),
-    inserts: (trx, table, rows) =>
-      Array.from({ length: Math.ceil(rows.length / ROWS_PER_STATEMENT) }, (_, index) =>
-        trx.insertInto(table).values(rows.slice(index * ROWS_PER_STATEMENT, (index + 1) * ROWS_PER_STATEMENT)),
-      ),
+    write: (work, { isLarge } = {}) =>
+      (isLarge ? db.transaction().setAccessMode(ON_THREAD) : db.transaction()).execute(work),
+    inserts,
     exclusively: (_, work) => work(new AbortController().signal),
     close: () => db.destroy(),
   };

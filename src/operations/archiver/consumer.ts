@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { Channel } from "../../amqp/channel.js";
 import type { Delivery } from "../../amqp/delivery.js";
 import { LazaretError } from "../../errors.js";
@@ -10,6 +11,8 @@ const FIRST_WINDOW = 16;
 const LARGEST_WINDOW = 2000;
 /** How long a batch waits to fill, so that one commit serves many messages. */
 const LINGER_MS = 50;
+/** The transaction under way waits for one slice at most before it can send its next statement. */
+const LOOK_AHEAD_SLICE = 16;
 const SETTLE = { quietMs: 200, longestMs: 5000 };
 
 /**
@@ -85,6 +88,24 @@ export class ArchiveConsumer {
     this.#singly = batch.some(({ redelivered }) => redelivered) ? Math.max(0, this.#singly - 1) : 0;
     if (this.#singly === 0) this.#window = nextWindow(this.#window, { count: batch.length, bytes: sizeOf(batch) });
     return batch;
+  }
+
+  /**
+   * Calls `visit` for the messages of the next batch as they arrive, until `signal` aborts. It lets the event loop run
+   * after every few of them. They may lack their content: see `Inbox.waiting`.
+   */
+  async lookAhead(visit: (delivery: Delivery) => void, signal: AbortSignal): Promise<void> {
+    signal.addEventListener("abort", () => this.#changed.notify());
+    const wanted = Math.ceil(this.#window / 2);
+    for (let seen = 0; seen < wanted; ) {
+      await this.#changed.until(() => signal.aborted || this.#inbox.length > seen);
+      for (const delivery of this.#inbox.waiting.slice(seen, wanted)) {
+        if (seen++ % LOOK_AHEAD_SLICE === 0) await setImmediate();
+        if (signal.aborted) return;
+        visit(delivery);
+      }
+      if (signal.aborted) return;
+    }
   }
 
   /** Ends the consumer, and gives what has arrived and was never taken, batch by batch. */

@@ -4,6 +4,7 @@ import type { Delivery } from "../../amqp/delivery.js";
 import type { Archive } from "../../archive/database.js";
 import {
   type DeliveryRun,
+  decodeAhead,
   newDeliveryRun,
   proveWrite,
   type Stored,
@@ -107,7 +108,11 @@ export class Drain {
       // Until the broker has these acks, a kill leaves each message beside its copy.
       await this.#parts.channel.sync();
     }
-    return this.#store();
+    const stored = new AbortController();
+    const storing = this.#store().finally(() => stored.abort());
+    // A message that cannot be decoded fails its own batch, and not this one.
+    const decoding = reader.lookAhead((delivery) => this.#decodeAhead(delivery), stored.signal).catch(() => {});
+    return storing.finally(() => decoding);
   }
 
   /** Stops consuming, and stores what had already arrived. A later `step` begins another attempt. */
@@ -158,6 +163,11 @@ export class Drain {
     this.#isReading = await this.#onArchive(() => counter.begin(allowed, counts));
     reader.restart({ afterFailure: counter.isRetry });
     return this.#isReading;
+  }
+
+  /** Leaves a redelivered message alone, since it may have to be copied before it is decoded. */
+  #decodeAhead(delivery: Delivery): void {
+    if (!delivery.redelivered) decodeAhead(this.#run, delivery);
   }
 
   async #store(): Promise<Stored> {

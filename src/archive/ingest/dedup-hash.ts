@@ -1,0 +1,82 @@
+import { createHash, hash } from "node:crypto";
+import { tailCopy } from "../../message/copy.js";
+import { FieldTable } from "../../message/field-table.js";
+import { HEADER, isDeliveryCountHeader } from "../../message/headers.js";
+import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
+import { makeSendable } from "../../message/sendable.js";
+import type { Place } from "../letter.js";
+
+const NO_MARKS = { [HEADER.scanId]: undefined, [HEADER.arrivalKey]: undefined };
+const ANY_TABLE = FieldTable.empty.with({ any: "" });
+const ANY_TABLE_BYTES = ANY_TABLE.toBytes();
+/** The bits that say which properties a message has. These come first on the wire, in this order. */
+const FLAGS = { contentType: 0x8000, contentEncoding: 0x4000, headers: 0x2000 };
+/** The bits that no property uses. A copy clears them. */
+const UNUSED_FLAGS = 0b11;
+const scratch = Buffer.allocUnsafe(64 * 1024);
+
+/**
+ * A hash that is the same for a message, its redeliveries and its tail copies, and for nothing else.
+ * Null without a message id, since equal bytes alone prove nothing: a publisher may mean to send them twice.
+ */
+export function dedupHashOf(place: Place, message: WireMessage): string | null {
+  if (!message.properties.get("messageId")) return null;
+  return hashWithoutCopy(place, message) ?? hashOfCopy(place, message);
+}
+
+/** Defines the hash. It hashes the form that a tail copy would have, since copying that again does not change it. */
+export function hashOfCopy({ vhost, queue }: Place, message: WireMessage): string {
+  const copy = tailCopy(message, message, NO_MARKS);
+  const { properties } = makeSendable(copy, { propertyBytes: Number.POSITIVE_INFINITY, user: undefined });
+  // The headers are hashed separately. A placeholder replaces them, as a copy cannot tell no table from an empty one.
+  const bare = properties.with({ headers: ANY_TABLE });
+  const headers = properties.headers.fields.map(({ bytes }) => bytes).sort(Buffer.compare);
+  return createHash("sha256")
+    .update(JSON.stringify([vhost, queue, arrivalKeyOf(message), headers.length]))
+    .update(bare.bytes)
+    .update(Buffer.concat(headers))
+    .update(message.body)
+    .digest("hex");
+}
+
+/** The same hash from the message's own bytes. `undefined` for a large message, and for one that a copy rewrites. */
+function hashWithoutCopy({ vhost, queue }: Place, message: WireMessage): string | undefined {
+  const { properties, body } = message;
+  if (properties.get("userId") !== undefined) return undefined;
+  const headers: Buffer[] = [];
+  for (const field of properties.headers.fields) {
+    const { name } = field;
+    if (name === "CC" || name === "BCC") return undefined;
+    if (name !== HEADER.scanId && name !== HEADER.arrivalKey && !isDeliveryCountHeader(name)) headers.push(field.bytes);
+  }
+  const { bytes } = properties;
+  const head = JSON.stringify([vhost, queue, arrivalKeyOf(message), headers.length]);
+  if (3 * head.length + bytes.length + ANY_TABLE_BYTES.length + body.length > scratch.length) return undefined;
+
+  const flags = bytes.readUInt16BE(0);
+  let tableStart = 2;
+  if (flags & FLAGS.contentType) tableStart += 1 + bytes.readUInt8(tableStart);
+  if (flags & FLAGS.contentEncoding) tableStart += 1 + bytes.readUInt8(tableStart);
+  const tableEnd = flags & FLAGS.headers ? tableStart + 4 + bytes.readUInt32BE(tableStart) : tableStart;
+
+  let at = scratch.writeUInt16BE((flags | FLAGS.headers) & ~UNUSED_FLAGS, scratch.write(head));
+  const bare = [bytes.subarray(2, tableStart), ANY_TABLE_BYTES, bytes.subarray(tableEnd)];
+  for (const part of [...bare, ...headers.sort(compareBytes), body]) {
+    scratch.set(part, at);
+    at += part.length;
+  }
+  return hash("sha256", scratch.subarray(0, at));
+}
+
+/** `Buffer.compare`, without its native call. Most headers differ in their first byte, the length of their name. */
+function compareBytes(a: Buffer, b: Buffer): number {
+  for (let at = 0; at < a.length && at < b.length; at++) {
+    if (a[at] !== b[at]) return (a[at] as number) - (b[at] as number);
+  }
+  return a.length - b.length;
+}
+
+/** The start of a hash, as a number that an index holds in six bytes. */
+export function hashPrefix(hex: string): number {
+  return Number.parseInt(hex.slice(0, 11), 16);
+}

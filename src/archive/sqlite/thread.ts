@@ -1,0 +1,160 @@
+import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
+import { type MessagePort, Worker } from "node:worker_threads";
+import type { StatementSyncInstance } from "@photostructure/sqlite";
+import type { QueryResult } from "kysely";
+import { MAX_STATEMENTS, SET_UP, valuesOf, withBuffers } from "./file.js";
+
+interface Settings {
+  /** The path of the SQLite library. */
+  library: string;
+  url: string;
+  setUp: string;
+  maxStatements: number;
+}
+
+/** The bytes of the values at the indexes `blobs` are in `bytes`, end to end, and `values` has their lengths. */
+interface Statement {
+  sql: string;
+  values: unknown[];
+  blobs: number[];
+  bytes: Uint8Array;
+}
+
+type Answer = { inTransaction: boolean } & ({ result: QueryResult<Record<string, unknown>> } | { error: string });
+
+/** A second connection to an existing file, on a thread of its own. It runs one statement at a time. */
+export class SqliteThread {
+  readonly #worker: Worker;
+  readonly #exited: Promise<void>;
+  #failure: Error | undefined;
+  #waiting: ((answer: Answer) => void) | undefined;
+  #inTransaction = false;
+
+  constructor(path: string) {
+    const workerData: Settings = {
+      library: createRequire(import.meta.url).resolve("@photostructure/sqlite"),
+      // With this mode, SQLite makes no new file in place of one that has just been moved.
+      url: `${pathToFileURL(path)}?mode=rw`,
+      setUp: SET_UP,
+      maxStatements: MAX_STATEMENTS,
+    };
+    // A thread cannot load TypeScript, so it gets its code as text. That works from the source and from a build alike.
+    const code = `const { parentPort, workerData } = require("node:worker_threads");
+      (${serve})(require(workerData.library), parentPort, workerData);`;
+    // The process's own options could preload modules, or have the text read as an ES module.
+    const options = { execArgv: [], env: { ...process.env, NODE_OPTIONS: "" } };
+    this.#worker = new Worker(code, {
+      ...options,
+      eval: true,
+      workerData,
+      resourceLimits: { maxYoungGenerationSizeMb: 4 },
+    });
+    this.#worker.on("message", (answer: Answer) => this.#answer(answer));
+    this.#worker.on("error", (error) => {
+      this.#failure ??= error;
+    });
+    this.#exited = new Promise((resolve) => {
+      this.#worker.once("exit", () => {
+        this.#failure ??= new Error("the thread that writes to it has ended");
+        this.#answer({ inTransaction: false, error: this.#failure.message });
+        resolve();
+      });
+    });
+  }
+
+  get isRunning(): boolean {
+    return this.#failure === undefined;
+  }
+
+  get inTransaction(): boolean {
+    return this.#inTransaction;
+  }
+
+  /** Fails if the thread ends before it has answered. */
+  async run<Row>(sql: string, parameters: readonly unknown[] = []): Promise<QueryResult<Row>> {
+    if (this.#failure) throw this.#failure;
+    const statement = statementOf(sql, parameters);
+    this.#worker.postMessage(statement, [statement.bytes.buffer as ArrayBuffer]);
+    this.#worker.ref();
+    const answer = await new Promise<Answer>((resolve) => {
+      this.#waiting = resolve;
+    });
+    if ("error" in answer) throw new Error(answer.error);
+    return { ...answer.result, rows: answer.result.rows.map(withBuffers) as Row[] };
+  }
+
+  /** Never fails. */
+  async close(): Promise<void> {
+    this.#worker.ref();
+    this.#worker.postMessage(null);
+    await this.#exited;
+  }
+
+  #answer(answer: Answer): void {
+    this.#inTransaction = answer.inTransaction;
+    // An idle thread keeps no process alive.
+    this.#worker.unref();
+    this.#waiting?.(answer);
+    this.#waiting = undefined;
+  }
+}
+
+/** Packs the blobs. Sent as they are, each would take along all of the larger buffer that it is a part of. */
+function statementOf(sql: string, parameters: readonly unknown[]): Statement {
+  const values = valuesOf(parameters);
+  const blobs: number[] = [];
+  let size = 0;
+  values.forEach((value, index) => {
+    if (!(value instanceof Uint8Array)) return;
+    blobs.push(index);
+    size += value.length;
+  });
+  // SQLite would take an empty blob for null if it had no memory behind it.
+  const bytes = Buffer.allocUnsafeSlow(size + 1);
+  let at = 0;
+  for (const index of blobs) {
+    const blob = values[index] as Uint8Array;
+    bytes.set(blob, at);
+    values[index] = blob.length;
+    at += blob.length;
+  }
+  return { sql, values, blobs, bytes };
+}
+
+/** The thread's whole program. It runs from its text, so it can use nothing else in this module. */
+function serve({ DatabaseSync }: typeof import("@photostructure/sqlite"), port: MessagePort, settings: Settings): void {
+  const db = new DatabaseSync(new URL(settings.url));
+  // Also after an uncaught error, since an open transaction would keep the file locked.
+  process.once("exit", () => db.close());
+  db.exec(settings.setUp);
+  const prepared = new Map<string, { statement: StatementSyncInstance; reads: boolean }>();
+
+  function run({ sql, values, blobs, bytes }: Statement): QueryResult<Record<string, unknown>> {
+    let at = 0;
+    for (const index of blobs) {
+      const length = values[index] as number;
+      values[index] = bytes.subarray(at, at + length);
+      at += length;
+    }
+    let entry = prepared.get(sql);
+    if (!entry) {
+      if (prepared.size >= settings.maxStatements) prepared.clear();
+      const statement = db.prepare(sql);
+      entry = { statement, reads: statement.columns().length > 0 };
+      prepared.set(sql, entry);
+    }
+    if (entry.reads) return { rows: entry.statement.all(...values) };
+    const { changes, lastInsertRowid } = entry.statement.run(...values);
+    return { rows: [], numAffectedRows: BigInt(changes), insertId: BigInt(lastInsertRowid) };
+  }
+
+  port.on("message", (statement: Statement | null) => {
+    if (statement === null) return port.close();
+    try {
+      port.postMessage({ result: run(statement), inTransaction: db.isTransaction } satisfies Answer);
+    } catch (error) {
+      port.postMessage({ error: (error as Error).message, inTransaction: db.isTransaction } satisfies Answer);
+    }
+  });
+}
