@@ -1,4 +1,4 @@
-// What each library does to its messages under each fault. docs/comparison.md gives the method.
+// What each library does to its messages under each fault. docs/guarantees.md gives the method.
 import { createRequire } from "node:module";
 import { startBroker } from "../dist/demo/broker/broker.js";
 import { startRun } from "./faults/run.mjs";

@@ -1,5 +1,5 @@
 # lazaret serve --config lazaret.yaml
-# Every key is optional. docs/service.md describes them all.
+# Every key is optional. docs/config.md describes them all.
 version: 1
 
 url: ${AMQP_URL}

@@ -1,5 +1,5 @@
 # The config that compose.yaml mounts. After a change: docker compose restart lazaret
-# The broker, the database and the token come from the environment. docs/service.md describes every key.
+# The broker, the database and the token come from the environment. docs/config.md describes every key.
 version: 1
 
 vhosts:

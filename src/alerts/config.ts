@@ -37,25 +37,27 @@ function rule<Shape extends z.ZodRawShape>(
   shape: Shape,
 ) {
   const settings = z.strictObject({
-    enabled: z.boolean().default(true),
-    /** How long the condition must hold before the alert starts. */
-    for: duration(preset.for),
-    severity: z.enum(SEVERITIES).default(preset.severity),
+    enabled: z.boolean().default(true).describe("`false` turns the rule off"),
+    for: duration(preset.for).describe("How long the condition must hold before the alert starts"),
+    severity: z.enum(SEVERITIES).default(preset.severity).describe("The alert's severity"),
     ...shape,
   });
   const expand = (value: unknown): unknown => (typeof value === "boolean" ? { enabled: value } : (value ?? {}));
   return z.preprocess(expand, settings).prefault(preset.on);
 }
 
-const scope = { queues: names.default(["*"]), ignore: names.default([]) };
+const scope = {
+  queues: names.default(["*"]).describe("Names or patterns of the queues that the rule covers"),
+  ignore: names.default([]).describe("Names or patterns of queues that the rule leaves out"),
+};
 
 /** Other settings for some queues. `thresholds` are those of the rule's own settings that may differ. */
 function overrides<Shape extends z.ZodRawShape>(thresholds: Shape) {
   const override = z.strictObject({
     ...scopeKeys,
-    enabled: z.boolean().optional().describe("Whether the rule looks at these queues"),
-    for: anyDuration.optional().describe("How long the condition must hold in these queues before the alert starts"),
-    severity: z.enum(SEVERITIES).optional().describe("The severity of these queues' alerts"),
+    enabled: z.boolean().optional().describe("`false` turns the rule off for these queues. Default: the rule's"),
+    for: anyDuration.optional().describe("How long the condition must hold in these queues. Default: the rule's"),
+    severity: z.enum(SEVERITIES).optional().describe("The severity of these queues' alerts. Default: the rule's"),
     ...thresholds,
   });
   const hasScope = (given: object): boolean => "vhosts" in given || "queues" in given;
@@ -63,10 +65,14 @@ function overrides<Shape extends z.ZodRawShape>(thresholds: Shape) {
     .array(override.refine(hasScope, 'It must have "vhosts" or "queues", to say which queues it is for.'))
     .max(200)
     .default([])
-    .describe("Other settings for some queues, of which the first that matches a queue applies");
+    .describe(
+      "Other settings for some queues. The first entry whose `vhosts` and `queues` match applies, and what it leaves out comes from the rule",
+    );
 }
 
-const ABOVE = "The threshold for these queues";
+const THRESHOLD = "The alert fires above this threshold";
+const WITHIN = "The time that the rule looks back, at most `24h`";
+const ABOVE = "The threshold for these queues. Default: the rule's";
 const countOverrides = overrides({ above: count.optional().describe(ABOVE) });
 const perSecond = z.number().positive();
 const timesAcks = z.number().min(1);
@@ -74,41 +80,66 @@ const timesAcks = z.number().min(1);
 const rulesSchema = z.strictObject({
   open: rule(
     { on: true, for: "0s", severity: "error" },
-    { ...scope, above: count.default(0), overrides: countOverrides },
-  ),
+    { ...scope, above: count.default(0).describe(THRESHOLD), overrides: countOverrides },
+  ).describe("Fires for a DLQ with more than `above` open dead letters, in the broker and the archive together"),
   rate: rule(
     { on: false, for: "0s", severity: "error" },
-    { ...scope, above: count.default(100), within: timespan("5m"), overrides: countOverrides },
-  ),
+    {
+      ...scope,
+      above: count.default(100).describe(THRESHOLD),
+      within: timespan("5m").describe(WITHIN),
+      overrides: countOverrides,
+    },
+  ).describe("Fires for a DLQ that got more than `above` dead letters `within` a time"),
   age: rule(
     { on: false, for: "0s", severity: "warning" },
-    { ...scope, above: duration("24h"), overrides: overrides({ above: anyDuration.optional().describe(ABOVE) }) },
-  ),
+    {
+      ...scope,
+      above: duration("24h").describe(THRESHOLD),
+      overrides: overrides({ above: anyDuration.optional().describe(ABOVE) }),
+    },
+  ).describe("Fires for a DLQ whose oldest open dead letter is older than `above`"),
   newGroup: rule(
     { on: false, for: "0s", severity: "warning" },
-    { ...scope, within: timespan("1h"), overrides: overrides({}) },
-  ),
+    { ...scope, within: timespan("1h").describe(WITHIN), overrides: overrides({}) },
+  ).describe("Fires for a failure group with open dead letters that the archive first saw `within` a time"),
   requeueStorm: rule(
     { on: false, for: "1m", severity: "error" },
     {
       ...scope,
-      perSecond: perSecond.default(10),
-      timesAcks: timesAcks.default(10),
+      perSecond: perSecond.default(10).describe("The least redeliveries a second"),
+      timesAcks: timesAcks.default(10).describe("The least redeliveries for each ack"),
       overrides: overrides({
-        perSecond: perSecond.optional().describe("The least redeliveries a second for these queues"),
-        timesAcks: timesAcks.optional().describe("The least redeliveries for each ack in these queues"),
+        perSecond: perSecond
+          .optional()
+          .describe("The least redeliveries a second for these queues. Default: the rule's"),
+        timesAcks: timesAcks
+          .optional()
+          .describe("The least redeliveries for each ack in these queues. Default: the rule's"),
       }),
     },
+  ).describe(
+    "Fires for a work queue that redelivers at least `perSecond` messages a second, and `timesAcks` times as many as are acked",
   ),
   noConsumer: rule(
     { on: false, for: "5m", severity: "error" },
-    { ...scope, above: count.default(0), overrides: countOverrides },
+    { ...scope, above: count.default(0).describe(THRESHOLD), overrides: countOverrides },
+  ).describe("Fires for a work queue with more than `above` ready messages and no consumer"),
+  stuck: rule({ on: false, for: "5m", severity: "error" }, { ...scope, overrides: overrides({}) }).describe(
+    "Fires for a quorum queue with dead letters that it cannot hand on (`messages_dlx`)",
   ),
-  stuck: rule({ on: false, for: "5m", severity: "error" }, { ...scope, overrides: overrides({}) }),
-  brokerUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
-  archiveUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}),
-  readingStopped: rule({ on: true, for: "0s", severity: "critical" }, {}),
-  approval: rule({ on: true, for: "0s", severity: "warning" }, {}),
+  brokerUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}).describe(
+    "Fires for a vhost with no answer over AMQP, or from a management API that was configured or has answered before. Once resolved, it names the broker if AMQP was down at any point",
+  ),
+  archiveUnreachable: rule({ on: true, for: "1m", severity: "critical" }, {}).describe(
+    "Fires for an archive that cannot be read or written",
+  ),
+  readingStopped: rule({ on: true, for: "0s", severity: "critical" }, {}).describe(
+    "Fires for a DLQ that the service has stopped reading after failed attempts, until an operator resumes it",
+  ),
+  approval: rule({ on: true, for: "0s", severity: "warning" }, {}).describe(
+    "Fires for a change that waits for an approval. It is never sent to PagerDuty, and ends without `resolveAfter`",
+  ),
 });
 
 export const RULE_NAMES = rulesSchema.keyof().options;
@@ -119,20 +150,30 @@ const secretUrl = z.string().refine((text) => {
 }, "It must be an http:// or https:// URL, without a user or password.");
 
 const channel = {
-  /** Stands for the channel in logs, metrics and the API. Default: its type. */
   name: z
     .string()
     .regex(/^[\w.-]{1,64}$/, 'It must be up to 64 letters, digits, ".", "-" or "_".')
-    .optional(),
-  minSeverity: z.enum(SEVERITIES).default("warning"),
+    .optional()
+    .describe("Stands for the channel in logs, metrics and the API, so each needs its own. Default: its type"),
+  minSeverity: z
+    .enum(SEVERITIES)
+    .default("warning")
+    .describe("The channel gets only alerts that are at least this severe"),
   ...scopeKeys,
   outages: z
     .boolean()
     .default(true)
-    .describe("Whether it is told when the archive, or one of its vhosts, is unreachable"),
+    .describe("Whether the channel is told when the archive, or one of the channel's vhosts, is unreachable"),
 };
 
-const httpChannel = { ...channel, url: secretUrl };
+const TYPE = "The kind of channel: `slack`, `teams`, `email`, `pagerduty` or `webhook`";
+
+const httpChannel = {
+  ...channel,
+  url: secretUrl.describe(
+    "Where to send: Slack's incoming webhook, the Workflows webhook of Teams, PagerDuty's Events API v2 endpoint for your region, or your own receiver",
+  ),
+};
 
 const address = z
   .email({ pattern: z.regexes.html5Email, error: 'It must be one address, such as "ops@example.com", without a name.' })
@@ -140,7 +181,7 @@ const address = z
 
 const emailChannel = z
   .strictObject({
-    type: z.literal("email"),
+    type: z.literal("email").describe(TYPE),
     ...channel,
     host: z
       .string()
@@ -155,17 +196,23 @@ const emailChannel = z
       .min(1)
       .max(65_535)
       .optional()
-      .describe('The SMTP server\'s port. Default: 587, 465 or 25, by "tls"'),
+      .describe("The SMTP server's port. Default: 587, 465 or 25, by `tls`"),
     tls: z
       .enum(["starttls", "implicit", "none"])
       .default("starttls")
-      .describe("Whether the connection is encrypted after STARTTLS, from its start, or not at all"),
-    user: z.string().min(1).optional().describe("The user for the SMTP server's login"),
+      .describe(
+        "`starttls` sends nothing unless the server upgrades the connection. `implicit` uses TLS from the start. `none` is for a local relay. The certificate is always checked",
+      ),
+    user: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("The user for the SMTP server's login. A login is refused with `tls: none`"),
     password: z.string().min(1).optional().describe("The password for the SMTP server's login"),
-    from: address.describe("The sender's address"),
+    from: address.describe("The sender's address, without a name"),
     to: z
       .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(address).min(1).max(50))
-      .describe("The address, or the addresses, that get the alerts"),
+      .describe("One address, or a list of up to 50, without names"),
   })
   .refine(
     ({ user, password }) => (user === undefined) === (password === undefined),
@@ -178,22 +225,28 @@ const emailChannel = z
 
 const channelSchema = z
   .discriminatedUnion("type", [
-    z.strictObject({ type: z.literal("slack"), ...httpChannel }),
-    z.strictObject({ type: z.literal("teams"), ...httpChannel }),
+    z.strictObject({ type: z.literal("slack").describe(TYPE), ...httpChannel }),
+    z.strictObject({ type: z.literal("teams").describe(TYPE), ...httpChannel }),
     emailChannel,
     z.strictObject({
-      type: z.literal("pagerduty"),
+      type: z.literal("pagerduty").describe(TYPE),
       ...httpChannel,
-      routingKey: z.string().regex(/^\S{32}$/, "It must be the 32 characters of an Events API v2 integration key."),
+      routingKey: z
+        .string()
+        .regex(/^\S{32}$/, "It must be the 32 characters of an Events API v2 integration key.")
+        .describe("The integration key, of 32 characters"),
     }),
     z.strictObject({
-      type: z.literal("webhook"),
+      type: z.literal("webhook").describe(TYPE),
       ...httpChannel,
       secret: z
         .string()
         .regex(
           /^(?:whsec_)?(?:[A-Za-z0-9+/]{4}){8,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/,
           'It must be 24 or more random bytes in base64. Make one with "openssl rand -base64 32".',
+        )
+        .describe(
+          "The key that signs requests: 24 or more random bytes in base64, with or without the prefix `whsec_`",
         ),
     }),
   ])
@@ -208,16 +261,30 @@ export const alertsSchema = z.strictObject({
       (channels) => new Set(channels.map(({ name }) => name)).size === channels.length,
       'Two channels have the same name. Give each its own "name".',
     )
-    .default([]),
-  rules: rulesSchema.prefault({}),
-  /** No rule looks at these queues. */
-  ignore: names.default([]),
-  /** How long a condition must be seen to be over before its alert ends. It has to outlast the lag of the broker's counts. */
-  resolveAfter: duration("1m"),
-  /** Past `max` alerts of one rule `within` this time, the rest are sent as one. */
-  storm: z.strictObject({ max: count.default(5), within: timespan("10m") }).prefault({}),
-  /** Whether to peek at a DLQ that is not archived when its alert starts, to name the top failure. */
-  look: z.boolean().default(true),
+    .default([])
+    .describe("Where alerts are sent"),
+  rules: rulesSchema
+    .prefault({})
+    .describe("Each rule is written as `true`, `false` or its settings. Giving settings turns it on"),
+  ignore: names
+    .default([])
+    .describe("Names or patterns of queues that every rule but `readingStopped` and `approval` leaves out"),
+  resolveAfter: duration("1m").describe(
+    "How long a condition must be seen to be over before its alert ends. Keep it above the ten seconds by which the broker's counts lag",
+  ),
+  storm: z
+    .strictObject({
+      max: count.default(5).describe("The most alerts that a rule sends one by one"),
+      within: timespan("10m").describe("The time in which they are counted, at most `24h`"),
+    })
+    .prefault({})
+    .describe("Past `max` alerts of one rule `within` a time, the rest are sent as one summary"),
+  look: z
+    .boolean()
+    .default(true)
+    .describe(
+      "Whether to read the first 100 messages of a DLQ that is not archived when its alert starts, to name the top failure",
+    ),
 });
 
 export type AlertsConfig = z.output<typeof alertsSchema>;

@@ -15,4 +15,7 @@ export const scopeKeys = {
 export const role = z.enum(["viewer", "operator"]);
 
 /** The config's keys for a `Grant`. */
-export const grantKeys = { role, ...scopeKeys };
+export const grantKeys = {
+  role: role.describe("A viewer reads, and an operator also replays, edits and discards"),
+  ...scopeKeys,
+};

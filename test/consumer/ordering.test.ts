@@ -193,7 +193,7 @@ test("retries that cannot be made in place are refused", async () => {
 
 test("the manual's example runs as it is", async () => {
   const v = await vhost();
-  const page = readFileSync(join(import.meta.dirname, "../../docs/ordering.md"), "utf8");
+  const page = readFileSync(join(import.meta.dirname, "../../docs/consumer.md"), "utf8");
   const [, code] = /```js\n(.*?)```/s.exec(page) ?? [];
   const run = startNode(["--input-type=module", "-e", code], { cwd: built(".."), env: { AMQP_URL: v.url } });
   await until(() => run.stdout.length >= 6 || run.stderr);

@@ -35,7 +35,7 @@ test("a retry keeps its route, and peek shows an unmatched message and an error'
   expect(selected.stdout.match(/^Message \w+/gm)).toEqual(["Message a"]);
 });
 
-test.each(["Several event types in one queue", "Middleware", "Decoding"])(
+test.each(["Handle several event types in one queue", "Add middleware", "Decode a body"])(
   "the manual's example prints what it says: %s",
   async (heading) => {
     const [, code] = /```ts\n(.*?)```/s.exec(read("docs/consumer.md").split(`\n## ${heading}\n`)[1]) ?? [];

@@ -1,13 +1,13 @@
 import { Command } from "commander";
 import { beforeAll, expect, test, vi } from "vitest";
 import type { ListedCommand } from "../../src/cli/command.js";
+import { COMMANDS } from "../../src/cli/command-list.js";
 import { addCommonOptions } from "../../src/cli/context.js";
 import { EXIT } from "../../src/cli/exit.js";
 import { runProgram } from "../../src/cli/program.js";
-import { blocksIn, codeSpans, firstColumn, PAGES, proseOf } from "./pages.js";
+import { blocksIn, codeSpans, PAGES, proseOf } from "./pages.js";
 import { lazaretCommands } from "./shell.js";
 
-vi.mock("../../src/cli/program.js", { spy: true });
 vi.mock("../../src/cli/interrupt.js");
 // A sample's URLs can be shell variables, and its certificates do not exist.
 vi.mock(import("../../src/cli/context.js"), async (original) => ({ ...(await original()), contextOf: vi.fn() }));
@@ -17,11 +17,8 @@ let commands: ListedCommand[];
 const parsers = new Map<string, Command>();
 
 beforeAll(async () => {
-  vi.mocked(runProgram).mockResolvedValueOnce(EXIT.done);
-  await import("../../src/cli/main.js");
-  const [[listed]] = vi.mocked(runProgram).mock.calls;
   commands = await Promise.all(
-    listed.map(async ({ name, summary, load }) => {
+    COMMANDS.map(async ({ name, summary, load }) => {
       const { command } = await load();
       const parser = new Command(name);
       command.configure(parser);
@@ -81,16 +78,4 @@ test("the commands and flags that the text mentions exist", () => {
     return !parser || args.some((arg) => /^--(?!help$)/.test(arg) && !flagsOf(parser).includes(arg));
   });
   expect(wrong).toEqual([]);
-});
-
-test("docs/cli.md lists the commands, the common options and their variables", () => {
-  const listed = (heading: string): string[] => firstColumn("docs/cli.md", heading).map((code) => code.split(" ")[0]);
-  expect(listed("Commands").sort()).toEqual([...parsers.keys()].sort());
-
-  const common = new Command();
-  addCommonOptions(common);
-  expect(listed("Common options")).toEqual(flagsOf(common));
-
-  const variables = [...parsers.values()].flatMap(({ options }) => options.flatMap(({ envVar }) => envVar ?? []));
-  expect(listed("Environment")).toEqual(expect.arrayContaining([...new Set(variables)]));
 });

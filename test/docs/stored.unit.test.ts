@@ -4,8 +4,8 @@ import { FORMAT_VERSION } from "../../src/message/export/line.js";
 import { HEADER } from "../../src/message/headers.js";
 import { codeSpans, proseOf } from "./pages.js";
 
-test("docs/headers.md names every header that Lazaret writes", () => {
-  const named = codeSpans(proseOf("docs/headers.md"));
+test("docs/formats.md names every header that Lazaret writes", () => {
+  const named = codeSpans(proseOf("docs/formats.md"));
   const names = Object.values(HEADER).map((header) => header.replace(/^lazaret-(removed-)?/, ""));
   expect(names.filter((name) => !named.includes(name))).toEqual([]);
 });

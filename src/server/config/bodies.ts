@@ -14,14 +14,35 @@ export const bodiesSchema = z
   .array(
     z
       .strictObject({
-        queues: z.array(text).min(1, 'Name at least one queue, or "*" for all.').max(1000),
-        protobuf: z.strictObject({ file: text, type: text }).optional(),
-        avro: z.strictObject({ file: text, type: text.optional() }).optional(),
+        queues: z
+          .array(text)
+          .min(1, 'Name at least one queue, or "*" for all.')
+          .max(1000)
+          .describe(
+            "Names or patterns of queues. The first entry that names the queue where a message failed applies. Failing that, the first that names the queue that holds it",
+          ),
+        protobuf: z
+          .strictObject({
+            file: text.describe(
+              "A `.proto` file. An import is looked for beside the file that imports it, then in each folder above. Google's well-known types are built in",
+            ),
+            type: text.describe("The message's name, with its package"),
+          })
+          .optional()
+          .describe("The Protobuf schema. Give this or `avro`"),
+        avro: z
+          .strictObject({
+            file: text.describe("The `.avsc` file that the publisher writes with"),
+            type: text.optional().describe("The full name of one type in that file. Default: the whole schema"),
+          })
+          .optional()
+          .describe("The Avro schema. Give this or `protobuf`"),
       })
       .refine(({ protobuf, avro }) => !protobuf !== !avro, 'Give one of "protobuf" and "avro".'),
   )
   .max(1000)
-  .default([]);
+  .default([])
+  .describe("The schemas of Protobuf and Avro bodies. A relative path starts at the config file's folder");
 
 /** Reads the schema files, whose paths start at `folder`. Throws INVALID_INPUT, naming the entry and the file. */
 export function loadBodyFormats(entries: z.output<typeof bodiesSchema>, folder: string): BodyFormat[] {

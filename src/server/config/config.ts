@@ -16,6 +16,7 @@ import { replayRuleSchema } from "./replay-rules.js";
 import { ssoSchema } from "./sso.js";
 import { parsed, plainUrl } from "./values.js";
 
+// `npm run docs` writes the descriptions into docs/config.md. A closing "Default: ..." goes into the column of defaults.
 // Users keep this file: a key keeps its meaning for good. No message here quotes a value that could be a secret.
 
 export const DEFAULT_PORT = 8672;
@@ -52,16 +53,18 @@ export const tokenText = z.string().regex(/^[!-~]{1,512}$/, "It must be 1 to 512
 
 const vhost = z
   .strictObject({
-    /** On the broker of the top-level `url`. Default: the vhost of that URL. */
-    name: name.optional(),
-    /** In place of `name`, for a vhost with a login of its own. */
-    url: amqpUrl.optional(),
-    managementUrl: managementUrl.optional(),
+    name: name
+      .optional()
+      .describe("A vhost on the broker of the top-level `url`, with that login. Default: the vhost of `url`"),
+    url: amqpUrl.optional().describe("In place of `name`, for a vhost with another login or on another broker"),
+    managementUrl: managementUrl
+      .optional()
+      .describe("The management API for this vhost, where it has another login or broker"),
     archive: queues.describe(
-      "The queues to drain into the archive, which empties them, by name or by a pattern that takes only DLQs.",
+      "The queues to move into the archive, by name or by a pattern that takes only DLQs. **This empties them**",
     ),
     watch: queues.describe(
-      "The queues to follow as DLQs without emptying them, by name or by a pattern that takes only DLQs.",
+      "DLQs that the service does not find by itself, by name or pattern. They are not emptied. Without the management API, only named queues are followed",
     ),
   })
   .refine(
@@ -74,20 +77,22 @@ const token = z
     name: z
       .string()
       .regex(/^[\w.@-]{1,64}$/, 'It must be up to 64 letters, digits, ".", "@", "-" or "_".')
-      .refine((text) => !Object.values<string>(TOKEN_NAMES).includes(text), "That name is reserved. Choose another."),
-    role: role.optional().describe('The role on the queues that "vhosts" and "queues" name'),
+      .refine((text) => !Object.values<string>(TOKEN_NAMES).includes(text), "That name is reserved. Choose another.")
+      .describe("The name that the action log records"),
+    role: role.optional().describe("The role on the queues that `vhosts` and `queues` name. Give this or `roles`"),
     ...scopeKeys,
     roles: z
       .array(z.strictObject(grantKeys))
       .min(1)
       .max(100)
       .optional()
-      .describe('In place of "role", for a token with different roles on different queues'),
-    token: tokenText.optional(),
+      .describe("In place of `role`, for a token with different roles on different queues"),
+    token: tokenText.optional().describe("The token itself. Give this or `sha256`"),
     sha256: z
       .string()
       .regex(/^[\da-f]{64}$/i, "It must be the 64 hex digits of the token's SHA-256.")
-      .optional(),
+      .optional()
+      .describe("The token's SHA-256 in hex, which keeps the token out of the file"),
   })
   .refine(({ token, sha256 }) => (token === undefined) !== (sha256 === undefined), 'Give one of "token" and "sha256".')
   .superRefine(({ role: given, roles }, context) => {
@@ -120,46 +125,81 @@ const maskRules = z
 
 /** The config file. Durations come out as milliseconds, and tokens as their hashes. */
 export const configSchema = z.strictObject({
-  version: z.literal([1, "1"], "This Lazaret reads version 1. Upgrade it to read a later one.").default(1),
-  url: amqpUrl.optional(),
-  managementUrl: managementUrl.optional(),
-  vhosts: z.array(vhost).min(1).max(100).prefault([{}]),
+  version: z
+    .literal([1, "1"], "This Lazaret reads version 1. Upgrade it to read a later one.")
+    .default(1)
+    .describe("The version of this file's format"),
+  url: amqpUrl
+    .optional()
+    .describe(
+      "The broker, login and vhost, or a list of a cluster's nodes. Default: `AMQP_URL`, or `amqp://localhost`",
+    ),
+  managementUrl: managementUrl
+    .optional()
+    .describe(
+      "The management API, or a list of them. Its login defaults to that of `url`. Default: as for `--management-url`",
+    ),
+  vhosts: z
+    .array(vhost)
+    .min(1)
+    .max(100)
+    .prefault([{}])
+    .describe("The vhosts that the service covers: up to 100, each with a different name. Default: the vhost of `url`"),
   /** A SQLite file or a PostgreSQL URL, which can hold a password: show only `archive.name`. */
-  db: z.string().min(1).optional(),
+  db: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      "The archive: a SQLite file, relative to the config file, or a PostgreSQL URL. Default: `LAZARET_DB`, or `lazaret.db` in the working folder",
+    ),
   retention: z
     .strictObject({
-      /** For replayed and discarded dead letters, from the time that they became so. */
-      closed: age.prefault("30d"),
-      open: age.prefault("never"),
-      /** For an entry of the action log, once none of its dead letters is left. */
-      log: age.prefault("365d"),
+      closed: age
+        .prefault("30d")
+        .describe(
+          "How long a message is kept after it was replayed or discarded, and so how long a discard can be undone",
+        ),
+      open: age.prefault("never").describe("A duration here deletes messages that nobody has dealt with"),
+      log: age
+        .prefault("365d")
+        .describe("How long an entry of the action log is kept, once none of its messages is left"),
     })
-    .prefault({}),
+    .prefault({})
+    .describe("How long the archive keeps things. Each key takes a duration or `never`"),
   dialects: z
     .array(dialectSchema)
     .max(100)
     .superRefine(unique("name", ({ name }) => name))
-    .default([]),
+    .default([])
+    .describe("The headers in which your own consumers record a failure"),
   bodies: bodiesSchema,
   replayRules: z
     .array(replayRuleSchema)
     .max(100)
     .superRefine(unique("name", ({ name }) => name))
-    .default([]),
+    .default([])
+    .describe("Automatic replays after a delay"),
   approvals: approvalsSchema,
-  coldStorage: coldSchema.prefault({}),
+  coldStorage: coldSchema.prefault({}).describe("Copies of the archive in S3, in a search index, or in both"),
   pollInterval: parsed((text) => parseDuration(text, "It"))
     .refine((ms) => ms >= 100 && ms <= 3_600_000, "It must be from 100ms to 1h.")
-    .prefault("10s"),
+    .prefault("10s")
+    .describe("The time between two polls of a vhost, from `100ms` to `1h`"),
 
-  host: z.string().min(1).default("127.0.0.1"),
-  port: z.number().int().min(0).max(65_535).default(DEFAULT_PORT),
-  publicUrl: plainUrl.optional(),
+  host: z.string().min(1).default("127.0.0.1").describe("The address to listen on"),
+  port: z.number().int().min(0).max(65_535).default(DEFAULT_PORT).describe("The port to listen on. 0 takes a free one"),
+  publicUrl: plainUrl
+    .optional()
+    .describe(
+      "The URL at which people reach the service, with any path prefix. Alerts link to it. Default: where it listens",
+    ),
   pathPrefix: z
     .string()
     .regex(/^(\/[\w~-][\w.~-]*)*\/?$/, 'It must be a path such as "/lazaret".')
     .transform((path) => path.replace(/\/$/, ""))
-    .default(""),
+    .default("")
+    .describe("Puts every route under a path such as `/lazaret`, for a proxy that does not strip it"),
   allowedHosts: z
     .array(
       z
@@ -170,30 +210,53 @@ export const configSchema = z.strictObject({
           "It must be a host's name or address, without a scheme, a port or a wildcard.",
         ),
     )
-    .default([]),
+    .default([])
+    .describe("Further names that the service accepts in the `Host` header"),
   tokens: z
     .array(token)
     .max(1000)
     .superRefine(unique("name", ({ name }) => name))
     .superRefine(unique("token", ({ sha256 }) => sha256))
-    .default([]),
+    .default([])
+    .describe("The tokens with which people and programs sign in"),
   requireReason: z
     .array(z.strictObject(scopeKeys))
     .max(100)
     .default([])
     .describe("The queues that a person may change only with a reason for the action log"),
   sso: ssoSchema.optional().describe("Single sign-on to the console by OpenID Connect"),
-  masks: z.strictObject({ fields: maskRules, headers: maskRules, errorText: z.boolean().optional() }).prefault({}),
+  masks: z
+    .strictObject({
+      fields: maskRules.describe("The body's fields to mask, each a name or the end of a dotted path"),
+      headers: maskRules.describe("The headers to mask"),
+      errorText: z
+        .boolean()
+        .optional()
+        .describe(
+          "Viewers, alerts and the search index get an error's type, and not its message, code, causes or stack. Default: `false`",
+        ),
+    })
+    .prefault({})
+    .describe("What viewers and alerts do not get"),
   metrics: z
     .strictObject({
       requireToken: z
         .boolean()
         .optional()
-        .describe("Whether /metrics needs a token. Default: only if some role is limited to some vhosts or queues"),
+        .describe(
+          "Whether `/metrics` needs a token. Default: `false`, or `true` once a token's or a group's role is limited to some vhosts or queues",
+        ),
     })
-    .prefault({}),
-  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
-  alerts: z.preprocess((section) => section ?? {}, alertsSchema).prefault({}),
+    .prefault({})
+    .describe("The Prometheus metrics"),
+  logLevel: z
+    .enum(["debug", "info", "warn", "error", "silent"])
+    .default("info")
+    .describe("How much the service logs. `debug` adds every GET request"),
+  alerts: z
+    .preprocess((section) => section ?? {}, alertsSchema)
+    .prefault({})
+    .describe("When alerts start and end, and where they are sent"),
 });
 
 export type Config = z.output<typeof configSchema>;

@@ -16,18 +16,45 @@ export const replayRuleSchema = z.strictObject({
     .regex(
       /^\w[\w.-]{0,63}$/,
       'It must be up to 64 letters, digits, ".", "-" or "_", and start with a letter or digit.',
+    )
+    .describe(
+      "The rule's state and totals are stored under this name, and its jobs are in the action log as `rule:NAME`",
     ),
-  /** Needed where several vhosts archive a queue of the same name. */
-  vhost: z.string().min(1).optional(),
-  queues: z.array(z.string().min(1)).min(1, "Name at least one archived queue.").max(1000),
-  where: z.string().min(1, "It must not be empty. Leave it out to select every dead letter.").optional(),
-  delays: z.array(duration).min(1, "Give at least one delay, such as [1m, 10m].").max(100),
+  vhost: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("Needed where several vhosts archive queues of these names. Default: the one that archives the queues"),
+  queues: z
+    .array(z.string().min(1))
+    .min(1, "Name at least one archived queue.")
+    .max(1000)
+    .describe("Exact names of archived queues of one vhost"),
+  where: z
+    .string()
+    .min(1, "It must not be empty. Leave it out to select every dead letter.")
+    .optional()
+    .describe(
+      "A filter, as for `--where`. A message that it does not apply to is not selected. Default: every dead letter",
+    ),
+  delays: z
+    .array(duration)
+    .min(1, "Give at least one delay, such as [1m, 10m].")
+    .max(100)
+    .describe("The wait before each attempt, from the message's arrival in the archive. Each is from `100ms` to `30d`"),
   rate: z
     .number()
     .min(1 / 3600, "It is in messages a second, and must be at least one an hour.")
-    .optional(),
-  recoveredAfter: duration.prefault("1m"),
-  alertAfter: duration.prefault("15m"),
+    .optional()
+    .describe("The most messages a second. Default: no limit"),
+  recoveredAfter: duration
+    .prefault("1m")
+    .describe(
+      "How long a replayed message must stay out of the archive to count as recovered. Set it above the time that your consumer takes to fail, its own retries included",
+    ),
+  alertAfter: duration
+    .prefault("15m")
+    .describe("How long the rule may be paused or backing off before alerts count its messages"),
 });
 
 function isAmong(entries: readonly string[], queue: string): boolean {

@@ -30,24 +30,33 @@ const claim = z
   .refine((name) => !FREE_TEXT.includes(name), "People can set that claim themselves. Choose one that they cannot.");
 
 export const ssoSchema = z.strictObject({
-  issuer: issuer.describe("The identity provider's issuer URL, exactly as its discovery document gives it"),
-  clientId: z.string().min(1).describe("The id of Lazaret's client at the provider"),
-  clientSecret: z.string().min(1).optional().describe("That client's secret, which a public client does not have"),
+  issuer: issuer.describe(
+    "The provider's issuer URL, exactly as its discovery document gives it. Plain `http` is allowed only on loopback",
+  ),
+  clientId: z.string().min(1).describe("The id of the application that you registered at the provider"),
+  clientSecret: z.string().min(1).optional().describe("That application's secret. Leave it out for a public client"),
   scopes: z
     .array(z.string().regex(/^[!#-[\]-~]+$/, "It must be one scope, without spaces."))
     .max(50)
     .default(["profile", "email"])
-    .describe('The scopes to ask for besides "openid"'),
-  groupsClaim: claim.default("groups").describe("The claim that lists a person's groups, or a dotted path to it"),
+    .describe("The scopes to ask for besides `openid`"),
+  groupsClaim: claim
+    .default("groups")
+    .describe(
+      "The claim with a person's groups, as a list or as one text. It can be a path, such as `realm_access.roles`",
+    ),
   nameClaim: claim.default("email").describe("The claim that names a person in the action log"),
   sessionLength: parsed((text) => parseDuration(text, "It"))
     .refine((ms) => ms >= 1000 && ms <= MAX_SESSION_MS, "It must be from 1s to 30d.")
     .prefault("8h")
-    .describe("How long a sign-in lasts"),
+    .describe("How long a sign-in lasts, from `1s` to `30d`"),
   groups: z
     .array(
       z.strictObject({
-        group: z.string().min(1).describe("A group, exactly as the provider sends it"),
+        group: z
+          .string()
+          .min(1)
+          .describe("A group, exactly as the provider sends it. It is no pattern, and it can have several entries"),
         ...grantKeys,
       }),
     )
