@@ -156,8 +156,10 @@ export class Channel extends EventEmitter<ChannelEvents> implements DeliveryChan
 
   /** Starts a consumer that holds at most `prefetch` (1 to 65535) deliveries, and gives its tag. */
   async consume(queue: string, prefetch: number, tagPrefix = "lazaret-", { exclusive = false } = {}): Promise<string> {
-    this.#prefetch = prefetch;
-    await this.#roundTrip();
+    if (prefetch !== this.#prefetch) {
+      this.#prefetch = prefetch;
+      await this.#roundTrip();
+    }
     const consumerTag = tagPrefix + randomUUID();
     await this.#ask(() => this.#raw.consume(queue, () => {}, { consumerTag, exclusive }));
     return consumerTag;
