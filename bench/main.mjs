@@ -1,4 +1,4 @@
-// `npm run bench -- [section...] [--rounds N] [--scale X]`. docs/performance.md gives the method.
+// `npm run bench -- [section...] [--rounds N] [--scale X] [--against COMMIT]`. docs/performance.md gives the method.
 import { cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 
@@ -18,11 +18,15 @@ const SECTIONS = [
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: "string", default: "5" }, scale: { type: "string", default: "1" } },
+  options: {
+    rounds: { type: "string", default: "5" },
+    scale: { type: "string", default: "1" },
+    against: { type: "string" },
+  },
 });
 const [rounds, scale] = [Number(values.rounds), Number(values.scale)];
 if (positionals.some((name) => !SECTIONS.includes(name)) || !(Number.isInteger(rounds) && rounds > 0 && scale > 0)) {
-  console.error(`Usage: npm run bench -- [${SECTIONS.join("|")}]... [--rounds 5] [--scale 1]`);
+  console.error(`Usage: npm run bench -- [${SECTIONS.join("|")}]... [--rounds 5] [--scale 1] [--against COMMIT]`);
   process.exit(2);
 }
 
@@ -30,5 +34,5 @@ console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}, loa
 for (const name of positionals.length > 0 ? positionals : SECTIONS) {
   console.log(`\n## ${name}\n`);
   const section = await import(`./${name}.mjs`);
-  await section[name]({ rounds, scaled: (count) => Math.ceil((count * scale) / 100) * 100 });
+  await section[name]({ rounds, against: values.against, scaled: (count) => Math.ceil((count * scale) / 100) * 100 });
 }

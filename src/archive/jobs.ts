@@ -1,8 +1,9 @@
 import { setImmediate } from "node:timers/promises";
-import type { Kysely, Selectable } from "kysely";
+import { type Kysely, type Selectable, sql } from "kysely";
 import type { LogQuery, NewEvent } from "./actions.js";
 import type { Archive, Tables, Writing } from "./database.js";
 import { rowId } from "./letter.js";
+import { isAmong } from "./outlines.js";
 import { type IsVisible, whereVisible } from "./places.js";
 import { changeState } from "./states.js";
 
@@ -74,6 +75,20 @@ export async function addItems(trx: Writing, jobId: number, items: readonly JobI
       .onConflict((conflict) => conflict.doNothing())
       .execute();
   }
+}
+
+/** Makes items of those of the letters that exist, with their stored groups and message ids. Gives how many. */
+export async function addLettersAsItems(
+  { kind }: Archive,
+  trx: Writing,
+  jobId: number,
+  ids: readonly number[],
+): Promise<number> {
+  const { numAffectedRows } = await sql`
+    insert into job_items (job_id, position, group_id, message_id, outcome)
+    select cast(${jobId} as bigint), id, group_id, message_id, 'pending' from letters
+    where ${isAmong(kind, "id", ids)}`.execute(trx);
+  return Number(numAffectedRows);
 }
 
 /** In order, from the one after position `after`. */

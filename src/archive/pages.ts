@@ -1,4 +1,4 @@
-import type { SelectQueryBuilder } from "kysely";
+import { type SelectQueryBuilder, sql } from "kysely";
 import type { Archive, Tables } from "./database.js";
 import { LETTER_STATES, type LetterState, type Place, rowId } from "./letter.js";
 
@@ -22,8 +22,13 @@ export async function letterIds(archive: Archive, range: IdRange, limit: number)
   // One query for each range of an index: a single query over several would have to sort them whole.
   for (const each of state === "any" ? LETTER_STATES : [state]) {
     for (const group of groups?.length ? new Set(groups.map((id) => id.toLowerCase())) : [undefined]) {
-      const rows = await idQuery(archive, range, each, group).limit(limit).execute();
-      ids = [...ids, ...rows.map(({ id }) => id)].sort((a, b) => (newest ? b - a : a - b)).slice(0, limit);
+      // One row with all the ids costs much less than a row for each.
+      const { list } = await archive.db
+        .selectFrom(idQuery(archive, range, each, group).limit(limit).as("page"))
+        .select(sql<string | null>`string_agg(cast(id as text), ',')`.as("list"))
+        .executeTakeFirstOrThrow();
+      const found: number[] = JSON.parse(`[${list ?? ""}]`);
+      ids = [...ids, ...found].sort((a, b) => (newest ? b - a : a - b)).slice(0, limit);
     }
   }
   return ids.map(String);

@@ -7,19 +7,22 @@ import { editsAfter } from "../archive/versions.js";
 import { LazaretError } from "../errors.js";
 import { Plan, type PlanItem } from "../operations/plan.js";
 import {
+  type BulkPlanner,
   type Claim,
   type Journal,
   type Pending,
   type PendingItem,
+  type PlannedOutcome,
   pendingInQueue,
   reportOf,
 } from "../operations/replay/journal.js";
 import { GONE, outcomeOf, type SkipReason, Tally } from "../operations/replay/report.js";
 import type { SecondDeaths } from "../operations/replay/second-deaths.js";
-import { deadLetterOf } from "../operations/store/archive.js";
+import { ArchiveStore, deadLetterOf } from "../operations/store/archive.js";
 import type { DeadLetter, Store } from "../operations/store/store.js";
 import type { BrokerSession } from "../queue/session.js";
 import type { Source } from "../queue/source.js";
+import { BulkPlan } from "./bulk-plan.js";
 import { canariesOf, changeRecord, type JobProgress, type JobRecord, needsWork } from "./job.js";
 import { LEASE_MS, newOwner } from "./lease.js";
 import { secondDeathsOf } from "./second-deaths.js";
@@ -89,7 +92,19 @@ export class JobJournal implements Journal {
 
   add({ position, fingerprint, groupId, messageId }: PlanItem): void {
     this.#added.push({ position, print: fingerprint, group_id: groupId, message_id: messageId, outcome: "pending" });
-    this.state.span = [this.state.span[0] || position, position];
+    this.widenSpan(position, position);
+  }
+
+  widenSpan(from: number, to: number): void {
+    const [lowest, highest] = this.state.span;
+    this.state.span = [Math.min(lowest || from, from), Math.max(highest, to)];
+  }
+
+  bulkPlanner(store: Store, count: (outcome: PlannedOutcome, count: number) => void): BulkPlanner | undefined {
+    const { selection, groupBy } = this.record.request;
+    const { group: _, deadlineMs: __, ...conditions } = selection;
+    const isWholeRange = [groupBy, ...Object.values(conditions)].every((value) => value === undefined);
+    return isWholeRange && store instanceof ArchiveStore && !store.masks ? new BulkPlan(this, store, count) : undefined;
   }
 
   async pending(store: Store, claim: Claim, signal: AbortSignal | undefined): Promise<Pending> {

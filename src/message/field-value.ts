@@ -108,6 +108,10 @@ export class Field {
     return this.#table.subarray(this.#valueAt, this.#end);
   }
 
+  get isString(): boolean {
+    return this.#table[this.#valueAt] === STRING_TAG;
+  }
+
   decode(depth = 0): FieldValue {
     const at = this.#valueAt;
     const text = this.#table[at] === STRING_TAG ? this.#table.toString("utf8", at + 5, this.#end) : undefined;

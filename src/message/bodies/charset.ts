@@ -30,6 +30,11 @@ export function inDeclaredCharset(bytes: Buffer, declared: Declared): { text: st
   }
 }
 
+/** Whether the properties name anything but UTF-8 in the place of a charset. */
+export function mayBeInOtherCharset(declared: Declared): boolean {
+  return !/^utf-?8$/.test(nameIn(declared) ?? "utf-8");
+}
+
 /** Spring and Celery put the charset in `contentEncoding`, Spring after any "gzip:". */
 function nameIn({ contentType = "", contentEncoding = "" }: Declared): string | undefined {
   const name =

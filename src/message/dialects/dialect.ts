@@ -33,7 +33,10 @@ export interface Dialect {
   readonly errorQueue?: RegExp;
   /** Headers that hold an error's text under names which do not show it. Masks hide them with the error. */
   readonly errorHeaders?: readonly string[];
-  /** Asked of every message: it may look at headers, properties and the body's first bytes, and parses nothing. */
+  /**
+   * Asked of every message: it may look at headers, properties and the body's first bytes, and parses nothing.
+   * A header's value or a body that it goes by must be known to `historyOf` in outline.ts.
+   */
   recognises(view: MessageView): boolean;
   read(view: MessageView): FrameworkRecord;
   /** The id that the framework gave the message, where it does not put that in the `message_id` property. */

@@ -83,6 +83,8 @@ export class SelectionFilter implements Filter {
     }
     this.limit = limit;
     this.range = { ...range, ids, groups: group?.length ? group.map((id) => id.toLowerCase()) : undefined };
+    // The time that a search takes must not depend on masked values. With `since`, messages without a time are counted.
+    if (search !== undefined && since === undefined && !redactor.masks) this.range.search = search.toLowerCase();
     this.#examine = (letter) => redactor.examine(letter, queue);
     this.#where = where;
     this.#fields = [...(where?.unseen ?? [])];
@@ -110,6 +112,11 @@ export class SelectionFilter implements Filter {
   }
 
   match(letter: DeadLetter): Examined | undefined {
+    if (letter.isRuledOut) {
+      this.#counts.seen++;
+      this.#counts.inGroup++;
+      return undefined;
+    }
     const { ids, groups } = this.range;
     // A store that gives ids has applied the list of them, and the archive has also applied the groups.
     if (ids && letter.id === undefined && !this.#isListed(letter, ids)) return undefined;

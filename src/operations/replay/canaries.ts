@@ -40,8 +40,8 @@ export class CanaryPicker {
   readonly #sizes = new Map<string, number>();
 
   /** For every selected message. */
-  count(groupId: string): void {
-    this.#sizes.set(groupId, (this.#sizes.get(groupId) ?? 0) + 1);
+  count(groupId: string, count = 1): void {
+    this.#sizes.set(groupId, (this.#sizes.get(groupId) ?? 0) + count);
   }
 
   /** For those that can be sent. */

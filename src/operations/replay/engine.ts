@@ -80,7 +80,7 @@ export class ReplayEngine {
     const { canary, canaryWaitMs, groupBy: source, selection } = this.#options;
     const groupBy = source === undefined ? undefined : await compileGroupBy(source, selection?.deadlineMs);
     const picker = new CanaryPicker();
-    const planned = new WeakMap<Letter, { position: number; value: GroupValue | undefined }>();
+    const planned = new WeakMap<Letter, { position: number; value: GroupValue | undefined; examined: Examined }>();
     const tally = new Tally(true);
     let sendable = 0;
     const adding = planning(filter, (item, letter, examined) => {
@@ -88,9 +88,18 @@ export class ReplayEngine {
       const groupId = planGroupOf(item.groupId, value);
       this.#journal.add({ ...item, groupId });
       picker.count(groupId);
-      planned.set(letter, { position: item.position, value });
+      planned.set(letter, { position: item.position, value, examined });
     });
-    const result = await this.#pass(this.#store, adding, {
+    const bulk = this.#journal.bulkPlanner?.(this.#store, ({ groupId, why, destination }, count) => {
+      picker.count(groupId, count);
+      tally.skipped(why, destination, count);
+      if (why.reason === "dry-run") sendable += count;
+    });
+    const result = await this.#pass(bulk ?? this.#store, adding, {
+      onOutcome(letter: DeadLetter, why, destination) {
+        const examined = bulk && planned.get(letter)?.examined;
+        if (examined && why) bulk.learn(examined, letter.id, { groupId: examined.group.id, why, destination });
+      },
       tally,
       limiter: undefined,
       isResumable: false,

@@ -4,7 +4,7 @@ import type { BrokerSession } from "../../queue/session.js";
 import { messageIdOf, Plan, type PlanItem, type PlanPlace } from "../plan.js";
 import type { DeadLetter, Readable, Store } from "../store/store.js";
 import { type Canary, canaryReport, canarySubject } from "./canaries.js";
-import { type CanaryReport, type ReplayReport, type SkipReason, Tally } from "./report.js";
+import { type CanaryReport, type Destination, type ReplayReport, type SkipReason, Tally } from "./report.js";
 import type { SecondDeaths } from "./second-deaths.js";
 import { passes, worstOf } from "./verdict.js";
 
@@ -48,6 +48,19 @@ export interface Pending {
   take(letter: DeadLetter, examined: Examined): PendingItem | undefined;
 }
 
+/** What a dry run has found for one message. */
+export interface PlannedOutcome {
+  groupId: string;
+  why: SkipReason;
+  destination: Destination | undefined;
+}
+
+/** Gives a dry run only the messages whose outcome does not follow from an earlier one's, and plans the rest itself. */
+export interface BulkPlanner extends Readable {
+  /** Told of the outcome of each message that it has given. */
+  learn(examined: Examined, id: string | undefined, outcome: PlannedOutcome): void;
+}
+
 /** Records a replay's plan and each message's outcome: in memory for a command, and in the archive for a job. */
 export interface Journal {
   /** What every copy carries. */
@@ -58,6 +71,8 @@ export interface Journal {
   readonly resumableSince?: Date;
   /** Adds a message to the plan. */
   add(item: PlanItem): void;
+  /** Where the plan takes a whole range of the store. It calls `count` for the messages that it plans itself. */
+  bulkPlanner?(store: Store, count: (outcome: PlannedOutcome, count: number) => void): BulkPlanner | undefined;
   pending(store: Store, claim: Claim, signal: AbortSignal | undefined): Promise<Pending>;
   /** Notes an outcome, in the same tick as the tally counts it. Without `why`, the message was replayed. */
   settle?(item: PendingItem, why?: SkipReason): void;

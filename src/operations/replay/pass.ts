@@ -28,7 +28,7 @@ export interface PassOptions<Message extends Letter = DeadLetter>
   /** Makes it a dry run. It is told of each message that would be sent. */
   onWouldSend?(selected: Selected<Message>, destination: Destination): void;
   /** Told of each message as it is counted. Without `why`, its copy is safe in its target. */
-  onOutcome?(letter: Letter, why?: SkipReason): void;
+  onOutcome?(letter: Letter, why?: SkipReason, destination?: Destination): void;
   /** Reads the next batch while one is on its way, unless something has to wait. */
   readsAhead?: boolean;
   limiter?: RateLimiter;
@@ -169,7 +169,7 @@ export class ReplayPass<Message extends Letter> {
     if (why !== DRY_RUN) this.#tally.resets.withdraw(letter);
     if (isResumable && (why === INTERRUPTED || session.isLost)) return;
     this.#tally.skipped(why, destination);
-    onOutcome?.(letter, why);
+    onOutcome?.(letter, why, destination);
   }
 
   #showProgress(waitingFor?: string): void {

@@ -3,6 +3,7 @@ import type { Archive } from "../../archive/database.js";
 import { type Author, type Changed, changeLetters } from "../../archive/discard.js";
 import { storeCopies } from "../../archive/ingest/ingest.js";
 import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
+import { OUTLINES_AT_ONCE, readOutlines } from "../../archive/outlines.js";
 import { countLetters, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
 import { letterIds } from "../../archive/pages.js";
 import type { IsVisible } from "../../archive/places.js";
@@ -10,14 +11,25 @@ import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.
 import { type Caller, maySee, redactorOn, visibleTo } from "../../auth/caller.js";
 import { LazaretError } from "../../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
+import { Properties } from "../../message/properties.js";
 import { shellWord } from "../../message/shell-word.js";
 import type { CopyStore } from "../../queue/kept-copies.js";
 import type { Source } from "../../queue/source.js";
 import type { DeadLetter, Range, Store } from "./store.js";
+import { TextSearch } from "./text-search.js";
 
 const STEP = 200;
+const NO_BODY = Buffer.alloc(0);
 /** A masked group's id is looked for among this many of the largest groups. */
 const MASKED_GROUPS = 501;
+
+/** The ids of a range, as it was when it was opened. */
+export interface IdPages {
+  total: number;
+  idsAfter: IdsAfter;
+  /** Reads those of these letters that are still in the range. */
+  read(ids: readonly string[]): Source<DeadLetter>;
+}
 
 /** The letters that were archived from one queue. To remove one is to discard it, or to restore it if it is discarded. */
 export class ArchiveStore implements Store {
@@ -50,10 +62,30 @@ export class ArchiveStore implements Store {
   }
 
   async open(asked: Range): Promise<Source<DeadLetter>> {
-    const groups = asked.groups && (await this.#storedGroups(asked));
-    const range = { ...asked, ...this.#place, groups, isVisible: visibleTo(this.#caller) };
-    if (groups?.length === 0) return this.#listed(range, []);
+    const range = await this.#rangeOf(asked);
+    if (range.groups?.length === 0) return this.#listed(range, []);
     if (range.ids) return this.#listed(range, range.ids);
+    const { total, idsAfter } = await this.#pages(range);
+    const search = range.search === undefined ? undefined : TextSearch.of(range.search, this.queue, this.formats);
+    return new ArchiveSource(this.#archive, range, total, idsAfter, search);
+  }
+
+  /** Whether its caller sees some values masked. */
+  get masks(): boolean {
+    return redactorOn(this.#caller, this.#place)?.masks === true;
+  }
+
+  /** For a caller without masks, and a range without `ids`. */
+  async idPages(asked: Range): Promise<IdPages> {
+    return this.#pages(await this.#rangeOf(asked));
+  }
+
+  async #rangeOf(asked: Range): Promise<Range & Place & { isVisible?: IsVisible }> {
+    const groups = asked.groups && (await this.#storedGroups(asked));
+    return { ...asked, ...this.#place, groups, isVisible: visibleTo(this.#caller) };
+  }
+
+  async #pages(range: Range & Place): Promise<IdPages> {
     // Counted before the last id is read, so that a letter which arrives between the two is not missed as gone.
     const total = range.cursor === undefined ? await countLetters(this.#archive, range) : Number.POSITIVE_INFINITY;
     const [last = 0] = await letterIds(this.#archive, { ...range, order: "newest", cursor: undefined }, 1);
@@ -61,7 +93,7 @@ export class ArchiveStore implements Store {
       (await letterIds(this.#archive, { ...range, cursor }, most)).filter((id) => Number(id) <= Number(last));
     // Going backwards, a letter that has just arrived would take up the place of one that is wanted.
     if (range.order === "newest") range.cursor ??= String(Number(last) + 1);
-    return new ArchiveSource(this.#archive, range, total, idsAfter);
+    return { total, idsAfter, read: (ids) => this.#listed({ ...range, ids }, ids) };
   }
 
   async remove(letters: readonly DeadLetter[]): Promise<number> {
@@ -135,6 +167,24 @@ export function deadLetterOf(stored: StoredLetter): DeadLetter {
   return { ...stored.message, id: stored.id, stored, ack: () => true };
 }
 
+/** It keeps a letter's place in a reading, so that counts, progress and cursors move on. */
+class RuledOut implements DeadLetter {
+  readonly id: string;
+  readonly isRuledOut = true;
+  readonly exchange = "";
+  readonly routingKey = "";
+  readonly properties = Properties.empty;
+  readonly body = NO_BODY;
+
+  constructor(id: string) {
+    this.id = id;
+  }
+
+  ack(): boolean {
+    return false;
+  }
+}
+
 type IdsAfter = (cursor: string | undefined, most: number) => Promise<string[]>;
 
 /** Reads letters in short steps, and locks none of them. */
@@ -144,10 +194,15 @@ class ArchiveSource implements Source<DeadLetter> {
   readonly #archive: Archive;
   readonly #range: Range & Place & { isVisible?: IsVisible };
   readonly #idsAfter: IdsAfter;
+  readonly #search: TextSearch | undefined;
+  /** The next ids, which the search has been through. */
+  #ahead: string[] = [];
+  #ruledOut = new Set<number>();
   #cursor: string | undefined;
   #given = 0;
 
-  constructor(archive: Archive, range: Range & Place, total: number, idsAfter: IdsAfter) {
+  constructor(archive: Archive, range: Range & Place, total: number, idsAfter: IdsAfter, search?: TextSearch) {
+    this.#search = search;
     this.#archive = archive;
     this.#range = range;
     this.total = total;
@@ -158,20 +213,37 @@ class ArchiveSource implements Source<DeadLetter> {
     const { db } = this.#archive;
     while (this.#given < this.total) {
       await setImmediate();
-      const ahead = await this.#idsAfter(this.#cursor, Math.min(most, STEP, this.total - this.#given));
-      if (ahead.length === 0) return this.#endShort();
-      const ids = await fewEnoughToRead(db, ahead);
-      this.#cursor = ids.at(-1);
-      const letters = (await readLetters(db, ids)).filter((letter) => this.#isInRange(letter));
+      if (this.#ahead.length === 0) await this.#lookAhead(Math.min(most, this.total - this.#given));
+      if (this.#ahead.length === 0) return this.#endShort();
+      const wanted = this.#ahead.slice(0, most).filter((id) => !this.#ruledOut.has(Number(id)));
+      const ids = await fewEnoughToRead(db, wanted.slice(0, STEP));
+      const firstUnread = wanted[ids.length];
+      const step = this.#ahead.splice(0, firstUnread === undefined ? most : this.#ahead.indexOf(firstUnread));
+      const read = new Map((await this.#read(ids)).map((letter) => [letter.id, letter]));
+      const letters = step
+        .map((id) => (this.#ruledOut.has(Number(id)) ? new RuledOut(id) : read.get(id)))
+        .filter((letter) => letter !== undefined);
       this.#given += letters.length;
-      if (letters.length === 0) continue;
-      if (!this.#range.withHistory) return letters.map(deadLetterOf);
-      return (await withHistories(db, letters, this.#range.isVisible)).map((detail) => ({
-        ...deadLetterOf(detail),
-        detail,
-      }));
+      if (letters.length > 0) return letters;
     }
     return [];
+  }
+
+  async #lookAhead(most: number): Promise<void> {
+    const search = this.#search;
+    this.#ahead = await this.#idsAfter(this.#cursor, Math.min(most, search ? OUTLINES_AT_ONCE : STEP));
+    this.#cursor = this.#ahead.at(-1) ?? this.#cursor;
+    if (!search) return;
+    const outlines = await readOutlines(this.#archive, this.#ahead.map(Number), search.bodyTest);
+    this.#ruledOut = new Set(outlines.filter((outline) => !search.mayMatch(outline)).map(({ id }) => id));
+  }
+
+  async #read(ids: readonly string[]): Promise<DeadLetter[]> {
+    const { db } = this.#archive;
+    const letters = (await readLetters(db, ids)).filter((letter) => this.#isInRange(letter));
+    if (!this.#range.withHistory) return letters.map(deadLetterOf);
+    const details = await withHistories(db, letters, this.#range.isVisible);
+    return details.map((detail) => ({ ...deadLetterOf(detail), detail }));
   }
 
   async leave(): Promise<void> {}

@@ -12,6 +12,8 @@ export interface DeadLetter extends Letter {
   readonly stored?: StoredLetter;
   /** The same with its history, where the range asked for that. */
   readonly detail?: LetterDetail;
+  /** The store has found that it cannot hold the range's `search`, and gives its id without its content. */
+  readonly isRuledOut?: boolean;
 }
 
 /** What a store narrows a reading by, as far as it has an index for it. The filter tests the rest. */
@@ -25,6 +27,8 @@ export interface Range {
   /** Starts after the message with this id. */
   cursor?: string;
   withHistory?: boolean;
+  /** Text in lower case. The store may rule out messages that cannot hold it, so never give it where there are masks. */
+  search?: string;
   /** A group that has no messages selects nothing, and is not taken for a typo. */
   allowsEmptyGroup?: boolean;
 }
