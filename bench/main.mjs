@@ -9,6 +9,7 @@ const SECTIONS = [
   "read",
   "archive",
   "scale",
+  "stored",
   "large",
   "why",
   "rules",

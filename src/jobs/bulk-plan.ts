@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import type { Archive, Writing } from "../archive/database.js";
 import { addItems, addLettersAsItems } from "../archive/jobs.js";
 import { type LetterOutline, OUTLINES_AT_ONCE, readOutlines } from "../archive/outlines.js";
 import type { Examined } from "../message/examined.js";
@@ -7,7 +8,14 @@ import type { BulkPlanner, PlannedOutcome } from "../operations/replay/journal.j
 import type { ArchiveStore, IdPages } from "../operations/store/archive.js";
 import type { DeadLetter, Range } from "../operations/store/store.js";
 import type { Source } from "../queue/source.js";
-import type { JobJournal } from "./journal.js";
+import type { JobRecord } from "./job.js";
+
+/** What it needs of the job's journal. */
+interface PlanJournal {
+  readonly archive: Archive;
+  widenSpan(from: number, to: number): void;
+  save(more: (record: JobRecord, trx: Writing) => Promise<void>): Promise<void>;
+}
 
 /** The outcome of a letter that the dry run has read whole. It holds for all of its history that are no larger. */
 interface Precedent extends PlannedOutcome {
@@ -26,7 +34,7 @@ const STORED_AT_ONCE = 10_000;
  * properties show that its outcome is the same, so it is counted with that and becomes an item in the database.
  */
 export class BulkPlan implements BulkPlanner {
-  readonly #journal: JobJournal;
+  readonly #journal: PlanJournal;
   readonly #store: ArchiveStore;
   readonly #count: (outcome: PlannedOutcome, count: number) => void;
   /** By history. `null` for a framework's, whose outcome can depend on anything in a message. */
@@ -37,7 +45,7 @@ export class BulkPlan implements BulkPlanner {
   #unstored = { ids: [] as number[], groups: [] as string[] };
   #storing: Promise<void> = Promise.resolve();
 
-  constructor(journal: JobJournal, store: ArchiveStore, count: (outcome: PlannedOutcome, count: number) => void) {
+  constructor(journal: PlanJournal, store: ArchiveStore, count: (outcome: PlannedOutcome, count: number) => void) {
     this.#journal = journal;
     this.#store = store;
     this.#count = count;
