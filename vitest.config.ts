@@ -24,7 +24,7 @@ const postgresSetup = ["test/support/postgres-setup.ts"];
 /** The conformance suite: these run on SQLite like any other test, and once more on PostgreSQL. */
 const ON_BOTH = {
   unit: [
-    "test/archive/{attempts,ingest,store}.unit.test.ts",
+    "test/archive/{attempts,ingest,search,store}.unit.test.ts",
     "test/alerts/{outbox,samples,snooze}.unit.test.ts",
     "test/server/{access,messages,versions}.unit.test.ts",
     "test/server/sso.unit.test.ts",
@@ -34,7 +34,7 @@ const ON_BOTH = {
     "test/approvals/*.unit.test.ts",
   ],
   broker: [
-    "test/jobs/jobs.test.ts",
+    "test/jobs/{bulk-plan,jobs}.test.ts",
     "test/approvals/replay.test.ts",
     ...(process.env.LAZARET_TEST_FULL ? ["test/rules/rules.test.ts"] : []),
     ...(process.env.LAZARET_TEST_FULL
