@@ -44,7 +44,10 @@ export interface BatchSize {
 }
 
 export interface SelectOptions extends Controls, ScanOptions {
-  /** Gives each batch back before it is filtered, so that a message near its delivery limit waits for no slow caller. */
+  /**
+   * Gives each batch back before it is filtered, so that a message near its delivery limit waits for no slow caller.
+   * Where all of a live queue is wanted, the next batch is read and given back meanwhile.
+   */
   readOnly?: boolean;
   /** For a slow taker. Awaited before each batch, with how many messages have been read and wait to be tested. */
   batchSize?(total: number, waiting: number): Promise<BatchSize>;
@@ -72,7 +75,8 @@ export interface SelectResult {
 }
 
 const ANY_SIZE: BatchSize = { selected: Number.POSITIVE_INFINITY, read: Number.POSITIVE_INFINITY };
-const LONGEST_STALL_MS = 10;
+/** Short, since each of the requests for the next batch waits for a turn of the event loop. */
+const LONGEST_STALL_MS = 1;
 
 /**
  * Reads a store in batches, hands the selected messages of each to `take`, and leaves the others in the store.
@@ -91,6 +95,12 @@ export async function select<Message extends Letter>(
   let [scanned, selected, sinceSelected] = [0, 0, 0];
   let untested: Message[] = [];
   let [isExhausted, hasFailed] = [false, false];
+  let ahead: Promise<Message[]> | undefined;
+  const read = async (most: number): Promise<Message[]> => {
+    const letters = await source.next(most);
+    if (readOnly && letters.length > 0) await source.leave(letters);
+    return letters;
+  };
   try {
     while (selected < limit && scanned < total && !signal?.aborted) {
       const most = (await options.batchSize?.(total, untested.length)) ?? ANY_SIZE;
@@ -98,10 +108,14 @@ export async function select<Message extends Letter>(
       if (untested.length === 0) {
         // Batches grow with the number passed over, or a small limit or rate would read one message at a time.
         const wanted = Math.max(limit - selected, scanned - selected);
-        untested = await source.next(Math.min(wanted, Math.max(most.selected, Math.min(most.read, sinceSelected))));
+        const size = Math.min(wanted, Math.max(most.selected, Math.min(most.read, sinceSelected)));
+        untested = await (ahead ?? read(size));
+        ahead = undefined;
         isExhausted = untested.length === 0 && !signal?.aborted;
         if (untested.length === 0) break;
-        if (readOnly) await source.leave(untested);
+        if (readOnly && source.isRemote && size === Number.POSITIVE_INFINITY) ahead = read(size);
+        // Its failure is thrown when its turn comes, and must not count as unhandled until then.
+        ahead?.catch(() => {});
       }
       const { batch, passedOver } = await matchBatch(
         untested,
@@ -114,13 +128,14 @@ export async function select<Message extends Letter>(
       selected += batch.length;
       sinceSelected = batch.length > 0 ? 0 : sinceSelected + passedOver.length;
       if (!readOnly) await source.leave(passedOver);
-      await take(batch, { scanned, leave: (staying) => source.leave(staying) });
+      await take(batch, { scanned, leave: async (staying) => (readOnly ? undefined : source.leave(staying)) });
       options.onProgress?.({ done: scanned, total });
     }
   } catch (error) {
     hasFailed = !signal?.aborted || error !== signal.reason;
     if (hasFailed) throw error;
   } finally {
+    await ahead?.catch(() => {});
     await Promise.resolve(options.beforeClose?.(hasFailed)).finally(() => source.close());
   }
   store.checkConnected?.();

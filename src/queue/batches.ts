@@ -29,6 +29,8 @@ export interface BatchOptions {
   isQuorum: boolean;
   /** The queue's depth, asked on another channel. */
   counts(): Promise<QueueCounts>;
+  /** Called once a consumer has started, for work that can be done while the broker sends. */
+  meanwhile?(): void;
   signal?: AbortSignal;
 }
 
@@ -164,6 +166,7 @@ export class Batches {
       this.#options.isQuorum ? this.#inbox.length >= wanted : this.#inbox.hasBatch(wanted);
     const over = (): boolean => isFull() || this.#cancelled || !channel.isOpen;
     try {
+      this.#options.meanwhile?.();
       let heard = { count: 0, at: performance.now() };
       let wasEmpty = false;
       while (!(await this.#changed.until(over, QUIET_MS))) {

@@ -1,4 +1,4 @@
-import { createHash, type Hash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import { readDeaths } from "../message/deaths.js";
 import { HEADER, isDeliveryCountHeader } from "../message/headers.js";
 import { arrivalKeyOf, type WireMessage } from "../message/message.js";
@@ -13,11 +13,20 @@ const CHANGING_HEADERS: ReadonlySet<string> = new Set([
   "BCC",
   "x-death",
 ]);
+const LEFT_OUT = { userId: undefined, timestamp: undefined };
+const NO_USER_OR_CC = Buffer.from("[null,null]");
 /** Hex digits. Jobs store fingerprints, and the length tells which version a stored one is. */
 const LENGTH = { version1: 24, version2: 16 };
 
+/** Up to this size, joining a message's parts costs less than hashing them one by one. */
+const JOINED_BYTES = 16_384;
+/** A plan and its scan both ask for each message's. */
+const known = new WeakMap<WireMessage, string>();
+
 /** Identifies a message in its queue by what neither a redelivery nor a tail copy changes. Identical messages share one. */
 export function fingerprint(message: WireMessage): string {
+  const earlier = known.get(message);
+  if (earlier !== undefined) return earlier;
   const { properties } = message;
   const { headers } = properties;
   // A tail copy moves these two into headers of ours.
@@ -25,22 +34,30 @@ export function fingerprint(message: WireMessage): string {
   const cc = headers.has("CC")
     ? JSON.stringify([headers.get("CC")].flat().filter((key) => typeof key === "string"))
     : headers.text(HEADER.removedCc);
-  return hashOf(message)
-    .update(JSON.stringify([userId, cc]))
-    .digest("hex")
-    .slice(0, LENGTH.version2);
+  const added = userId === undefined && cc === undefined ? NO_USER_OR_CC : Buffer.from(JSON.stringify([userId, cc]));
+  const print = hashOf(message, added).slice(0, LENGTH.version2);
+  known.set(message, print);
+  return print;
 }
 
-/** All of version 1, which leaves out `user_id` and `CC`. Jobs that were stored with it depend on every byte. */
-function hashOf(message: WireMessage): Hash {
+/**
+ * Without `added` this is version 1, which leaves out `user_id` and `CC`. Stored jobs depend on every byte that is
+ * hashed.
+ */
+function hashOf(message: WireMessage, added?: Buffer): string {
   const { properties, body } = message;
   const { headers } = properties;
-  const { userId: _, timestamp, ...values } = properties.values();
+  const values = properties.values();
+  const time = Number(values.timestamp);
+  const others = values.userId === undefined && values.timestamp === undefined ? values : { ...values, ...LEFT_OUT };
   const deaths = readDeaths({ "x-death": headers.get("x-death") });
-  const hash = createHash("sha256").update(JSON.stringify([arrivalKeyOf(message), values, Number(timestamp), deaths]));
+  const parts: Buffer[] = [Buffer.from(JSON.stringify([arrivalKeyOf(message), others, time, deaths]))];
   const steady = headers.fields.filter(({ name }) => !CHANGING_HEADERS.has(name) && !isDeliveryCountHeader(name));
-  for (const { bytes } of steady.sort((a, b) => (a.name < b.name ? -1 : 1))) hash.update(bytes);
-  return hash.update(body);
+  for (const { bytes } of steady.sort((a, b) => (a.name < b.name ? -1 : 1))) parts.push(bytes);
+  parts.push(body);
+  if (added) parts.push(added);
+  if (body.length <= JOINED_BYTES) return hash("sha256", Buffer.concat(parts));
+  return parts.reduce((sum, part) => sum.update(part), createHash("sha256")).digest("hex");
 }
 
 /**
@@ -66,7 +83,10 @@ export class FingerprintSet {
       larger.set(this.#keys);
       this.#keys = larger;
     }
-    this.#keys.set(keyOf(print), 2 * this.#added++);
+    const [high, low] = keyOf(print);
+    this.#keys[2 * this.#added] = high;
+    this.#keys[2 * this.#added + 1] = low;
+    this.#added++;
     this.#isVersion1 = print.length === LENGTH.version1;
   }
 
@@ -75,7 +95,7 @@ export class FingerprintSet {
     if (this.size === 0) return undefined;
     this.#table ??= this.#buildTable();
     const { first, next } = this.#table;
-    const [high, low] = keyOf(this.#isVersion1 ? hashOf(message).digest("hex") : fingerprint(message));
+    const [high, low] = keyOf(this.#isVersion1 ? hashOf(message) : fingerprint(message));
     const bucket = low % first.length;
     for (let before = -1, at = first[bucket] ?? -1; at >= 0; before = at, at = next[at] ?? -1) {
       if (this.#keys[2 * at] !== high || this.#keys[2 * at + 1] !== low) continue;

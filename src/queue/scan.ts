@@ -44,6 +44,7 @@ export class Scan implements Source {
   readonly total: number;
   /** `undefined` where that is not known. */
   readonly outOfReach: number | undefined;
+  readonly isRemote = true;
   shortfall: string | undefined;
   readonly #session: BrokerSession;
   readonly #queue: string;
@@ -58,6 +59,8 @@ export class Scan implements Source {
   readonly #onClosed: ScanOptions["onClosed"];
   readonly #unsettled = new Map<Letter, Delivery>();
   #held = new FingerprintSet();
+  /** Held, and not yet in `#held`: they are hashed while the broker sends the next batch. */
+  #unhashed: Delivery[] = [];
   #holdTimer: NodeJS.Timeout | undefined;
   /** What was returned because it had been held for too long, and so may come again. */
   readonly #returned: FingerprintSet[] = [];
@@ -92,6 +95,7 @@ export class Scan implements Source {
       by: setUp.by,
       isQuorum: knowledge.settings.type === "quorum",
       counts: () => session.counts(queue),
+      meanwhile: () => this.#hashHeld(),
       signal: options.signal,
     });
   }
@@ -142,7 +146,7 @@ export class Scan implements Source {
     await this.#safeReturn.prepare(deliveries, (delivery) => this.#copiesAll && !this.#isOwn(delivery));
     for (const letter of letters) this.#unsettled.delete(letter);
     for (const delivery of deliveries) {
-      if (delivery.held && !this.#isOwn(delivery)) this.#held.add(fingerprint(delivery));
+      if (delivery.held && !this.#isOwn(delivery)) this.#unhashed.push(delivery);
     }
   }
 
@@ -151,6 +155,7 @@ export class Scan implements Source {
     try {
       do {
         await this.leave([...this.#unsettled.keys()]);
+        this.#unhashed = [];
         for (const delivery of this.#batches.rest()) this.#unsettled.set(delivery, delivery);
       } while (this.#unsettled.size > 0);
     } finally {
@@ -169,6 +174,7 @@ export class Scan implements Source {
       }
       this.#onEnded ??= await this.#session.broker.countRead?.(this.#knowledge);
       const batch = await this.#batches.take(most);
+      this.#hashHeld();
       if (batch.length > 0 || this.#signal?.aborted) return batch;
       const { ready, consumers } = await this.#session.counts(this.#queue);
       const reserved = ready > 0 && consumers > 0;
@@ -225,7 +231,12 @@ export class Scan implements Source {
     return this.#isOwn(delivery) || this.#returned.some((returned) => returned.take(delivery) !== undefined);
   }
 
+  #hashHeld(): void {
+    for (const delivery of this.#unhashed.splice(0)) this.#held.add(fingerprint(delivery));
+  }
+
   #returnHeld(): void {
+    this.#hashHeld();
     if (this.#held.size > 0) this.#returned.push(this.#held);
     this.#held = new FingerprintSet();
     this.#holdTimer = undefined;

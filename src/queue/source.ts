@@ -12,6 +12,8 @@ export interface Source<Message extends Letter = Letter> {
   readonly outOfReach?: number | undefined;
   /** Why it has not given all that it held, as a sentence, if it has ended so. */
   readonly shortfall: string | undefined;
+  /** Whether another process fetches its messages, so that asking early for the next ones saves time. */
+  readonly isRemote?: boolean;
   /** The next messages: at least one and at most `most`, or none at the end. Ack or leave each of them. */
   next(most: number): Promise<Message[]>;
   /** Lets messages stay, unharmed, and frees their memory. */

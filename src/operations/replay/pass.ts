@@ -74,6 +74,7 @@ export class ReplayPass<Message extends Letter> {
     const options = {
       signal,
       runId: id,
+      readOnly: this.#options.onWouldSend !== undefined,
       // A slow replay holds nothing that it leaves, so it can outlast the broker's consumer timeout.
       holdMs: limiter && 0,
       batchSize: (total: number, waiting: number) => this.#nextBatchSize(total, waiting),
