@@ -14,12 +14,11 @@ const CHANGING_HEADERS: ReadonlySet<string> = new Set([
   "x-death",
 ]);
 const LEFT_OUT = { userId: undefined, timestamp: undefined };
-const NO_USER_OR_CC = Buffer.from("[null,null]");
 /** Hex digits. Jobs store fingerprints, and the length tells which version a stored one is. */
 const LENGTH = { version1: 24, version2: 16 };
 
-/** Up to this size, joining a message's parts costs less than hashing them one by one. */
-const JOINED_BYTES = 16_384;
+/** A small message's parts are joined here, which costs less than hashing them one by one. */
+const joined = Buffer.allocUnsafeSlow(32_768);
 /** A plan and its scan both ask for each message's. */
 const known = new WeakMap<WireMessage, string>();
 
@@ -34,7 +33,7 @@ export function fingerprint(message: WireMessage): string {
   const cc = headers.has("CC")
     ? JSON.stringify([headers.get("CC")].flat().filter((key) => typeof key === "string"))
     : headers.text(HEADER.removedCc);
-  const added = userId === undefined && cc === undefined ? NO_USER_OR_CC : Buffer.from(JSON.stringify([userId, cc]));
+  const added = userId === undefined && cc === undefined ? "[null,null]" : JSON.stringify([userId, cc]);
   const print = hashOf(message, added).slice(0, LENGTH.version2);
   known.set(message, print);
   return print;
@@ -44,20 +43,28 @@ export function fingerprint(message: WireMessage): string {
  * Without `added` this is version 1, which leaves out `user_id` and `CC`. Stored jobs depend on every byte that is
  * hashed.
  */
-function hashOf(message: WireMessage, added?: Buffer): string {
+function hashOf(message: WireMessage, added = ""): string {
   const { properties, body } = message;
   const { headers } = properties;
   const values = properties.values();
   const time = Number(values.timestamp);
   const others = values.userId === undefined && values.timestamp === undefined ? values : { ...values, ...LEFT_OUT };
   const deaths = readDeaths({ "x-death": headers.get("x-death") });
-  const parts: Buffer[] = [Buffer.from(JSON.stringify([arrivalKeyOf(message), others, time, deaths]))];
+  const opening = JSON.stringify([arrivalKeyOf(message), others, time, deaths]);
   const steady = headers.fields.filter(({ name }) => !CHANGING_HEADERS.has(name) && !isDeliveryCountHeader(name));
-  for (const { bytes } of steady.sort((a, b) => (a.name < b.name ? -1 : 1))) parts.push(bytes);
-  parts.push(body);
-  if (added) parts.push(added);
-  if (body.length <= JOINED_BYTES) return hash("sha256", Buffer.concat(parts));
-  return parts.reduce((sum, part) => sum.update(part), createHash("sha256")).digest("hex");
+  steady.sort((a, b) => (a.name < b.name ? -1 : 1));
+  // A UTF-16 unit takes at most three bytes.
+  if (3 * (opening.length + added.length) + headers.size + body.length > joined.length) {
+    const sum = createHash("sha256").update(opening);
+    for (const { bytes } of steady) sum.update(bytes);
+    return sum.update(body).update(added).digest("hex");
+  }
+  let end = joined.write(opening);
+  for (const field of steady) end = field.copyTo(joined, end);
+  joined.set(body, end);
+  end += body.length;
+  end += joined.write(added, end);
+  return hash("sha256", joined.subarray(0, end));
 }
 
 /**

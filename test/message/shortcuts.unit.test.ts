@@ -38,3 +38,12 @@ test("an ISO time is read as a Date reads it, also where its day or hour does no
     SEEDED,
   );
 });
+
+test("a Date is written as toISOString writes it, whichever came before it", () => {
+  fc.assert(
+    fc.property(fc.date(), fc.integer({ min: -90_000_000, max: 90_000_000 }), (first, step) => {
+      for (const time of [first, new Date(first.getTime() + step)]) expect(timeOrNull(time)).toBe(time.toJSON());
+    }),
+    SEEDED,
+  );
+});

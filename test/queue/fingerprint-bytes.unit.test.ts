@@ -30,7 +30,7 @@ test("a fingerprint is the one that jobs have stored, for small and large bodies
   const values = some({ userId: text, timestamp: time, messageId: text, appId: text, priority: fc.nat(9) });
   const named = fc.dictionary(fc.oneof(text, fc.constantFrom("CC", ...LEFT_OUT)), text);
   const deaths = some({ "x-death": fc.array(some({ queue: text, count: fc.nat(), time }), { maxLength: 3 }) });
-  const size = fc.constantFrom(0, 1000, 16_384, 16_385, 100_000);
+  const size = fc.oneof(fc.nat(1000), fc.integer({ min: 31_000, max: 33_000 }));
   const property = fc.property(values, named, deaths, size, text, (own, others, death, bytes, routingKey) => {
     const { bytes: wire } = Properties.empty.with({ ...own, headers: FieldTable.empty.with({ ...others, ...death }) });
     const body = Buffer.alloc(bytes, `${routingKey}.`);
