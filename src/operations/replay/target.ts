@@ -203,6 +203,8 @@ export class Target {
       messages.forEach((message, index) => {
         const moved = (): void => {
           if (!isDeferred) this.#context.replayed(this.#destination, message.letter);
+          // Progress is told at the first answer too, since the last can be long in coming.
+          if (!isDeferred && unanswered === messages.length && unanswered > 1) this.#context.progressed();
           if (--unanswered === 0) resolve();
         };
         const failed = (error: unknown): void => {
