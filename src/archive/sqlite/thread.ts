@@ -110,8 +110,7 @@ function statementOf(sql: string, parameters: readonly unknown[]): Statement {
     blobs.push(index);
     size += value.length;
   });
-  // SQLite would take an empty blob for null if it had no memory behind it.
-  const bytes = Buffer.allocUnsafeSlow(size + 1);
+  const bytes = Buffer.allocUnsafeSlow(size);
   let at = 0;
   for (const index of blobs) {
     const blob = values[index] as Uint8Array;
