@@ -148,6 +148,15 @@ export class Field {
     return copyBytes(this.#table, this.#at, this.#end, target, at);
   }
 
+  /** `Buffer.compare` of the two fields' `bytes`. Most differ in their first byte, the length of their name. */
+  compare(other: Field): number {
+    for (let at = 0; at < this.size && at < other.size; at++) {
+      const difference = (this.#table[this.#at + at] as number) - (other.#table[other.#at + at] as number);
+      if (difference !== 0) return difference;
+    }
+    return this.size - other.size;
+  }
+
   decode(depth = 0): FieldValue {
     return decodeAt(this.#table, this.#valueAt, this.#end, depth);
   }

@@ -1,5 +1,4 @@
 import { createHash, randomBytes } from "node:crypto";
-import { lastFailureOf } from "../../message/decoded.js";
 import { Examined } from "../../message/examined.js";
 import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import type { Group } from "../../message/group.js";
@@ -46,11 +45,11 @@ export function newDeliveryRun({ vhost, queue }: Place, formats: MessageFormats 
 
 export function arrivalOf(run: DeliveryRun, message: Incoming): ArrivingLetter {
   const examined = new Examined(message, run.queue, run.formats);
-  const { view, decoded } = examined;
+  const { view, lastFailure } = examined;
   // A scan makes at most one tail copy of a message, but a killed scan can leave its copy beside the original or beside
   // another scan's copy. So each scan's copies count as a run of their own.
   const scanId = message.properties.headers.text(HEADER.scanId);
-  const { headers } = decoded.dialect === null ? view : lastFailureOf(view, run.formats);
+  const { headers } = lastFailure.dialect === null ? view : lastFailure;
   const mark = headers[HEADER.archiveId];
   return {
     message,

@@ -1,6 +1,8 @@
 import { createHash, hash } from "node:crypto";
+import { copyBytes } from "../../message/bytes.js";
 import { tailCopy } from "../../message/copy.js";
 import { FieldTable } from "../../message/field-table.js";
+import type { Field } from "../../message/field-value.js";
 import { HEADER, isDeliveryCountHeader } from "../../message/headers.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
 import { makeSendable } from "../../message/sendable.js";
@@ -8,7 +10,6 @@ import type { Place } from "../letter.js";
 
 const NO_MARKS = { [HEADER.scanId]: undefined, [HEADER.arrivalKey]: undefined };
 const ANY_TABLE = FieldTable.empty.with({ any: "" });
-const ANY_TABLE_BYTES = ANY_TABLE.toBytes();
 /** The bits that say which properties a message has. These come first on the wire, in this order. */
 const FLAGS = { contentType: 0x8000, contentEncoding: 0x4000, headers: 0x2000 };
 /** The bits that no property uses. A copy clears them. */
@@ -43,15 +44,15 @@ export function hashOfCopy({ vhost, queue }: Place, message: WireMessage): strin
 function hashWithoutCopy({ vhost, queue }: Place, message: WireMessage): string | undefined {
   const { properties, body } = message;
   if (properties.get("userId") !== undefined) return undefined;
-  const headers: Buffer[] = [];
+  const headers: Field[] = [];
   for (const field of properties.headers.fields) {
     const { name } = field;
     if (name === "CC" || name === "BCC") return undefined;
-    if (name !== HEADER.scanId && name !== HEADER.arrivalKey && !isDeliveryCountHeader(name)) headers.push(field.bytes);
+    if (name !== HEADER.scanId && name !== HEADER.arrivalKey && !isDeliveryCountHeader(name)) headers.push(field);
   }
   const { bytes } = properties;
   const head = JSON.stringify([vhost, queue, arrivalKeyOf(message), headers.length]);
-  if (3 * head.length + bytes.length + ANY_TABLE_BYTES.length + body.length > scratch.length) return undefined;
+  if (3 * head.length + bytes.length + ANY_TABLE.size + body.length > scratch.length) return undefined;
 
   const flags = bytes.readUInt16BE(0);
   let tableStart = 2;
@@ -60,20 +61,12 @@ function hashWithoutCopy({ vhost, queue }: Place, message: WireMessage): string 
   const tableEnd = flags & FLAGS.headers ? tableStart + 4 + bytes.readUInt32BE(tableStart) : tableStart;
 
   let at = scratch.writeUInt16BE((flags | FLAGS.headers) & ~UNUSED_FLAGS, scratch.write(head));
-  const bare = [bytes.subarray(2, tableStart), ANY_TABLE_BYTES, bytes.subarray(tableEnd)];
-  for (const part of [...bare, ...headers.sort(compareBytes), body]) {
-    scratch.set(part, at);
-    at += part.length;
-  }
-  return hash("sha256", scratch.subarray(0, at));
-}
-
-/** `Buffer.compare`, without its native call. Most headers differ in their first byte, the length of their name. */
-function compareBytes(a: Buffer, b: Buffer): number {
-  for (let at = 0; at < a.length && at < b.length; at++) {
-    if (a[at] !== b[at]) return (a[at] as number) - (b[at] as number);
-  }
-  return a.length - b.length;
+  at = copyBytes(bytes, 2, tableStart, scratch, at);
+  at = ANY_TABLE.copyTo(scratch, at);
+  at = copyBytes(bytes, tableEnd, bytes.length, scratch, at);
+  for (const field of headers.sort((a, b) => a.compare(b))) at = field.copyTo(scratch, at);
+  scratch.set(body, at);
+  return hash("sha256", scratch.subarray(0, at + body.length));
 }
 
 /** The start of a hash, as a number that an index holds in six bytes. */

@@ -97,16 +97,26 @@ async function insert(archive: Archive, trx: Writing, rows: NewRows): Promise<nu
           ...(rows.letters[index] as NewRows["letters"][number]),
           earlier_id: earlier.get(arrival) ?? null,
         }));
-  const ids: number[] = [];
-  for (const statement of archive.inserts(trx, "letters", letters)) {
-    for (const { id } of await statement.returning("id").execute()) ids.push(id);
-  }
-  // Ids are given out in the order of the rows, but may be returned in any.
-  ids.sort((a, b) => a - b);
+  const ids = await insertLetters(archive, trx, letters);
   for (const [index, content] of rows.contents.entries()) content.letter_id = ids[index] as number;
   for (const statement of archive.inserts(trx, "letter_contents", rows.contents)) await statement.execute();
   await addToTotals(archive, trx, rows);
   return ids;
+}
+
+/** Returns the new ids, in the order of the rows. */
+async function insertLetters(archive: Archive, trx: Writing, letters: NewRows["letters"]): Promise<number[]> {
+  const ids: number[] = [];
+  for (const statement of archive.inserts(trx, "letters", letters)) {
+    if (archive.kind === "sqlite") {
+      // SQLite gives each row the id after the last, and returning them all is slow.
+      const { insertId, numInsertedOrUpdatedRows } = await statement.executeTakeFirstOrThrow();
+      const last = Number(insertId);
+      for (let id = last - Number(numInsertedOrUpdatedRows) + 1; id <= last; id++) ids.push(id);
+    } else for (const { id } of await statement.returning("id").execute()) ids.push(id);
+  }
+  // Ids are given out in the order of the rows, but may be returned in any.
+  return ids.sort((a, b) => a - b);
 }
 
 /**

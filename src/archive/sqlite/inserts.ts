@@ -9,7 +9,9 @@ export const inserts: Archive["inserts"] = (trx, table, rows) => {
   const columns = Object.keys(rows[0] ?? {});
   const restOfRow = `${", ?".repeat(Math.max(0, columns.length - 1))})`;
   // The names are the keys of rows of this table, which the compiler cannot follow through `Object.keys`.
-  const insert = trx.insertInto(table).columns(columns as never[]);
+  const into = trx.insertInto(table).columns(columns as never[]);
+  // To undo only the failed statement, SQLite would first save each page that a statement changes to a temporary file.
+  const insert = into.orRollback();
   const statements = [];
   for (let from = 0; from < rows.length; ) {
     const left = rows.length - from;

@@ -5,12 +5,17 @@ import type { StatementSyncInstance } from "@photostructure/sqlite";
 import type { QueryResult } from "kysely";
 import { MAX_STATEMENTS, SET_UP, valuesOf, withBuffers } from "./file.js";
 
+/** Longer than SQLite waits for a locked file. */
+const EXIT_WAIT_MS = 6000;
+
 interface Settings {
   /** The path of the SQLite library. */
   library: string;
   url: string;
   setUp: string;
   maxStatements: number;
+  /** Shared between the threads. It holds 1 while the thread calls SQLite, and for good once the process exits. */
+  lock: Int32Array;
 }
 
 /** The bytes of the values at the indexes `blobs` are in `bytes`, end to end, and `values` has their lengths. */
@@ -38,10 +43,11 @@ export class SqliteThread {
       url: `${pathToFileURL(path)}?mode=rw`,
       setUp: SET_UP,
       maxStatements: MAX_STATEMENTS,
+      lock: new Int32Array(new SharedArrayBuffer(4)),
     };
     // A thread cannot load TypeScript, so it gets its code as text. That works from the source and from a build alike.
     const code = `const { parentPort, workerData } = require("node:worker_threads");
-      (${serve})(require(workerData.library), parentPort, workerData);`;
+      (${serve})(require, parentPort, workerData);`;
     // The process's own options could preload modules, or have the text read as an ES module.
     const options = { execArgv: [], env: { ...process.env, NODE_OPTIONS: "" } };
     this.#worker = new Worker(code, {
@@ -54,8 +60,16 @@ export class SqliteThread {
     this.#worker.on("error", (error) => {
       this.#failure ??= error;
     });
+    // Exiting stops the thread, and the library aborts the process if that happens during one of its calls.
+    const awaitCall = (): void => {
+      while (Atomics.exchange(workerData.lock, 0, 1) === 1) {
+        if (Atomics.wait(workerData.lock, 0, 1, EXIT_WAIT_MS) === "timed-out") return;
+      }
+    };
+    process.once("exit", awaitCall);
     this.#exited = new Promise((resolve) => {
       this.#worker.once("exit", () => {
+        process.off("exit", awaitCall);
         this.#failure ??= new Error("the thread that writes to it has ended");
         this.#answer({ inTransaction: false, error: this.#failure.message });
         resolve();
@@ -122,11 +136,22 @@ function statementOf(sql: string, parameters: readonly unknown[]): Statement {
 }
 
 /** The thread's whole program. It runs from its text, so it can use nothing else in this module. */
-function serve({ DatabaseSync }: typeof import("@photostructure/sqlite"), port: MessagePort, settings: Settings): void {
-  const db = new DatabaseSync(new URL(settings.url));
+function serve(load: NodeJS.Require, port: MessagePort, settings: Settings): void {
+  function locked<T>(call: () => T): T {
+    if (Atomics.exchange(settings.lock, 0, 1) === 1) throw new Error("the process is exiting");
+    try {
+      return call();
+    } finally {
+      Atomics.store(settings.lock, 0, 0);
+      Atomics.notify(settings.lock, 0);
+    }
+  }
+
+  const { DatabaseSync }: typeof import("@photostructure/sqlite") = locked(() => load(settings.library));
+  const db = locked(() => new DatabaseSync(new URL(settings.url)));
   // Also after an uncaught error, since an open transaction would keep the file locked.
-  process.once("exit", () => db.close());
-  db.exec(settings.setUp);
+  process.once("exit", () => locked(() => db.close()));
+  locked(() => db.exec(settings.setUp));
   const prepared = new Map<string, { statement: StatementSyncInstance; reads: boolean }>();
 
   function run({ sql, values, blobs, bytes }: Statement): QueryResult<Record<string, unknown>> {
@@ -148,12 +173,16 @@ function serve({ DatabaseSync }: typeof import("@photostructure/sqlite"), port: 
     return { rows: [], numAffectedRows: BigInt(changes), insertId: BigInt(lastInsertRowid) };
   }
 
-  port.on("message", (statement: Statement | null) => {
-    if (statement === null) return port.close();
+  function answer(statement: Statement): Answer {
     try {
-      port.postMessage({ result: run(statement), inTransaction: db.isTransaction } satisfies Answer);
+      return { result: run(statement), inTransaction: db.isTransaction };
     } catch (error) {
-      port.postMessage({ error: (error as Error).message, inTransaction: db.isTransaction } satisfies Answer);
+      return { error: (error as Error).message, inTransaction: db.isTransaction };
     }
+  }
+
+  port.on("message", (statement: Statement | null) => {
+    if (statement === null) port.close();
+    else port.postMessage(locked(() => answer(statement)));
   });
 }
