@@ -23,7 +23,7 @@ import { type PassOptions, ReplayPass } from "./pass.js";
 import { RateLimiter } from "./rate-limiter.js";
 import { type CanaryReport, type ReplayReport, type SkipReason, Tally } from "./report.js";
 import type { ReplayOptions } from "./request.js";
-import { routeMessage } from "./route.js";
+import { Router } from "./route.js";
 import { deathsInQueue, type SecondDeaths } from "./second-deaths.js";
 import { type Judgement, passes } from "./verdict.js";
 
@@ -80,7 +80,7 @@ export class ReplayEngine {
     const { canary, canaryWaitMs, groupBy: source, selection } = this.#options;
     const groupBy = source === undefined ? undefined : await compileGroupBy(source, selection?.deadlineMs);
     const picker = new CanaryPicker();
-    const planned = new WeakMap<Letter, { position: number; value: GroupValue | undefined }>();
+    const planned = new WeakMap<Letter, { position: number; value: GroupValue | undefined; examined: Examined }>();
     const tally = new Tally(true);
     let sendable = 0;
     const adding = planning(filter, (item, letter, examined) => {
@@ -88,9 +88,18 @@ export class ReplayEngine {
       const groupId = planGroupOf(item.groupId, value);
       this.#journal.add({ ...item, groupId });
       picker.count(groupId);
-      planned.set(letter, { position: item.position, value });
+      planned.set(letter, { position: item.position, value, examined });
     });
-    const result = await this.#pass(this.#store, adding, {
+    const bulk = this.#journal.bulkPlanner?.(this.#store, ({ groupId, why, destination }, count) => {
+      picker.count(groupId, count);
+      tally.skipped(why, destination, count);
+      if (why.reason === "dry-run") sendable += count;
+    });
+    const result = await this.#pass(bulk ?? this.#store, adding, {
+      onOutcome(letter: DeadLetter, why, destination) {
+        const examined = bulk && planned.get(letter)?.examined;
+        if (examined && why) bulk.learn(examined, letter.id, { groupId: examined.group.id, why, destination });
+      },
       tally,
       limiter: undefined,
       isResumable: false,
@@ -251,7 +260,7 @@ export class ReplayEngine {
     const { replayId, tally, resumableSince } = this.#journal;
     const { to = "failed", editBody = false, allowKeyChange, roomTimeoutMs, rate, maxDeaths } = this.#options;
     const { allowedQueues } = this.#options;
-    const routing = { source: this.#store.queue, to, editBody, allowedQueues, inspector: session.inspector };
+    const router = new Router({ source: this.#store.queue, to, editBody, allowedQueues, inspector: session.inspector });
     const isLimited = rate !== undefined || maxDeaths !== undefined;
     const earlier = resumableSince ? tally.counts.replayed : 0;
     return new ReplayPass<DeadLetter>({
@@ -261,7 +270,7 @@ export class ReplayEngine {
       tally,
       allowKeyChange,
       roomTimeoutMs,
-      route: (selected) => routeMessage(selected, routing),
+      route: (selected) => router.route(selected),
       limiter: isLimited ? new RateLimiter(this.#options, this.#deaths, replayId, earlier) : undefined,
       isResumable: resumableSince !== undefined,
       readsAhead: this.#store.kind === "queue",
