@@ -35,13 +35,15 @@ export class SqliteThread {
   #failure: Error | undefined;
   #waiting: ((answer: Answer) => void) | undefined;
   #inTransaction = false;
+  /** Holds the blobs of each statement in turn. A new buffer for each would wait long for the garbage collector. */
+  #bytes: Uint8Array = new Uint8Array(new SharedArrayBuffer(0));
 
   constructor(path: string) {
     const workerData: Settings = {
       library: createRequire(import.meta.url).resolve("@photostructure/sqlite"),
       // With this mode, SQLite makes no new file in place of one that has just been moved.
       url: `${pathToFileURL(path)}?mode=rw`,
-      setUp: SET_UP,
+      setUp: `${SET_UP}; pragma cache_size = -16384`,
       maxStatements: MAX_STATEMENTS,
       lock: new Int32Array(new SharedArrayBuffer(4)),
     };
@@ -88,8 +90,9 @@ export class SqliteThread {
   /** Fails if the thread ends before it has answered. */
   async run<Row>(sql: string, parameters: readonly unknown[] = []): Promise<QueryResult<Row>> {
     if (this.#failure) throw this.#failure;
-    const statement = statementOf(sql, parameters);
-    this.#worker.postMessage(statement, [statement.bytes.buffer as ArrayBuffer]);
+    const statement = statementOf(sql, parameters, this.#bytes);
+    this.#bytes = statement.bytes;
+    this.#worker.postMessage(statement);
     this.#worker.ref();
     const answer = await new Promise<Answer>((resolve) => {
       this.#waiting = resolve;
@@ -114,8 +117,8 @@ export class SqliteThread {
   }
 }
 
-/** Packs the blobs. Sent as they are, each would take along all of the larger buffer that it is a part of. */
-function statementOf(sql: string, parameters: readonly unknown[]): Statement {
+/** Packs the blobs, in `room` if they fit. Sent as it is, each would take along the larger buffer that it is part of. */
+function statementOf(sql: string, parameters: readonly unknown[], room: Uint8Array): Statement {
   const values = valuesOf(parameters);
   const blobs: number[] = [];
   let size = 0;
@@ -124,7 +127,7 @@ function statementOf(sql: string, parameters: readonly unknown[]): Statement {
     blobs.push(index);
     size += value.length;
   });
-  const bytes = Buffer.allocUnsafeSlow(size);
+  const bytes = size <= room.length ? room : new Uint8Array(new SharedArrayBuffer(2 * size));
   let at = 0;
   for (const index of blobs) {
     const blob = values[index] as Uint8Array;
