@@ -31,27 +31,11 @@ export function timeOrNull(value: unknown): string | null {
   if (typeof value === "string" && NORMAL_TIME.test(value)) return value;
   const isIso = typeof value === "string" && /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:?\d\d)$/.test(value);
   const time = typeof value === "number" ? new Date(value * 1000) : isIso ? new Date(value) : value;
-  return time instanceof Date && !Number.isNaN(time.getTime()) ? isoOf(time) : null;
-}
-
-const DAY_MS = 86_400_000;
-let lastDay = { number: Number.NaN, text: "" };
-
-/** As `toISOString`, which is slow, and so is asked only when the day changes. */
-function isoOf(time: Date): string {
-  const number = Math.floor(time.getTime() / DAY_MS);
-  if (number !== lastDay.number) lastDay = { number, text: time.toISOString().slice(0, -"00:00:00.000Z".length) };
-  const ms = time.getTime() - number * DAY_MS;
-  const clock = `${digits(ms / 3_600_000, 2)}:${digits((ms / 60_000) % 60, 2)}:${digits((ms / 1000) % 60, 2)}`;
-  return `${lastDay.text}${clock}.${digits(ms % 1000, 3)}Z`;
-}
-
-function digits(value: number, width: number): string {
-  return String(Math.floor(value)).padStart(width, "0");
+  return time instanceof Date && !Number.isNaN(time.getTime()) ? time.toISOString() : null;
 }
 
 const EARLIEST = Date.UTC(2000, 0);
-const YEAR_MS = 365 * DAY_MS;
+const YEAR_MS = 365 * 86_400_000;
 
 /** Whether an ISO time can be that of a failure. Seconds that were taken for milliseconds, or the reverse, cannot. */
 export function isPlausibleTime(time: string): boolean {

@@ -29,11 +29,13 @@ export interface Shown extends Decoded {
   body: ShownBody;
 }
 
+const MAX_BRACKETS = 500;
+
 export function show(examined: Examined, maxBodyBytes: number): Shown {
   const { message, view, body } = examined;
   const cut = body.bytes.length > maxBodyBytes;
   // A whole text is called JSON only if a reader that rounds no number can parse it.
-  const holdsJson = cut ? isJson(body) : examined.json !== undefined;
+  const holdsJson = cut || isShallow(body.text ?? "") ? isJson(body) : examined.json !== undefined;
   return {
     group: examined.group.id,
     messageId: shownIdOf(examined),
@@ -55,8 +57,15 @@ export function show(examined: Examined, maxBodyBytes: number): Shown {
   };
 }
 
+/** Whether it has too few brackets to be nested deeper than `jsonOf` can read. `isJson` then gives the same answer. */
+function isShallow(text: string): boolean {
+  return text.split(/[[{]/, MAX_BRACKETS).length < MAX_BRACKETS;
+}
+
 function plainTable(table: Readonly<Record<string, unknown>>): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(table).map(([name, value]) => [name, plain(value)]));
+  const copy = { ...table };
+  for (const name of Object.keys(copy)) if (typeof copy[name] !== "string") copy[name] = plain(copy[name]);
+  return copy;
 }
 
 /** Large integers become strings, times ISO, and bytes `{base64}`. */

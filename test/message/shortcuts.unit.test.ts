@@ -1,8 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { timeOrNull } from "../../src/message/deaths.js";
+import { Examined } from "../../src/message/examined.js";
 import { UNKNOWN_FAILURE } from "../../src/message/failure.js";
+import { NO_FORMATS } from "../../src/message/formats.js";
 import { computeGroup, groupOf } from "../../src/message/group.js";
+import { Properties } from "../../src/message/properties.js";
+import { show } from "../../src/message/shown.js";
 
 const SEEDED = { seed: 20, numRuns: 3000 };
 
@@ -39,10 +43,21 @@ test("an ISO time is read as a Date reads it, also where its day or hour does no
   );
 });
 
-test("a Date is written as toISOString writes it, whichever came before it", () => {
+test("a whole body is shown as JSON exactly where a filter can read it as JSON", () => {
+  const part = fc.constantFrom(...'{}[]",:-+.eE01 \t\n\\u', '"a"', '"__proto__"', "null", "1e999", "\ufeff", "\x7f");
+  const damaged = fc
+    .tuple(fc.json(), fc.nat(30), fc.string({ unit: part, maxLength: 2 }))
+    .map(([json, at, added]) => json.slice(0, at) + added + json.slice(at));
+  const nested = fc.constantFrom(498, 100_000).map((depth) => "[".repeat(depth) + "]".repeat(depth));
+  const texts = fc.oneof(
+    { arbitrary: fc.oneof(damaged, fc.string({ unit: part, maxLength: 6 })), weight: 300 },
+    nested,
+  );
   fc.assert(
-    fc.property(fc.date(), fc.integer({ min: -90_000_000, max: 90_000_000 }), (first, step) => {
-      for (const time of [first, new Date(first.getTime() + step)]) expect(timeOrNull(time)).toBe(time.toJSON());
+    fc.property(texts, (text) => {
+      const message = { exchange: "", routingKey: "q", properties: Properties.empty, body: Buffer.from(text) };
+      const examined = new Examined(message, "q", NO_FORMATS);
+      expect(show(examined, Number.POSITIVE_INFINITY).body.kind === "json").toBe(examined.json !== undefined);
     }),
     SEEDED,
   );
