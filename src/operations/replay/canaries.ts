@@ -46,9 +46,10 @@ export class CanaryPicker {
 
   /** For those that can be sent. */
   offer(examined: Examined, { queue }: Destination, position: number, value?: GroupValue): void {
-    const { group, message, decoded } = examined;
+    const { group, message } = examined;
     const planGroup = planGroupOf(group.id, value);
     if (this.#candidates.has(planGroup) || this.#candidates.size > MAX_CANARIES) return;
+    const { decoded } = examined;
     const budget = message.properties.headers.text(HEADER.retryBudget);
     const waits = decoded.deaths.flatMap(({ queue: wait, reason, count, originalExpiration }) =>
       reason === "expired" && wait !== null && wait !== decoded.failure.failedQueue && Buffer.byteLength(wait) < 256
