@@ -231,7 +231,7 @@ test("a lost connection ends a replay with UNREACHABLE, and loses nothing", asyn
   const v = await dlqOf(QUORUM, 1000);
   await v.ch.assertQueue("work");
   const { url, cut } = await proxy(v.url);
-  const running = replay(managed(v, url), { queue: "dlq" }, { onProgress: ({ done }) => done === 100 && cut() });
+  const running = replay(managed(v, url), { queue: "dlq" }, { onProgress: ({ done }) => done >= 100 && cut() });
   await expect(running).rejects.toMatchObject({ code: "UNREACHABLE", message: expect.stringContaining("still in") });
   const consumers = await Promise.all(["work", "dlq"].map((queue) => consume(v, queue, { prefetch: 500 })));
   await until(() => new Set(consumers.flatMap(({ seen }) => seen)).size === 1000, "every message");
