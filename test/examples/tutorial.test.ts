@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { blocksIn } from "../docs/pages.js";
+import { blocksIn, ROOT } from "../docs/pages.js";
 import { built, startChild, startNode } from "../support/child.js";
 import { tempFolder } from "../support/folder.js";
 import { slowTest } from "../support/slow.js";
@@ -44,6 +44,7 @@ slowTest("the tutorial repairs its DLQ, with the output that it and the README s
   const cwd = tempFolder();
   mkdirSync(join(cwd, "node_modules"));
   symlinkSync(built(".."), join(cwd, "node_modules/lazaret"));
+  symlinkSync(join(ROOT, "node_modules/zod"), join(cwd, "node_modules/zod"));
   const env = { AMQP_URL: v.url, LAZARET_MANAGEMENT_URL: v.managementUrl, CLI: built("cli/main.js") };
 
   const [buggy, publisher] = codeIn("docs/tutorial.md", "js");
