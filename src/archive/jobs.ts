@@ -3,7 +3,6 @@ import { type Kysely, type Selectable, sql } from "kysely";
 import type { LogQuery, NewEvent } from "./actions.js";
 import type { Archive, Tables, Writing } from "./database.js";
 import { rowId } from "./letter.js";
-import { isAmong } from "./outlines.js";
 import { type IsVisible, whereVisible } from "./places.js";
 import { changeState } from "./states.js";
 
@@ -77,18 +76,23 @@ export async function addItems(trx: Writing, jobId: number, items: readonly JobI
   }
 }
 
-/** Makes items of those of the letters that exist, with their stored groups and message ids. Gives how many. */
+/** Adds archived letters as pending items, each with the group at its index. The database fills in their message ids. */
 export async function addLettersAsItems(
   { kind }: Archive,
   trx: Writing,
   jobId: number,
-  ids: readonly number[],
-): Promise<number> {
-  const { numAffectedRows } = await sql`
+  { ids, groups }: { ids: readonly number[]; groups: readonly string[] },
+): Promise<void> {
+  // A group's id is hex digits, which need no escapes.
+  const items =
+    kind === "sqlite"
+      ? sql`select cast(key as integer) as id, value as group_id
+          from json_each(${`{${ids.map((id, index) => `"${id}":"${groups[index]}"`).join()}}`})`
+      : sql`select unnest(${`{${ids.join()}}`}::bigint[]) as id, unnest(${`{${groups.join()}}`}::text[]) as group_id`;
+  await sql`
     insert into job_items (job_id, position, group_id, message_id, outcome)
-    select cast(${jobId} as bigint), id, group_id, message_id, 'pending' from letters
-    where ${isAmong(kind, "id", ids)}`.execute(trx);
-  return Number(numAffectedRows);
+    select cast(${jobId} as bigint), id, group_id, (select message_id from letters where letters.id = item.id), 'pending'
+    from (${items}) as item`.execute(trx);
 }
 
 /** In order, from the one after position `after`. */
@@ -133,16 +137,17 @@ export async function setOutcome(
 
 /** Removes some of a job's items. False once there are none. */
 export async function removeSomeItems(trx: Writing, jobId: number): Promise<boolean> {
-  const some = trx
+  // By a range. With a subquery and stale statistics, PostgreSQL can compare every item with every other.
+  const bound = await trx
     .selectFrom("job_items")
     .select("position")
     .where("job_id", "=", jobId)
-    .limit(5 * PAGE);
-  const { numDeletedRows } = await trx
-    .deleteFrom("job_items")
-    .where("job_id", "=", jobId)
-    .where("position", "in", some)
-    .executeTakeFirstOrThrow();
+    .orderBy("position")
+    .limit(1)
+    .offset(5 * PAGE)
+    .executeTakeFirst();
+  const items = trx.deleteFrom("job_items").where("job_id", "=", jobId);
+  const { numDeletedRows } = await (bound ? items.where("position", "<", bound.position) : items).executeTakeFirstOrThrow();
   return numDeletedRows > 0;
 }
 

@@ -1,13 +1,10 @@
 import { type RawBuilder, sql } from "kysely";
 import { BODY_START, type Outline } from "../message/outline.js";
 import type { Archive } from "./database.js";
-import type { LetterState } from "./letter.js";
 
 /** What can be known of a letter without fetching its body. */
 export interface LetterOutline extends Outline {
   id: number;
-  state: LetterState;
-  group: string;
   bodyBytes: number;
   /** False where it is large or has been edited. Its bytes then say nothing, and it has to be read whole. */
   isUsable: boolean;
@@ -27,14 +24,7 @@ export const OUTLINES_AT_ONCE = 1000;
 const LARGEST = { properties: 12 * 1024, body: 32 * 1024 };
 const NUMBERS = ["id", "exchange", "key", "properties", "body", "found"] as const;
 
-type Packed = Record<(typeof NUMBERS)[number] | "states" | "groups", string | null> & { bytes: Buffer | null };
-
-/** The condition that a column has one of the ids. The statement is the same for any number of them. */
-export function isAmong(kind: Archive["kind"], column: string, ids: readonly number[]): RawBuilder<boolean> {
-  return kind === "sqlite"
-    ? sql`${sql.ref(column)} in (select value from json_each(${`[${ids.join()}]`}))`
-    : sql`${sql.ref(column)} = any(${`{${ids.join()}}`}::bigint[])`;
-}
+type Packed = Record<(typeof NUMBERS)[number], string | null> & { bytes: Buffer | null };
 
 /** Those of the letters that exist, the oldest first. They come as one row, since a row for each costs more than all the rest. */
 export async function readOutlines(
@@ -51,16 +41,14 @@ export async function readOutlines(
   const start = sql`coalesce(substr(c.body, 1, ${sql.lit(BODY_START)}), '')`;
   const content = sql`case when ${isSmall} then c.exchange || c.routing_key || c.properties || ${start} end`;
   const found = test ? sql`case when not (${isSmall}) then 0 when ${holds(kind, test)} then 1 else 0 end` : undefined;
+  const among = isSqlite ? sql`in (select value from json_each(${`[${ids.join()}]`}))` : sql`= any(${`{${ids.join()}}`}::bigint[])`;
   const { rows } = await sql<Packed>`
-    select ${list(sql`l.id`)} as id, ${list(sql`l.state`)} as states, ${list(sql`l.group_id`)} as groups,
+    select ${list(sql`c.letter_id`)} as id,
       ${list(sql`length(c.exchange)`)} as exchange, ${list(sql`length(c.routing_key)`)} as key,
       ${list(sql`length(c.properties)`)} as properties, ${list(sql`length(c.body)`)} as body,
       ${found ? list(found) : sql`null`} as found,
       ${isSqlite ? sql`cast(group_concat(${content}, '') as blob)` : sql`string_agg(${content}, '')`} as bytes
-    from letters as l join letter_contents as c on c.letter_id = l.id
-    where ${isAmong(kind, "l.id", ids)} ${isSqlite ? sql`` : sql`and ${isAmong(kind, "c.letter_id", ids)}`}`.execute(
-    db,
-  );
+    from letter_contents as c where c.letter_id ${among}`.execute(db);
   const edits = await db
     .selectFrom("letter_edits")
     .select("letter_id")
@@ -89,7 +77,6 @@ function unpack(row: Packed, edited: ReadonlySet<number>): LetterOutline[] {
   const [ids = [], exchanges = [], keys = [], properties = [], bodies = [], found = []] = NUMBERS.map(
     (name): number[] => JSON.parse(`[${row[name] ?? ""}]`),
   );
-  const [states, groups] = [row.states?.split(",") ?? [], row.groups?.split(",") ?? []];
   const bytes = row.bytes ?? Buffer.alloc(0);
   let next = 0;
   return ids.map((id, index) => {
@@ -102,8 +89,6 @@ function unpack(row: Packed, edited: ReadonlySet<number>): LetterOutline[] {
     if (isSmall) next = bodyAt + Math.min(bodyBytes, BODY_START);
     return {
       id,
-      state: states[index] as LetterState,
-      group: groups[index] as string,
       bodyBytes,
       isUsable: isSmall && !edited.has(id),
       isFound: found[index] === 1,

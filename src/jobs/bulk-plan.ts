@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import type { Archive, Writing } from "../archive/database.js";
-import { addItems, addLettersAsItems } from "../archive/jobs.js";
+import { addLettersAsItems } from "../archive/jobs.js";
 import { type LetterOutline, OUTLINES_AT_ONCE, readOutlines } from "../archive/outlines.js";
 import type { Examined } from "../message/examined.js";
-import { historyOf, isOfFramework } from "../message/outline.js";
+import { historyKeyOf, isOfFramework } from "../message/outline.js";
 import type { BulkPlanner, PlannedOutcome } from "../operations/replay/journal.js";
 import type { ArchiveStore, IdPages } from "../operations/store/archive.js";
 import type { DeadLetter, Range } from "../operations/store/store.js";
@@ -53,7 +53,7 @@ export class BulkPlan implements BulkPlanner {
 
   async open(range: Range): Promise<Source<DeadLetter>> {
     const pages = await this.#store.idPages(range);
-    const batches = this.#batches(pages, range);
+    const batches = this.#batches(pages);
     return {
       total: pages.total,
       shortfall: undefined,
@@ -76,8 +76,7 @@ export class BulkPlan implements BulkPlanner {
     if (!asked || outcome.why.reason === "no-room") return;
     const { outline, history } = asked;
     if (this.#precedents.size >= MAX_HISTORIES) this.#precedents.clear();
-    // Items get the stored group, and another config can have made that a different one.
-    const isOwn = isOfFramework(examined.view, examined.formats) || outcome.groupId !== outline.group;
+    const isOwn = isOfFramework(examined.view, examined.formats);
     const { bodyBytes } = outline;
     const earlier = this.#precedents.get(history);
     // A queue's limit counts either the body or the whole message, so each of the two sizes is known to fit by itself.
@@ -88,11 +87,10 @@ export class BulkPlan implements BulkPlanner {
     this.#precedents.set(history, isOwn ? null : { ...outcome, ...sizes, followers: 0 });
   }
 
-  async *#batches(pages: IdPages, { state = "open" }: Range): AsyncGenerator<DeadLetter[], undefined> {
+  async *#batches(pages: IdPages): AsyncGenerator<DeadLetter[], undefined> {
     const unknown: string[] = [];
     for await (const outlines of this.#outlines(pages)) {
       for (const outline of outlines) {
-        if (state !== "any" && outline.state !== state) continue;
         const isDue = this.#unstored.ids.length >= STORED_AT_ONCE;
         // One letter goes to the dry run at each commit, which lets it report its progress and be stopped.
         if (!isDue && this.#follow(outline)) continue;
@@ -132,11 +130,10 @@ export class BulkPlan implements BulkPlanner {
 
   /** False where the letter has no precedent. */
   #follow(outline: LetterOutline): boolean {
-    const history = outline.isUsable ? historyOf(outline) : undefined;
+    const history = outline.isUsable ? historyKeyOf(outline) : undefined;
     if (history === undefined) return false;
     const precedent = this.#precedents.get(history);
-    const isAlike = precedent?.groupId === outline.group;
-    if (!isAlike || outline.bodyBytes > precedent.bodyBytes || sizeOf(outline) > precedent.bytes) {
+    if (!precedent || outline.bodyBytes > precedent.bodyBytes || sizeOf(outline) > precedent.bytes) {
       if (precedent !== null) this.#asked.set(String(outline.id), { outline, history });
       return false;
     }
@@ -169,16 +166,7 @@ export class BulkPlan implements BulkPlanner {
     if (ids.length === 0) return;
     const journal = this.#journal;
     journal.widenSpan(ids[0] as number, ids.at(-1) as number);
-    this.#storing = journal.save(async ({ id }, trx) => {
-      if ((await addLettersAsItems(journal.archive, trx, id, ids)) === ids.length) return;
-      // Some were removed meanwhile. They have been counted, so the replay has to find them gone.
-      const gone = { message_id: null, print: null, outcome: "pending" } as const;
-      await addItems(
-        trx,
-        id,
-        ids.map((position, index) => ({ ...gone, position, group_id: groups[index] as string })),
-      );
-    });
+    this.#storing = journal.save(({ id }, trx) => addLettersAsItems(journal.archive, trx, id, { ids, groups }));
     // Its failure is thrown at the next commit, or at the end.
     this.#storing.catch(() => {});
   }

@@ -75,7 +75,7 @@ let size = 0;
  * or neither is, and if neither is, they have the same failure group, declared charset and route. It leaves out ids,
  * the numbers in an error, and all of a time but its order among the others. `undefined` where that cannot be told.
  */
-export function historyOf(outline: Outline): string | undefined {
+export function historyKeyOf(outline: Outline): string | undefined {
   if (mayBeOfFramework(outline)) return undefined;
   size = 0;
   try {

@@ -2,14 +2,14 @@ import { expect, test } from "vitest";
 import { Examined } from "../../src/message/examined.js";
 import { NO_FORMATS } from "../../src/message/formats.js";
 import type { WireMessage } from "../../src/message/message.js";
-import { BODY_START, historyOf, isOfFramework } from "../../src/message/outline.js";
+import { BODY_START, historyKeyOf, isOfFramework } from "../../src/message/outline.js";
 import { SAMPLE_NAMES, sample } from "../dialects/samples.js";
 import { variedMessages } from "./varied.js";
 
 function history({ exchange, routingKey, properties, body }: WireMessage) {
   const parts = [Buffer.from(exchange), Buffer.from(routingKey), properties.bytes, body.subarray(0, BODY_START)];
   const [keyAt, propertiesAt, bodyAt, end] = parts.map((_, index) => Buffer.concat(parts.slice(0, index + 1)).length);
-  return historyOf({ bytes: Buffer.concat(parts), at: 0, keyAt, propertiesAt, bodyAt, end });
+  return historyKeyOf({ bytes: Buffer.concat(parts), at: 0, keyAt, propertiesAt, bodyAt, end });
 }
 
 function meaningOf(message: WireMessage) {

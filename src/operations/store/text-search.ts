@@ -5,7 +5,7 @@ import { isTable, timeOrNull } from "../../message/deaths.js";
 import { Examined } from "../../message/examined.js";
 import type { MessageFormats } from "../../message/formats.js";
 import { HEADER } from "../../message/headers.js";
-import { historyOf, isOfFramework, messageOfOutline } from "../../message/outline.js";
+import { historyKeyOf, isOfFramework, messageOfOutline } from "../../message/outline.js";
 import { Properties } from "../../message/properties.js";
 
 /** Characters that JSON escapes only as `\u`, and that are ASCII or have no other case. */
@@ -61,7 +61,7 @@ export class TextSearch {
 
   /** Whether no dialect, schema or charset makes other text of its bytes. */
   #isReadAsStored(outline: LetterOutline): boolean {
-    const history = historyOf(outline);
+    const history = historyKeyOf(outline);
     if (history === undefined) return false;
     let isLiteral = this.#isLiteral.get(history);
     if (isLiteral === undefined) {
