@@ -22,82 +22,84 @@ export interface BodyTest {
 /** How many outlines to ask for at once. With `LARGEST`, it bounds a query's time and memory. */
 export const OUTLINES_AT_ONCE = 1000;
 const LARGEST = { properties: 12 * 1024, body: 32 * 1024 };
-const NUMBERS = ["id", "exchange", "key", "properties", "body", "found"] as const;
+/** The sizes of a letter's parts come as the digits of one number, which costs less than a list for each. */
+const BASE = { route: 2 ** 10, properties: 2 ** 14 };
 
-type Packed = Record<(typeof NUMBERS)[number], string | null> & { bytes: Buffer | null };
+interface Packed {
+  ids: string | null;
+  /** For each letter: its sizes, made negative if its body has passed the test, or 0 if it is large. */
+  sizes: string | null;
+  bytes: Buffer | null;
+}
 
-/** Those of the letters that exist, the oldest first. They come as one row, since a row for each costs more than all the rest. */
+/**
+ * Those of the letters that exist, the oldest first. They come as one row, since a row for each costs more than all
+ * the rest.
+ */
 export async function readOutlines(
-  archive: Archive,
+  { db, kind }: Archive,
   ids: readonly number[],
   test?: BodyTest,
 ): Promise<LetterOutline[]> {
   if (ids.length === 0) return [];
-  const { db, kind } = archive;
   const isSqlite = kind === "sqlite";
-  const list = (value: RawBuilder<unknown>): RawBuilder<string> =>
-    isSqlite ? sql`group_concat(${value})` : sql`string_agg((${value})::text, ',')`;
-  const isSmall = sql`length(c.properties) <= ${sql.lit(LARGEST.properties)} and length(c.body) <= ${sql.lit(LARGEST.body)}`;
-  const start = sql`coalesce(substr(c.body, 1, ${sql.lit(BODY_START)}), '')`;
-  const content = sql`case when ${isSmall} then c.exchange || c.routing_key || c.properties || ${start} end`;
-  const found = test ? sql`case when not (${isSmall}) then 0 when ${holds(kind, test)} then 1 else 0 end` : undefined;
-  const among = isSqlite ? sql`in (select value from json_each(${`[${ids.join()}]`}))` : sql`= any(${`{${ids.join()}}`}::bigint[])`;
+  const [first, last] = [Math.min(...ids), Math.max(...ids)];
+  const among =
+    last - first + 1 === ids.length
+      ? sql`between ${first} and ${last}`
+      : isSqlite
+        ? sql`in (select value from json_each(${`[${ids.join()}]`}))`
+        : sql`= any(${`{${ids.join()}}`}::bigint[])`;
+  // Neither database loads a value to find its length. An exchange or a key has at most 765 bytes, if none was UTF-8.
+  const isSmall = sql.raw(`length(properties) <= ${LARGEST.properties} and length(body) <= ${LARGEST.body}`);
+  const sizes = sql.raw(`length(exchange) + ${BASE.route} * (length(routing_key) + ${BASE.route} * (
+    length(properties) + ${BASE.properties} * (cast(length(body) as bigint) + 1)))`);
+  const sign = test ? sql`case when ${holds(kind, test)} then -1 else 1 end` : sql`1`;
+  const start = sql.raw(`substr(body, 1, ${BODY_START})`);
+  const bytes = isSqlite
+    ? sql`cast(group_concat(case when ${isSmall} then concat(exchange, routing_key, properties, ${start}) end, '') as blob)`
+    : sql`string_agg(case when ${isSmall} then exchange || routing_key || properties || ${start} end, '')`;
   const { rows } = await sql<Packed>`
-    select ${list(sql`c.letter_id`)} as id,
-      ${list(sql`length(c.exchange)`)} as exchange, ${list(sql`length(c.routing_key)`)} as key,
-      ${list(sql`length(c.properties)`)} as properties, ${list(sql`length(c.body)`)} as body,
-      ${found ? list(found) : sql`null`} as found,
-      ${isSqlite ? sql`cast(group_concat(${content}, '') as blob)` : sql`string_agg(${content}, '')`} as bytes
-    from letter_contents as c where c.letter_id ${among}`.execute(db);
+    select string_agg(cast(letter_id as text), ',') as ids, ${bytes} as bytes,
+      string_agg(cast(case when ${isSmall} then ${sign} * (${sizes}) else 0 end as text), ',') as sizes
+    from letter_contents where letter_id ${among}`.execute(db);
   const edits = await db
     .selectFrom("letter_edits")
     .select("letter_id")
-    .where("letter_id", ">=", Math.min(...ids))
-    .where("letter_id", "<=", Math.max(...ids))
+    .where("letter_id", ">=", first)
+    .where("letter_id", "<=", last)
     .execute();
   return unpack(rows[0] as Packed, new Set(edits.map(({ letter_id }) => letter_id))).sort((a, b) => a.id - b.id);
 }
 
 function holds(kind: Archive["kind"], { anyCase, exact }: BodyTest): RawBuilder<boolean> {
+  const has = (bytes: Buffer): RawBuilder<boolean> =>
+    kind === "sqlite" ? sql`instr(body, ${bytes}) > 0` : sql`position(${bytes}::bytea in body) > 0`;
   // Both change the case of ASCII letters only, and neither stops at a NUL or at bytes that are not UTF-8.
-  const tests =
+  const hasInAnyCase =
     kind === "sqlite"
-      ? [
-          sql`instr(cast(lower(c.body) as blob), ${anyCase}) > 0`,
-          ...exact.map((bytes) => sql`instr(c.body, ${bytes}) > 0`),
-        ]
-      : [
-          sql`strpos(lower(encode(c.body, 'escape') collate "C"), encode(${anyCase}::bytea, 'escape')) > 0`,
-          ...exact.map((bytes) => sql`position(${bytes}::bytea in c.body) > 0`),
-        ];
+      ? sql`instr(cast(lower(body) as blob), ${anyCase}) > 0`
+      : sql`strpos(lower(encode(body, 'escape') collate "C"), encode(${anyCase}::bytea, 'escape')) > 0`;
+  const tests = [/[a-z]/.test(anyCase.toString()) ? hasInAnyCase : has(anyCase), ...exact.map(has)];
   return sql`${sql.join(tests, sql` or `)}`;
 }
 
 function unpack(row: Packed, edited: ReadonlySet<number>): LetterOutline[] {
-  const [ids = [], exchanges = [], keys = [], properties = [], bodies = [], found = []] = NUMBERS.map(
-    (name): number[] => JSON.parse(`[${row[name] ?? ""}]`),
-  );
+  const ids: number[] = JSON.parse(`[${row.ids ?? ""}]`);
+  const sizes: number[] = JSON.parse(`[${row.sizes ?? ""}]`);
   const bytes = row.bytes ?? Buffer.alloc(0);
-  let next = 0;
+  let end = 0;
   return ids.map((id, index) => {
-    const bodyBytes = bodies[index] as number;
-    const at = next;
-    const keyAt = at + (exchanges[index] as number);
-    const propertiesAt = keyAt + (keys[index] as number);
-    const bodyAt = propertiesAt + (properties[index] as number);
-    const isSmall = bodyAt - propertiesAt <= LARGEST.properties && bodyBytes <= LARGEST.body;
-    if (isSmall) next = bodyAt + Math.min(bodyBytes, BODY_START);
-    return {
-      id,
-      bodyBytes,
-      isUsable: isSmall && !edited.has(id),
-      isFound: found[index] === 1,
-      bytes,
-      at,
-      keyAt,
-      propertiesAt,
-      bodyAt,
-      end: next,
-    };
+    const signed = sizes[index] as number;
+    const route = Math.abs(signed) % BASE.route ** 2;
+    const content = Math.floor(Math.abs(signed) / BASE.route ** 2);
+    const bodyBytes = Math.max(0, Math.floor(content / BASE.properties) - 1) | 0;
+    const at = end;
+    const keyAt = (at + (route % BASE.route)) | 0;
+    const propertiesAt = (keyAt + route / BASE.route) | 0;
+    const bodyAt = (propertiesAt + (content % BASE.properties)) | 0;
+    end = bodyAt + Math.min(bodyBytes, BODY_START);
+    const isUsable = signed !== 0 && !edited.has(id);
+    return { id, bodyBytes, isUsable, isFound: signed < 0, bytes, at, keyAt, propertiesAt, bodyAt, end };
   });
 }

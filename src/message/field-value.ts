@@ -138,10 +138,6 @@ export class Field {
     return this.#table.subarray(this.#valueAt, this.#end);
   }
 
-  get isString(): boolean {
-    return this.#table[this.#valueAt] === STRING_TAG;
-  }
-
   /** The length of `bytes`. */
   get size(): number {
     return this.#end - this.#at;

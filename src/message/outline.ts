@@ -54,7 +54,7 @@ const USES: Record<string, Use> = {
   retry_info: "whole",
 };
 const BY_LENGTH = Array.from({ length: 256 }, (_, length) =>
-  Object.entries(USES).flatMap(([name, use]) => (name.length === length ? { name: Buffer.from(name), use } : [])),
+  Object.entries(USES).flatMap(([name, use], index) => name.length === length ? { name: Buffer.from(name), use, code: 128 + index } : []),
 );
 /** Dialects recognise a message by these: the first two after a JSON object's brace, the others at the very start. */
 const FIRST_NAMES = ['"pattern"', '"queue_name"'].map((text) => Buffer.from(text));
@@ -68,7 +68,11 @@ const [MESSAGE_ID, TYPE] = [5, 7];
 const MAX_TIMES = 12;
 
 const key = Buffer.allocUnsafe(2048);
+const keyWords = wordsOf(key);
 let size = 0;
+/** The bytes of the latest outline, which many share, to read four at a time. */
+let source: Buffer = key;
+let words = keyWords;
 
 /**
  * A text that two messages of one queue share only if they have the same history. Then either both are of a framework
@@ -78,12 +82,17 @@ let size = 0;
 export function historyKeyOf(outline: Outline): string | undefined {
   if (mayBeOfFramework(outline)) return undefined;
   size = 0;
+  if (outline.bytes !== source) [source, words] = [outline.bytes, wordsOf(outline.bytes)];
   try {
     return addProperties(outline) && size <= key.length ? key.toString("latin1", 0, size) : undefined;
   } catch {
-    // Damaged properties. Whoever reads the message whole reports them.
+    // Too long a history, or damaged properties. Whoever reads the message whole reports those.
     return undefined;
   }
+}
+
+function wordsOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
 }
 
 function mayBeOfFramework({ bytes, bodyAt, end }: Outline): boolean {
@@ -94,8 +103,7 @@ function mayBeOfFramework({ bytes, bodyAt, end }: Outline): boolean {
 }
 
 function addProperties({ bytes, at: start, keyAt, propertiesAt, bodyAt }: Outline): boolean {
-  key[size++] = keyAt - start;
-  key[size++] = propertiesAt - keyAt;
+  size = key.writeUInt16BE(propertiesAt - keyAt, key.writeUInt16BE(keyAt - start));
   add(bytes, start, propertiesAt + 2);
   const flags = bytes.readUInt16BE(propertiesAt);
   let at = propertiesAt + 2;
@@ -121,8 +129,11 @@ function addHeaders(bytes: Buffer, start: number, tableEnd: number): boolean {
   for (let at = start; at < tableEnd; ) {
     const valueAt = at + 1 + (bytes[at] as number);
     const end = endOf(bytes, valueAt, tableEnd);
-    const use = useOf(bytes, at);
-    add(bytes, at, valueAt + 1);
+    const known = knownAt(bytes, at);
+    const use = known?.use;
+    // An empty name and a code that is no type's tag stand for a known name, which keeps the text short.
+    if (known) size = key.writeUInt16BE(known.code, size);
+    add(bytes, known ? valueAt : at, valueAt + 1);
     if (use === "time") {
       if (bytes[valueAt] !== STRING || failedAt > 0) return false;
       failedAt = valueAt;
@@ -167,7 +178,8 @@ function addError(bytes: Buffer, start: number, end: number): void {
   let isSure = end - start <= 1000;
   let spaceAt = start;
   for (let at = start; at < end && isSure; ) {
-    const [wordAt, before] = [at, size];
+    const wordAt = at;
+    const before = size;
     let hasDigit = false;
     for (; at < end; at++) {
       const byte = bytes[at] as number;
@@ -192,8 +204,8 @@ function addError(bytes: Buffer, start: number, end: number): void {
   key[from - 1] = size - from;
 }
 
-function useOf(bytes: Buffer, at: number): Use | undefined {
-  for (const { name, use } of BY_LENGTH[bytes[at] as number] ?? []) if (isAt(bytes, at + 1, name)) return use;
+function knownAt(bytes: Buffer, at: number): { use: Use; code: number } | undefined {
+  for (const known of BY_LENGTH[bytes[at] as number] ?? []) if (isAt(bytes, at + 1, known.name)) return known;
   return undefined;
 }
 
@@ -208,10 +220,12 @@ function isAt(bytes: Buffer, at: number, wanted: Buffer): boolean {
   return true;
 }
 
-/** Gives `end`. For so few bytes, a loop is faster than `copy`. What does not fit is dropped, and shows in `size`. */
+/** Gives `end`. For so few bytes, a loop is faster than `copy`. What does not fit throws, or shows in `size`. */
 function add(bytes: Buffer, start: number, end: number): number {
   let to = size;
-  for (let at = start; at < end; at++) key[to++] = bytes[at] as number;
+  let at = start;
+  for (; at + 4 <= end; at += 4, to += 4) keyWords.setInt32(to, words.getInt32(at, true), true);
+  for (; at < end; at++) key[to++] = bytes[at] as number;
   size = to;
   return end;
 }

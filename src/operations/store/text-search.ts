@@ -1,8 +1,9 @@
 import type { BodyTest, LetterOutline } from "../../archive/outlines.js";
 import { mayBeInOtherCharset } from "../../message/bodies/charset.js";
 import { bodyFormatOf } from "../../message/body-format.js";
-import { isTable, timeOrNull } from "../../message/deaths.js";
+import { timeOrNull } from "../../message/deaths.js";
 import { Examined } from "../../message/examined.js";
+import { decodeValue, endOfValue, MAX_NESTING } from "../../message/field-value.js";
 import type { MessageFormats } from "../../message/formats.js";
 import { HEADER } from "../../message/headers.js";
 import { historyKeyOf, isOfFramework, messageOfOutline } from "../../message/outline.js";
@@ -12,6 +13,8 @@ import { Properties } from "../../message/properties.js";
 const LITERAL = /(?:(?!["/\\])[ -~]|\p{Lo})+/gu;
 /** The only characters beyond ASCII whose lower case has an ASCII letter. */
 const [KELVIN, DOTTED_I] = ["\u212a", "\u0130"];
+/** The properties that are not text. */
+const VALUES = ["deliveryMode", "priority", "timestamp"] as const;
 const MAX_HISTORIES = 5000;
 
 /**
@@ -24,6 +27,7 @@ export class TextSearch {
   readonly #pattern: RegExp;
   /** Whether it could be a part of a number, a time or a boolean, which properties do not hold as text. */
   readonly #mayBeValue: boolean;
+  readonly #mayBeTime: boolean;
   readonly #queue: string;
   readonly #formats: MessageFormats;
   readonly #isLiteral = new Map<string, boolean>();
@@ -42,8 +46,9 @@ export class TextSearch {
     this.bodyTest = { anyCase: Buffer.from(piece), exact };
     const escaped = (each: string): string => Buffer.from(each).toString("hex").replace(/../g, "\\x$&");
     this.#pattern = new RegExp([piece, ...others].map(escaped).join("|"), "i");
+    this.#mayBeTime = /^[\dtz:.+-]+$/.test(text) && !/\d{7}/.test(text);
     this.#mayBeValue =
-      mayBeNumber || /^[\dtz:.+-]+$/.test(text) || ["true", "false", "nan"].some((word) => word.includes(text));
+      mayBeNumber || this.#mayBeTime || ["true", "false", "nan"].some((word) => word.includes(text));
     this.#text = text;
     this.#queue = queue;
     this.#formats = formats;
@@ -51,12 +56,12 @@ export class TextSearch {
 
   /** The outline must have been read with `bodyTest`. */
   mayMatch(outline: LetterOutline): boolean {
-    const { bytes, at, propertiesAt, bodyAt, end } = outline;
+    const { bytes, at, bodyAt, end } = outline;
     if (!outline.isUsable || outline.isFound) return true;
     // Gzip, or a byte order mark of UTF-16.
     if (end > bodyAt && (bytes[bodyAt] === 0x1f || (bytes[bodyAt] as number) >= 0xfe)) return true;
     if (this.#pattern.test(bytes.toString("latin1", at, bodyAt)) || !this.#isReadAsStored(outline)) return true;
-    return this.#mayBeValue && this.#isInValues(new Properties(bytes.subarray(propertiesAt, bodyAt)));
+    return this.#mayBeValue && this.#isInValues(outline);
   }
 
   /** Whether no dialect, schema or charset makes other text of its bytes. */
@@ -78,18 +83,37 @@ export class TextSearch {
     return isLiteral;
   }
 
-  #isInValues(properties: Properties): boolean {
-    const holds = (value: unknown): boolean => {
-      if (typeof value !== "object") return value !== undefined && String(value).toLowerCase().includes(this.#text);
-      if (value instanceof Date) return holds(value.toISOString());
-      return (Array.isArray(value) || isTable(value)) && Object.values(value).some(holds);
-    };
-    return (
-      holds([properties.get("deliveryMode"), properties.get("priority"), properties.get("timestamp")]) ||
-      properties.headers.fields.some((field) =>
-        // The time of the failure is searched in UTC as well.
-        field.name === HEADER.failedAt ? holds(timeOrNull(field.decode())) : !field.isString && holds(field.decode()),
-      )
-    );
+  #isInValues({ bytes, propertiesAt, bodyAt }: LetterOutline): boolean {
+    const properties = new Properties(bytes.subarray(propertiesAt, bodyAt));
+    if (VALUES.some((name) => this.#holds(properties.get(name)))) return true;
+    // The time of the failure is searched in UTC as well.
+    if (this.#mayBeTime && this.#holds(timeOrNull(properties.headers.get(HEADER.failedAt)))) return true;
+    const flags = bytes.readUInt16BE(propertiesAt);
+    if (!(flags & 0x2000)) return false;
+    let at = propertiesAt + 2;
+    if (flags & 0x8000) at += 1 + bytes.readUInt8(at);
+    if (flags & 0x4000) at += 1 + bytes.readUInt8(at);
+    return this.#isInItems(bytes, at + 4, at + 4 + bytes.readUInt32BE(at), true, 0);
+  }
+
+  /** Goes through a table, whose items have names, or an array. It passes over texts and bytes. */
+  #isInItems(bytes: Buffer, start: number, itemsEnd: number, hasNames: boolean, depth: number): boolean {
+    for (let at = start; at < itemsEnd; ) {
+      const valueAt = hasNames ? at + 1 + bytes.readUInt8(at) : at;
+      const tag = String.fromCharCode(bytes.readUInt8(valueAt));
+      at = endOfValue(bytes, valueAt);
+      if (tag === "S" || tag === "x") continue;
+      const isFound =
+        tag === "A" || tag === "F"
+          ? depth < MAX_NESTING && this.#isInItems(bytes, valueAt + 5, at, tag === "F", depth + 1)
+          : this.#holds(decodeValue(bytes.subarray(valueAt, at)));
+      if (isFound) return true;
+    }
+    return false;
+  }
+
+  #holds(value: unknown): boolean {
+    if (value instanceof Date) return this.#mayBeTime && this.#holds(value.toISOString());
+    return value !== undefined && value !== null && String(value).toLowerCase().includes(this.#text);
   }
 }
