@@ -147,7 +147,10 @@ export async function removeSomeItems(trx: Writing, jobId: number): Promise<bool
     .offset(5 * PAGE)
     .executeTakeFirst();
   const items = trx.deleteFrom("job_items").where("job_id", "=", jobId);
-  const { numDeletedRows } = await (bound ? items.where("position", "<", bound.position) : items).executeTakeFirstOrThrow();
+  const { numDeletedRows } = await (bound
+    ? items.where("position", "<", bound.position)
+    : items
+  ).executeTakeFirstOrThrow();
   return numDeletedRows > 0;
 }
 

@@ -108,24 +108,26 @@ export class BulkPlan implements BulkPlanner {
   async *#outlines({ total, idsAfter }: IdPages): AsyncGenerator<LetterOutline[], undefined> {
     let left = total;
     let cursor: string | undefined;
-    const read = async (): Promise<LetterOutline[] | undefined> => {
-      await setImmediate();
+    const nextIds = async (): Promise<number[]> => {
       const ids = left > 0 ? await idsAfter(cursor, Math.min(left, OUTLINES_AT_ONCE)) : [];
       left -= ids.length;
       cursor = ids.at(-1);
-      return cursor === undefined ? undefined : readOutlines(this.#journal.archive, ids.map(Number));
+      return ids.map(Number);
     };
-    let ahead = read();
-    try {
-      for (let page = await ahead; page; page = await ahead) {
-        ahead = read();
-        // Its failure is thrown when its turn comes.
-        ahead.catch(() => {});
+    let page: LetterOutline[] = [];
+    for (let ids = await nextIds(); ids.length > 0; ids = await nextIds()) {
+      const ahead = readOutlines(this.#journal.archive, ids);
+      // Its failure is thrown when its turn comes.
+      const settled = ahead.catch(() => {});
+      try {
+        await setImmediate();
         yield page;
+      } finally {
+        await settled;
       }
-    } finally {
-      await ahead.catch(() => {});
+      page = await ahead;
     }
+    yield page;
   }
 
   /** False where the letter has no precedent. */

@@ -54,7 +54,9 @@ const USES: Record<string, Use> = {
   retry_info: "whole",
 };
 const BY_LENGTH = Array.from({ length: 256 }, (_, length) =>
-  Object.entries(USES).flatMap(([name, use], index) => name.length === length ? { name: Buffer.from(name), use, code: 128 + index } : []),
+  Object.entries(USES).flatMap(([name, use], index) =>
+    name.length === length ? { name: Buffer.from(name), use, code: 128 + index } : [],
+  ),
 );
 /** Dialects recognise a message by these: the first two after a JSON object's brace, the others at the very start. */
 const FIRST_NAMES = ['"pattern"', '"queue_name"'].map((text) => Buffer.from(text));

@@ -45,7 +45,7 @@ test("the archive rules out no message that the plain search finds", async () =>
   const pieces = fc
     .tuple(fc.constantFrom(...new Set(texts.filter((text) => text.length < 30))), fc.nat(2), fc.nat(2))
     .map(([text, start, end]) => text.toLowerCase().slice(start, text.length - end) || "x");
-  const rare = ["rewritten", "infinity", "000", "true", "k", "i", "漢", "2025-12-31t22", "1970-01-02"];
+  const rare = ["rewritten", "infinity", "000", "true", "k", "i", "漢", "2025-12-31t22", "1970-01-02", "2"];
   let ruledOut = 0;
   for (const search of [...rare, ...fc.sample(pieces, { numRuns: 150, seed: 20, unbiased: true })]) {
     const filter = await compileFilter({ search }, { queue: PLACE.queue, redactor });

@@ -3,7 +3,7 @@ import type { Archive } from "../../archive/database.js";
 import { type Author, type Changed, changeLetters } from "../../archive/discard.js";
 import { storeCopies } from "../../archive/ingest/ingest.js";
 import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
-import { OUTLINES_AT_ONCE, readOutlines } from "../../archive/outlines.js";
+import { type LetterOutline, OUTLINES_AT_ONCE, readOutlines } from "../../archive/outlines.js";
 import { countLetters, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
 import { letterIds } from "../../archive/pages.js";
 import type { IsVisible } from "../../archive/places.js";
@@ -185,6 +185,12 @@ class RuledOut implements DeadLetter {
   }
 }
 
+interface IdPage {
+  ids: string[];
+  /** Only in a search. */
+  outlines: LetterOutline[];
+}
+
 type IdsAfter = (cursor: string | undefined, most: number) => Promise<string[]>;
 
 /** Reads letters in short steps, and locks none of them. */
@@ -198,6 +204,8 @@ class ArchiveSource implements Source<DeadLetter> {
   /** The next ids, which the search has been through. */
   #ahead: string[] = [];
   #ruledOut = new Set<number>();
+  #early: Promise<IdPage> | undefined;
+  #isAsked: Promise<void> | undefined;
   #cursor: string | undefined;
   #given = 0;
 
@@ -213,12 +221,13 @@ class ArchiveSource implements Source<DeadLetter> {
     const { db } = this.#archive;
     while (this.#given < this.total) {
       await setImmediate();
-      if (this.#ahead.length === 0) await this.#lookAhead(Math.min(most, this.total - this.#given));
+      const room = Math.min(most, this.total - this.#given);
+      if (this.#ahead.length === 0) await this.#lookAhead(room);
       if (this.#ahead.length === 0) return this.#endShort();
-      const wanted = this.#ahead.slice(0, most).filter((id) => !this.#ruledOut.has(Number(id)));
+      const wanted = this.#ahead.slice(0, room).filter((id) => !this.#ruledOut.has(Number(id)));
       const ids = await fewEnoughToRead(db, wanted.slice(0, STEP));
       const firstUnread = wanted[ids.length];
-      const step = this.#ahead.splice(0, firstUnread === undefined ? most : this.#ahead.indexOf(firstUnread));
+      const step = this.#ahead.splice(0, firstUnread === undefined ? room : this.#ahead.indexOf(firstUnread));
       const read = new Map((await this.#read(ids)).map((letter) => [letter.id, letter]));
       const letters = step
         .map((id) => (this.#ruledOut.has(Number(id)) ? new RuledOut(id) : read.get(id)))
@@ -231,11 +240,27 @@ class ArchiveSource implements Source<DeadLetter> {
 
   async #lookAhead(most: number): Promise<void> {
     const search = this.#search;
-    this.#ahead = await this.#idsAfter(this.#cursor, Math.min(most, search ? OUTLINES_AT_ONCE : STEP));
-    this.#cursor = this.#ahead.at(-1) ?? this.#cursor;
-    if (!search) return;
-    const outlines = await readOutlines(this.#archive, this.#ahead.map(Number), search.bodyTest);
-    this.#ruledOut = new Set(outlines.filter((outline) => !search.mayMatch(outline)).map(({ id }) => id));
+    const { ids, outlines } = await (this.#early ?? this.#fetch(most));
+    // PostgreSQL tests the next page meanwhile. A failure is thrown when its turn comes.
+    const isWorthIt = this.#archive.kind === "postgres" && ids.length === OUTLINES_AT_ONCE && most > ids.length;
+    this.#early = isWorthIt ? this.#fetch(most) : undefined;
+    this.#early?.catch(() => {});
+    // The queries have to be on their way before this thread is busy.
+    if (isWorthIt) await this.#isAsked;
+    this.#ahead = ids;
+    this.#ruledOut = new Set(outlines.filter((outline) => !search?.mayMatch(outline)).map(({ id }) => id));
+  }
+
+  async #fetch(most: number): Promise<IdPage> {
+    const search = this.#search;
+    const asked = this.#idsAfter(this.#cursor, Math.min(most, search ? OUTLINES_AT_ONCE : STEP));
+    this.#isAsked = asked.then(
+      () => setImmediate(),
+      () => {},
+    );
+    const ids = await asked;
+    this.#cursor = ids.at(-1) ?? this.#cursor;
+    return { ids, outlines: search ? await readOutlines(this.#archive, ids.map(Number), search.bodyTest) : [] };
   }
 
   async #read(ids: readonly string[]): Promise<DeadLetter[]> {
@@ -248,7 +273,9 @@ class ArchiveSource implements Source<DeadLetter> {
 
   async leave(): Promise<void> {}
 
-  async close(): Promise<void> {}
+  async close(): Promise<void> {
+    await this.#early?.catch(() => {});
+  }
 
   #isInRange(letter: StoredLetter): boolean {
     const { vhost, queue, state = "open", groups } = this.#range;

@@ -47,8 +47,7 @@ export class TextSearch {
     const escaped = (each: string): string => Buffer.from(each).toString("hex").replace(/../g, "\\x$&");
     this.#pattern = new RegExp([piece, ...others].map(escaped).join("|"), "i");
     this.#mayBeTime = /^[\dtz:.+-]+$/.test(text) && !/\d{7}/.test(text);
-    this.#mayBeValue =
-      mayBeNumber || this.#mayBeTime || ["true", "false", "nan"].some((word) => word.includes(text));
+    this.#mayBeValue = mayBeNumber || this.#mayBeTime || ["true", "false", "nan"].some((word) => word.includes(text));
     this.#text = text;
     this.#queue = queue;
     this.#formats = formats;
