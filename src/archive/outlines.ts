@@ -81,7 +81,17 @@ function holds(kind: Archive["kind"], { anyCase, exact }: BodyTest): RawBuilder<
       ? sql`instr(cast(lower(body) as blob), ${anyCase}) > 0`
       : sql`strpos(lower(encode(body, 'escape') collate "C"), encode(${anyCase}::bytea, 'escape')) > 0`;
   const tests = [/[a-z]/.test(anyCase.toString()) ? hasInAnyCase : has(anyCase), ...exact.map(has)];
-  return sql`${sql.join(tests, sql` or `)}`;
+  const isFound = sql<boolean>`${sql.join(tests, sql` or `)}`;
+  if (kind !== "sqlite" || !isShortAscii(anyCase)) return isFound;
+  // SQLite's "like" is several times faster, and finds at least as much, unless a NUL ends the text early.
+  const like = (bytes: Buffer): RawBuilder<boolean> =>
+    isShortAscii(bytes) ? sql`cast(body as text) like ${`%${bytes.toString().replaceAll("%", "_")}%`}` : has(bytes);
+  const hasNul = sql`octet_length(printf('%s', body)) < length(body)`;
+  return sql`case when ${hasNul} then ${isFound} else ${sql.join([anyCase, ...exact].map(like), sql` or `)} end`;
+}
+
+function isShortAscii(bytes: Buffer): boolean {
+  return /^[ -~]{1,1000}$/.test(bytes.toString());
 }
 
 function unpack(row: Packed, edited: ReadonlySet<number>): LetterOutline[] {

@@ -10,7 +10,7 @@ const mostly = <T>(usual: T, ...rare: T[]) =>
 
 const time = fc.integer({ min: 0, max: 3 }).map((seconds) => new Date(1_767_225_600_000 + 1000 * seconds));
 const word = fc
-  .array(fc.constantFrom(...'abkiKIZ017 -/"\\\n\u212a\u0130éÉΣß漢字😀', "order", "true"), {
+  .array(fc.constantFrom(...'abkiKIZ017 %_-/"\\\n\u212a\u0130éÉΣß漢字😀', "order", "true"), {
     minLength: 3,
     maxLength: 9,
   })
