@@ -26,7 +26,7 @@ export async function openSqlite(db: string, { create = true }: OpenOptions = {}
     // Kysely closes only a driver that it has used.
     await kysely.connection().execute(async () => {});
     if (!file.isCurrent) await migrate(kysely);
-    return archiveOn(kysely, db);
+    return archiveOn(kysely, db, path);
   } catch (error) {
     await kysely?.destroy();
     throw unreachable(db, error);
@@ -43,15 +43,31 @@ async function migrate(db: Kysely<Tables>): Promise<void> {
   if (error) throw error;
 }
 
-function archiveOn(db: Kysely<Tables>, name: string): Archive {
+/** The latest write to each file that this process has open, for as long as one is under way. */
+const lastWrites = new Map<string, Promise<unknown>>();
+
+/**
+ * A process can have one file open twice. SQLite waits for a locked file by blocking the event loop, so the transaction
+ * that it waits for could never end. Their writes take turns here instead.
+ */
+function inTurn<T>(path: string, write: () => Promise<T>): Promise<T> {
+  const written = Promise.resolve(lastWrites.get(path)).then(write);
+  const ended: Promise<unknown> = written
+    .catch(() => {})
+    .then(() => lastWrites.get(path) === ended && lastWrites.delete(path));
+  lastWrites.set(path, ended);
+  return written;
+}
+
+function archiveOn(db: Kysely<Tables>, name: string, path: string): Archive {
   return {
     kind: "sqlite",
     name,
     db,
     write: (work, { isLarge } = {}) =>
-      (isLarge ? db.transaction().setAccessMode(ON_THREAD) : db.transaction()).execute(work),
+      inTurn(path, () => (isLarge ? db.transaction().setAccessMode(ON_THREAD) : db.transaction()).execute(work)),
     inserts,
     exclusively: (_, work) => work(new AbortController().signal),
-    close: () => db.destroy(),
+    close: () => inTurn(path, () => db.destroy()),
   };
 }

@@ -3,7 +3,7 @@ import type { Archive } from "../../archive/database.js";
 import type { Place } from "../../archive/letter.js";
 import { letterIds } from "../../archive/pages.js";
 import { readLetters } from "../../archive/read.js";
-import type { Decoded } from "../../message/decoded.js";
+import type { LastFailure } from "../../message/decoded.js";
 import { Examined } from "../../message/examined.js";
 import { type MessageFormats, NO_FORMATS } from "../../message/formats.js";
 import { type Group, isSameGroup, MASKED } from "../../message/group.js";
@@ -31,11 +31,11 @@ export function viewerRedactor(rules: MaskRules, archive: Archive, formats: Mess
   class MaskedExamined extends Examined {
     declare readonly message: MaskedMessage;
 
-    override get decoded(): Decoded {
-      const decoded = super.decoded;
+    override get lastFailure(): LastFailure {
+      const last = super.lastFailure;
       const { errorType } = this.message;
-      if (!errorType) return decoded;
-      return { ...decoded, failure: { ...decoded.failure, errorType, errorMessage: null, errorStack: null } };
+      if (!errorType) return last;
+      return { ...last, failure: { ...last.failure, errorType, errorMessage: null, errorStack: null } };
     }
 
     override get body(): ReadableBody {
