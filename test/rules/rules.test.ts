@@ -69,7 +69,8 @@ slowTest("a letter that cannot be sent uses up its attempts, and stays open", as
 
 slowTest("in an outage a rule probes with different messages, and then resumes past a poison one", async () => {
   const ids = numbered(30);
-  const s = await ruled(ids, { delays: ["300ms", "100ms", "100ms"], recoveredAfter: "500ms" });
+  // The second delay leaves time to archive the 20 deaths that show an outage. Before that, a retry is no probe.
+  const s = await ruled(ids, { delays: ["300ms", "2s", "100ms"], recoveredAfter: "500ms" });
   let isDown = true;
   await s.drain();
   const { seen } = await s.consume("work", (id) => {
