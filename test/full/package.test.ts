@@ -149,7 +149,9 @@ describe.each([20, 24])("on Node %i", (major) => {
 
     test("installs globally, and runs the demo and the console", async () => {
       const prefix = tempFolder();
-      await succeed(prefix, env, "npm", "install", "--global", "--install-links", "--prefix", prefix, source);
+      // As the README says. Given a git URL, a global install builds the package in the folder that it is still filling.
+      const packed = await succeed(prefix, env, "npm", "pack", "--silent", source);
+      await succeed(prefix, env, "npm", "install", "--global", "--prefix", prefix, `./${packed.trim()}`);
       const lazaret = join(prefix, "bin/lazaret");
 
       // A private broker takes long to boot, so only one of the four starts its own.
