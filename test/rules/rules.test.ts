@@ -48,7 +48,16 @@ test("a consumer that drops every header cannot make a rule loop", async () => {
   await ch.consume("work", (message) => {
     deliveries++;
     const headers = {
-      "x-death": [{ queue: "work", reason: "rejected", count: 1, exchange: "", "routing-keys": ["work"] }],
+      "x-death": [
+        {
+          queue: "work",
+          reason: "rejected",
+          count: 1,
+          exchange: "",
+          "routing-keys": ["work"],
+          time: { "!": "timestamp", value: Math.floor(Date.now() / 1000) },
+        },
+      ],
     };
     ch.sendToQueue("dlq", message.content, { messageId: message.properties.messageId, headers });
     ch.ack(message);
