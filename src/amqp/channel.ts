@@ -205,8 +205,11 @@ export class Channel extends EventEmitter<ChannelEvents> implements DeliveryChan
   async sync(): Promise<void> {
     await this.#roundTrip();
     if (!this.#isInBurst()) return;
+    const burst = this.#burst;
     await pause(BURST.ms);
     await this.#roundTrip();
+    // These acks have had their time. Any that were sent meanwhile have replaced the object, and still count.
+    burst.acks = 0;
   }
 
   /**

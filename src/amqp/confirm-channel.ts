@@ -24,7 +24,7 @@ interface Confirm {
 export class ConfirmChannel extends EventEmitter<{ close: [error: LazaretError] }> {
   readonly #raw: AmqplibChannel;
   readonly #frames: Frames;
-  readonly #unconfirmed = new Map<number, { outgoing: Outgoing; returned: boolean }>();
+  #unconfirmed = new Map<number, { outgoing: Outgoing; returned: boolean }>();
   #sequence = 0;
 
   constructor(raw: AmqplibChannel, frames: Frames) {
@@ -44,6 +44,7 @@ export class ConfirmChannel extends EventEmitter<{ close: [error: LazaretError] 
   }
 
   send(batch: readonly Outgoing[]): void {
+    if (this.#unconfirmed.size === 0) this.#unconfirmed = new Map();
     const messages = batch.map(({ message }) => message);
     this.#frames.publish(this.#raw, messages);
     for (const outgoing of batch) this.#unconfirmed.set(++this.#sequence, { outgoing, returned: false });

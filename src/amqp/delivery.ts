@@ -28,6 +28,8 @@ export class Delivery implements WireMessage {
   readonly properties: Properties;
   readonly body: Buffer;
   readonly redelivered: boolean;
+  /** Kept here once it is computed, since a plan and its scan both ask for it. */
+  fingerprint: string | undefined;
   readonly #tag: number;
   readonly #channel: DeliveryChannel;
 

@@ -114,9 +114,9 @@ const STALLED_AFTER_MS = 1000;
 class PublishChannel {
   readonly #source: ConnectionSource;
   readonly #deadlineMs: number;
-  readonly #waiting = new Set<PendingPublish>();
+  #waiting = new Set<PendingPublish>();
   /** The publishes that await a confirm, each with its size in bytes. */
-  readonly #sent = new Map<PendingPublish, number>();
+  #sent = new Map<PendingPublish, number>();
   #sentBytes = 0;
   #open: { connection: Connection; channel: ConfirmChannel } | undefined;
   /** The latest connection, even when no channel is open on it: a blocked connection cannot open one. */
@@ -139,7 +139,11 @@ class PublishChannel {
 
   publish(publication: Publication, answered: Answered): void {
     const publish = { publication, since: performance.now(), answered };
-    if (this.pending === 0) this.#progressAt = publish.since;
+    if (this.pending === 0) {
+      this.#progressAt = publish.since;
+      this.#waiting = new Set();
+      this.#sent = new Map();
+    }
     const cannotSend = !this.#open || this.#open.connection.blocked !== undefined;
     if (cannotSend && this.#waiting.size >= MAX_STALLED && publish.since - this.#progressAt > STALLED_AFTER_MS) {
       fail(publish, "refused", `${MAX_STALLED} others already wait, because ${this.#whyStalled()}`);

@@ -1,5 +1,6 @@
 import { encodeField, type Field, type FieldValue, objectOf, splitFields } from "./field-value.js";
 
+const FEW_FIELDS = 32;
 const MAX_REMEMBERED_NAMES = 100;
 const MAX_REMEMBERED_TEXT = 255;
 /** The short text that each header was last set to. The copies of one run mostly get the same ones. */
@@ -57,6 +58,20 @@ export class FieldTable {
   without(unwanted: (name: string) => boolean): FieldTable {
     const fields = this.fields.filter((field) => !unwanted(field.name));
     return fields.length === this.fields.length ? this : new FieldTable(fields);
+  }
+
+  /** The wanted fields, in the order that `isBefore` gives. Equal ones keep theirs. */
+  sorted(isWanted: (name: string) => boolean, isBefore: (a: Field, b: Field) => boolean): Field[] {
+    const fields = this.fields.filter((field) => isWanted(field.name));
+    if (fields.length > FEW_FIELDS) return fields.sort((a, b) => (isBefore(a, b) ? -1 : 1));
+    // Every message that is read comes here, and `Array.sort` allocates a kilobyte each time.
+    for (let next = 1; next < fields.length; next++) {
+      const field = fields[next] as Field;
+      let at = next;
+      for (; at > 0 && isBefore(field, fields[at - 1] as Field); at--) fields[at] = fields[at - 1] as Field;
+      fields[at] = field;
+    }
+    return fields;
   }
 
   /** The length of `toBytes()`. */

@@ -90,6 +90,8 @@ export class Batches {
    * overtake each other, and a scan that follows at once would find too few. Never fails.
    */
   async close(): Promise<void> {
+    // Each may have to wait for its last acks, and one that holds nothing changes no order.
+    await Promise.all(this.#channels.filter(({ heldCount }) => heldCount === 0).map((channel) => channel.close()));
     let canWait = true;
     for (const channel of this.#channels) {
       if (canWait && channel.heldCount > 0) canWait = await this.#closeAndAwait(channel).catch(() => false);

@@ -1,4 +1,5 @@
 import { createHash, hash } from "node:crypto";
+import { Delivery } from "../amqp/delivery.js";
 import { readDeaths } from "../message/deaths.js";
 import { HEADER, isDeliveryCountHeader } from "../message/headers.js";
 import { arrivalKeyOf, type WireMessage } from "../message/message.js";
@@ -19,13 +20,15 @@ const LENGTH = { version1: 24, version2: 16 };
 
 /** A small message's parts are joined here, which costs less than hashing them one by one. */
 const joined = Buffer.allocUnsafeSlow(32_768);
-/** A plan and its scan both ask for each message's. */
-const known = new WeakMap<WireMessage, string>();
 
 /** Identifies a message in its queue by what neither a redelivery nor a tail copy changes. Identical messages share one. */
 export function fingerprint(message: WireMessage): string {
-  const earlier = known.get(message);
-  if (earlier !== undefined) return earlier;
+  if (!(message instanceof Delivery)) return computeFingerprint(message);
+  message.fingerprint ??= computeFingerprint(message);
+  return message.fingerprint;
+}
+
+function computeFingerprint(message: WireMessage): string {
   const { properties } = message;
   const { headers } = properties;
   // A tail copy moves these two into headers of ours.
@@ -34,9 +37,7 @@ export function fingerprint(message: WireMessage): string {
     ? JSON.stringify([headers.get("CC")].flat().filter((key) => typeof key === "string"))
     : headers.text(HEADER.removedCc);
   const added = userId === undefined && cc === undefined ? "[null,null]" : JSON.stringify([userId, cc]);
-  const print = hashOf(message, added).slice(0, LENGTH.version2);
-  known.set(message, print);
-  return print;
+  return hashOf(message, added).slice(0, LENGTH.version2);
 }
 
 /**
@@ -51,8 +52,7 @@ function hashOf(message: WireMessage, added = ""): string {
   const others = values.userId === undefined && values.timestamp === undefined ? values : { ...values, ...LEFT_OUT };
   const deaths = readDeaths({ "x-death": headers.get("x-death") });
   const opening = JSON.stringify([arrivalKeyOf(message), others, time, deaths]);
-  const steady = headers.fields.filter(({ name }) => !CHANGING_HEADERS.has(name) && !isDeliveryCountHeader(name));
-  steady.sort((a, b) => (a.name < b.name ? -1 : 1));
+  const steady = headers.sorted(isSteady, (a, b) => a.name < b.name);
   // A UTF-16 unit takes at most three bytes.
   if (3 * (opening.length + added.length) + headers.size + body.length > joined.length) {
     const sum = createHash("sha256").update(opening);
@@ -65,6 +65,10 @@ function hashOf(message: WireMessage, added = ""): string {
   end += body.length;
   end += joined.write(added, end);
   return hash("sha256", joined.subarray(0, end));
+}
+
+function isSteady(header: string): boolean {
+  return !CHANGING_HEADERS.has(header) && !isDeliveryCountHeader(header);
 }
 
 /**

@@ -57,7 +57,8 @@ export class Scan implements Source {
   readonly #signal: AbortSignal | undefined;
   readonly #holdMs: number;
   readonly #onClosed: ScanOptions["onClosed"];
-  readonly #unsettled = new Map<Letter, Delivery>();
+  /** Given out, and neither acked nor left yet. */
+  #unsettled = new Map<Letter, Delivery>();
   #held = new FingerprintSet();
   /** Held, and not yet in `#held`: they are hashed while the broker sends the next batch. */
   #unhashed: Delivery[] = [];
@@ -119,7 +120,8 @@ export class Scan implements Source {
   }
 
   async next(most: number): Promise<Letter[]> {
-    for (const [letter, delivery] of this.#unsettled) if (!delivery.held) this.#unsettled.delete(letter);
+    // A new map each time, for the reason that `Fifo` gives.
+    this.#unsettled = new Map([...this.#unsettled].filter(([, { held }]) => held));
     const startedAt = performance.now();
     while (this.#given < this.total && this.shortfall === undefined && !this.#signal?.aborted) {
       const taken = await this.#take(Math.min(most, this.total - this.#given));
@@ -142,7 +144,7 @@ export class Scan implements Source {
   }
 
   async leave(letters: readonly Letter[]): Promise<void> {
-    const deliveries = letters.flatMap((letter) => this.#unsettled.get(letter) ?? []).filter(({ held }) => held);
+    const deliveries = letters.map((letter) => this.#unsettled.get(letter)).filter(isHeld);
     await this.#safeReturn.prepare(deliveries, (delivery) => this.#copiesAll && !this.#isOwn(delivery));
     for (const letter of letters) this.#unsettled.delete(letter);
     for (const delivery of deliveries) {
@@ -245,6 +247,10 @@ export class Scan implements Source {
     this.#ownHeld = 0;
     this.#batches.returnAllBut([...this.#unsettled.values()]);
   }
+}
+
+function isHeld(delivery: Delivery | undefined): delivery is Delivery {
+  return delivery?.held === true;
 }
 
 interface SetUp extends Preflight {

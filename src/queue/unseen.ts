@@ -20,6 +20,8 @@ export class Overtaking {
   readonly #rankOf: QueueKnowledge["rankOf"];
   #lowest = Number.POSITIVE_INFINITY;
   #hasPriority = false;
+  /** That of the message before. */
+  #last: { priority: number | undefined; rank: number } | undefined;
   /** How many messages came after one of a lower rank. */
   #late = 0;
 
@@ -34,7 +36,8 @@ export class Overtaking {
 
   see({ properties }: WireMessage): void {
     const priority = properties.get("priority");
-    const rank = this.#rankOf?.(priority) ?? 0;
+    if (!this.#last || this.#last.priority !== priority) this.#last = { priority, rank: this.#rankOf?.(priority) ?? 0 };
+    const { rank } = this.#last;
     if (rank > this.#lowest) this.#late++;
     this.#lowest = Math.min(this.#lowest, rank);
     this.#hasPriority ||= priority !== undefined && rank > 0;

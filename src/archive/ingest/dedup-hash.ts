@@ -2,7 +2,6 @@ import { createHash, hash } from "node:crypto";
 import { copyBytes } from "../../message/bytes.js";
 import { tailCopy } from "../../message/copy.js";
 import { FieldTable } from "../../message/field-table.js";
-import type { Field } from "../../message/field-value.js";
 import { HEADER, isDeliveryCountHeader } from "../../message/headers.js";
 import { arrivalKeyOf, type WireMessage } from "../../message/message.js";
 import { makeSendable } from "../../message/sendable.js";
@@ -43,13 +42,9 @@ export function hashOfCopy({ vhost, queue }: Place, message: WireMessage): strin
 /** The same hash from the message's own bytes. `undefined` for a large message, and for one that a copy rewrites. */
 function hashWithoutCopy({ vhost, queue }: Place, message: WireMessage): string | undefined {
   const { properties, body } = message;
-  if (properties.get("userId") !== undefined) return undefined;
-  const headers: Field[] = [];
-  for (const field of properties.headers.fields) {
-    const { name } = field;
-    if (name === "CC" || name === "BCC") return undefined;
-    if (name !== HEADER.scanId && name !== HEADER.arrivalKey && !isDeliveryCountHeader(name)) headers.push(field);
-  }
+  const table = properties.headers;
+  if (properties.get("userId") !== undefined || table.has("CC") || table.has("BCC")) return undefined;
+  const headers = table.sorted(isHashed, (a, b) => a.compare(b) < 0);
   const { bytes } = properties;
   const head = JSON.stringify([vhost, queue, arrivalKeyOf(message), headers.length]);
   if (3 * head.length + bytes.length + ANY_TABLE.size + body.length > scratch.length) return undefined;
@@ -64,9 +59,13 @@ function hashWithoutCopy({ vhost, queue }: Place, message: WireMessage): string 
   at = copyBytes(bytes, 2, tableStart, scratch, at);
   at = ANY_TABLE.copyTo(scratch, at);
   at = copyBytes(bytes, tableEnd, bytes.length, scratch, at);
-  for (const field of headers.sort((a, b) => a.compare(b))) at = field.copyTo(scratch, at);
+  for (const field of headers) at = field.copyTo(scratch, at);
   scratch.set(body, at);
   return hash("sha256", scratch.subarray(0, at + body.length));
+}
+
+function isHashed(header: string): boolean {
+  return header !== HEADER.scanId && header !== HEADER.arrivalKey && !isDeliveryCountHeader(header);
 }
 
 /** The start of a hash, as a number that an index holds in six bytes. */

@@ -80,7 +80,8 @@ export class ReplayEngine {
     const { canary, canaryWaitMs, groupBy: source, selection } = this.#options;
     const groupBy = source === undefined ? undefined : await compileGroupBy(source, selection?.deadlineMs);
     const picker = new CanaryPicker();
-    const planned = new WeakMap<Letter, { position: number; value: GroupValue | undefined; examined: Examined }>();
+    /** The messages that are in the plan and have no outcome yet. */
+    let planned = new Map<Letter, { position: number; value: GroupValue | undefined; examined: Examined }>();
     const tally = new Tally(true);
     let sendable = 0;
     const adding = planning(filter, (item, letter, examined) => {
@@ -99,6 +100,8 @@ export class ReplayEngine {
       onOutcome(letter: DeadLetter, why, destination) {
         const examined = bulk && planned.get(letter)?.examined;
         if (examined && why) bulk.learn(examined, letter.id, { groupId: examined.group.id, why, destination });
+        planned.delete(letter);
+        if (planned.size === 0) planned = new Map();
       },
       tally,
       limiter: undefined,
