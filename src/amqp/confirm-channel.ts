@@ -44,6 +44,7 @@ export class ConfirmChannel extends EventEmitter<{ close: [error: LazaretError] 
   }
 
   send(batch: readonly Outgoing[]): void {
+    // Replaced, because a map that lives long keeps its deleted entries in memory until a full garbage collection.
     if (this.#unconfirmed.size === 0) this.#unconfirmed = new Map();
     const messages = batch.map(({ message }) => message);
     this.#frames.publish(this.#raw, messages);

@@ -141,6 +141,7 @@ class PublishChannel {
     const publish = { publication, since: performance.now(), answered };
     if (this.pending === 0) {
       this.#progressAt = publish.since;
+      // Replaced, because a map that lives long keeps its deleted entries in memory until a full garbage collection.
       this.#waiting = new Set();
       this.#sent = new Map();
     }

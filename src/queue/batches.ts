@@ -8,7 +8,7 @@ import { BATCH_BYTES, Inbox, sizeOf } from "./inbox.js";
 
 const FIRST_BATCH = 4;
 /** Under the 2,000 deliveries at which a quorum queue stops a consumer. */
-const LARGEST_BATCH = 1000;
+const LARGEST_BATCH = 1900;
 const BATCH_MS = 2000;
 const QUIET_MS = 200;
 const SILENT_MS = 10_000;

@@ -24,6 +24,8 @@ export interface ScanOptions {
   holdMs?: number;
   /** Finds out whether other readers hold messages. On a quorum queue that has other consumers, that takes seconds. */
   checksHeld?: boolean;
+  /** Whether every message will be left in the queue. Batches are then larger. */
+  readOnly?: boolean;
   /** Ends a wait for messages. The caller still has to close the scan. */
   signal?: AbortSignal;
   /** Runs at the end of `close`, when the messages are back in the queue. It must not fail. */
@@ -31,6 +33,8 @@ export interface ScanOptions {
 }
 
 const DEFAULT_HOLD_MS = 600_000;
+/** Where messages are moved, a cut can leave a whole batch in both places. */
+const LARGEST_MOVED_BATCH = 1000;
 /** Copies with a high priority come round again ahead of the rest, and have to be held for the scan to get past them. */
 const SHORTEST_HOLD_MS = 1000;
 /** The time for which they are held, as a multiple of the time that it took to get past them. */
@@ -56,6 +60,7 @@ export class Scan implements Source {
   readonly #runId: string;
   readonly #signal: AbortSignal | undefined;
   readonly #holdMs: number;
+  readonly #largestBatch: number;
   readonly #onClosed: ScanOptions["onClosed"];
   /** Given out, and neither acked nor left yet. */
   #unsettled = new Map<Letter, Delivery>();
@@ -81,6 +86,7 @@ export class Scan implements Source {
     this.#queue = queue;
     this.#signal = options.signal;
     this.#onClosed = options.onClosed;
+    this.#largestBatch = options.readOnly ? Number.POSITIVE_INFINITY : LARGEST_MOVED_BATCH;
     this.#mayCopyAll = !duplicatesCanEvict(knowledge, setUp.total);
     this.#holdMs = this.#mayCopyAll ? (options.holdMs ?? DEFAULT_HOLD_MS) : DEFAULT_HOLD_MS;
     // With delayed retry, what a scan returns would be out of the next reader's reach.
@@ -120,11 +126,11 @@ export class Scan implements Source {
   }
 
   async next(most: number): Promise<Letter[]> {
-    // A new map each time, for the reason that `Fifo` gives.
+    // Replaced, because a map that lives long keeps its deleted entries in memory until a full garbage collection.
     this.#unsettled = new Map([...this.#unsettled].filter(([, { held }]) => held));
     const startedAt = performance.now();
     while (this.#given < this.total && this.shortfall === undefined && !this.#signal?.aborted) {
-      const taken = await this.#take(Math.min(most, this.total - this.#given));
+      const taken = await this.#take(Math.min(most, this.#largestBatch, this.total - this.#given));
       for (const delivery of taken) this.#unsettled.set(delivery, delivery);
       const met = new Set(taken.filter((delivery) => this.#isMetAgain(delivery)));
       await this.leave([...met]);

@@ -74,7 +74,7 @@ test.each([
 
 test("a batch grows while it is quick and small, and shrinks when it is slow or large", () => {
   expect(nextBatchSize({ count: 4, bytes: 400, ms: 5 })).toBe(16);
-  expect(nextBatchSize({ count: 1000, bytes: 400, ms: 5 })).toBe(1000);
+  expect(nextBatchSize({ count: 1000, bytes: 400, ms: 5 })).toBe(1900);
   expect(nextBatchSize({ count: 100, bytes: 400, ms: 20_000 })).toBe(10);
   expect(nextBatchSize({ count: 4, bytes: 2 ** 28, ms: 5 })).toBe(1);
 });

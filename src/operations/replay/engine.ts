@@ -81,7 +81,7 @@ export class ReplayEngine {
     const groupBy = source === undefined ? undefined : await compileGroupBy(source, selection?.deadlineMs);
     const picker = new CanaryPicker();
     /** The messages that are in the plan and have no outcome yet. */
-    let planned = new Map<Letter, { position: number; value: GroupValue | undefined; examined: Examined }>();
+    const planned = new Map<Letter, { position: number; value: GroupValue | undefined; examined: Examined }>();
     const tally = new Tally(true);
     let sendable = 0;
     const adding = planning(filter, (item, letter, examined) => {
@@ -101,7 +101,6 @@ export class ReplayEngine {
         const examined = bulk && planned.get(letter)?.examined;
         if (examined && why) bulk.learn(examined, letter.id, { groupId: examined.group.id, why, destination });
         planned.delete(letter);
-        if (planned.size === 0) planned = new Map();
       },
       tally,
       limiter: undefined,
