@@ -2,6 +2,7 @@ import { EventEmitter } from "node:events";
 import type { ConnectionOptions as NodeTlsOptions } from "node:tls";
 import { type ChannelModel, connect, credentials } from "amqplib";
 import { LazaretError } from "../errors.js";
+import { parsesDeaths } from "../message/harmful-deaths.js";
 import type { SendLimits } from "../message/sendable.js";
 import { within } from "../waiting.js";
 import { type Address, parseAddress } from "./address.js";
@@ -56,9 +57,9 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     this.address = address;
     this.#model = model;
     this.#frames = new Frames(model);
-    this.limits = { propertyBytes: this.#frames.propertyBytes, user };
     this.brokerProduct = model.connection.serverProperties.product;
     this.brokerVersion = model.connection.serverProperties.version;
+    this.limits = { propertyBytes: this.#frames.propertyBytes, user, parsesDeaths: parsesDeaths(this.brokerVersion) };
     // amqplib gives the same error again with "close".
     model.on("error", () => {});
     model.on("close", (error: unknown) => {

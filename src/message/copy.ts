@@ -7,9 +7,10 @@ import type { Route, WireMessage } from "./message.js";
  * Why a message is copied, which decides what the copy may give up to be sent.
  * - `failure` (retry, park, isolate): it must get through, so at worst it loses its largest headers.
  * - `replay`: it loses none of its own headers, and stays where it is if they do not fit.
- * - `tail` (to the end of its own queue, or back from a file): it also keeps its expiration and delivery mode.
+ * - `tail` (to the end of its own queue): it also keeps its expiration and delivery mode.
+ * - `import` (back from a file): as `tail`, but the message may be edited, or come from another broker.
  */
-export type Purpose = "failure" | "replay" | "tail";
+export type Purpose = "failure" | "replay" | "tail" | "import";
 
 /** A copy of a message, addressed to its next queue. */
 export interface Copy extends WireMessage {

@@ -19,6 +19,7 @@ const LASTING = {
   removedExpiration: "lazaret-removed-expiration",
   removedCc: "lazaret-removed-cc",
   removedDeliveryMode: "lazaret-removed-delivery-mode",
+  removedDeaths: "lazaret-removed-deaths",
   removedHeaders: "lazaret-removed-headers",
 } as const;
 

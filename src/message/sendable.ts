@@ -1,5 +1,6 @@
 import type { Copy } from "./copy.js";
 import type { FieldTable } from "./field-table.js";
+import { withoutHarmfulDeaths } from "./harmful-deaths.js";
 import { HEADER, isOwnHeader } from "./headers.js";
 import type { WireMessage } from "./message.js";
 import type { Properties, PropertyValues } from "./properties.js";
@@ -10,6 +11,8 @@ export interface SendLimits {
   readonly propertyBytes: number;
   /** The user it logged in as, where known. Any other `user_id` would close the channel. */
   readonly user: string | undefined;
+  /** Whether the broker parses a published `x-death`, and fails over an entry that is not as it writes them. */
+  readonly parsesDeaths?: boolean;
 }
 
 /** Bytes kept free in a failed message's header frame, for the `x-death` that a wait queue adds. */
@@ -18,6 +21,10 @@ const HEADROOM = 1024;
 /** `copy` without what the broker would refuse or act on a second time. Each removal is recorded in a header. */
 export function makeSendable(copy: Copy, limits: SendLimits): WireMessage {
   let properties = withoutUnsafeProperties(copy, limits.user);
+  if (limits.parsesDeaths) {
+    const headers = withoutHarmfulDeaths(properties.headers, copy.purpose === "import");
+    if (headers !== properties.headers) properties = properties.with({ headers });
+  }
   if (copy.purpose === "failure") properties = fitFailure(properties, limits.propertyBytes);
   else if (copy.purpose === "replay") properties = fitReplay(properties, limits.propertyBytes);
   return { exchange: copy.exchange, routingKey: copy.routingKey, properties, body: copy.body };
@@ -40,7 +47,7 @@ function withoutUnsafeProperties({ properties, purpose }: Copy, user: string | u
   }
   if (properties.headers.has("BCC")) records.BCC = undefined;
 
-  if (purpose !== "tail") {
+  if (purpose === "failure" || purpose === "replay") {
     // It would cut a wait short, and delete the copy in the DLQ.
     const expiration = properties.get("expiration");
     if (expiration !== undefined) {

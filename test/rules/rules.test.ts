@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { parsesDeaths } from "../../src/message/harmful-deaths.js";
 import { numbered } from "../archive/support.js";
 import { scene } from "../jobs/support.js";
 import { service } from "../server/service.js";
@@ -41,30 +42,28 @@ test("a consumer that only rejects gets one replay for each delay, also from two
   expect(await s.log()).toContainEqual(expect.stringMatching(/^rule:again replay \d$/));
 });
 
-test("a consumer that drops every header cannot make a rule loop", async () => {
+test.each([
+  ["every field", { "!": "timestamp", value: Math.floor(Date.now() / 1000) }],
+  ["no time", undefined],
+])("a consumer that drops every header, and writes an x-death with %s, cannot make a rule loop", async (_, time) => {
   const s = await ruled(["a"], { delays: ["100ms", "100ms"] });
   const ch = await s.v.channel();
   let deliveries = 0;
   await ch.consume("work", (message) => {
     deliveries++;
     const headers = {
-      "x-death": [
-        {
-          queue: "work",
-          reason: "rejected",
-          count: 1,
-          exchange: "",
-          "routing-keys": ["work"],
-          time: { "!": "timestamp", value: Math.floor(Date.now() / 1000) },
-        },
-      ],
+      "x-death": [{ queue: "work", reason: "rejected", count: 1, exchange: "", "routing-keys": ["work"], time }],
     };
     ch.sendToQueue("dlq", message.content, { messageId: message.properties.messageId, headers });
     ch.ack(message);
   });
   await service(s.config);
   await s.when(({ counts }) => counts.givenUp === 1);
-  expect(deliveries).toBe(2);
+  // RabbitMQ 3.13 drops an incomplete entry. The message then names no queue, so its second attempt cannot be sent.
+  const sent = !time && parsesDeaths(s.v.version) ? 1 : 2;
+  expect(deliveries).toBe(sent);
+  expect((await s.rules.first()).counts).toEqual({ waiting: 0, retried: sent, recovered: 0, givenUp: 1 });
+  expect(await s.letters("open")).toHaveLength(1);
 });
 
 slowTest("a letter that cannot be sent uses up its attempts, and stays open", async () => {

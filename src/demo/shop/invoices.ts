@@ -27,7 +27,9 @@ export function invoices({ prefix, exchange }: Naming): ShopService {
   });
   /** As the broker dead-letters a message that nobody took in time. */
   const expired = (number: number): PublishOptions => {
-    const death = { queue, reason: "expired", count: 1, exchange, "routing-keys": [route.routingKey] };
+    // RabbitMQ 3.13 drops a published entry that lacks any of these fields.
+    const keys = [route.routingKey];
+    const death = { queue, reason: "expired", count: 1, time: new Date(), exchange, "routing-keys": keys };
     return { ...invoice(number), exchange: "", routingKey: dlq, headers: { "x-death": [death] } };
   };
 

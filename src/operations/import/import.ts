@@ -85,10 +85,10 @@ export async function importMessages(
     tally,
     inspector: { queue: (name) => inspector.queue(name).then(withoutRetention) },
     route: async ({ letter }) => routeTo(to ?? letter.queue, letter, await inspector.queue(to ?? letter.queue)),
-    copyOf: (letter, route) =>
-      tailCopy(letter, route, {
-        [HEADER.arrivalKey]: route.routingKey === letter.routingKey ? undefined : letter.routingKey,
-      }),
+    copyOf(letter, route) {
+      const marks = { [HEADER.arrivalKey]: route.routingKey === letter.routingKey ? undefined : letter.routingKey };
+      return { ...tailCopy(letter, route, marks), purpose: "import" };
+    },
     onWouldSend: dryRun ? () => {} : undefined,
     onOutcome(letter, why) {
       if (why && why.reason !== "dry-run") notImported.add(unsettled.get(letter) ?? 0);
