@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { LazaretError } from "../../errors.js";
 import { decodeMessage, viewOfWire } from "../decoded.js";
 import { type MessageFormats, NO_FORMATS } from "../formats.js";
@@ -125,14 +125,16 @@ function bodyOf({ body, bodyEncoding }: JsonObject): Buffer {
 }
 
 /** jq would replace half of a surrogate pair, which a decoded error can hold, and that would look like an edit. */
-function wellFormed<T>(value: T): T {
+export function wellFormed<T>(value: T): T {
+  // JSON writes such a half as an escape, and is several times faster without a replacer.
+  if (!JSON.stringify(value).includes("\\ud")) return value;
   return JSON.parse(
     JSON.stringify(value, (_, item: unknown) => (typeof item === "string" ? item.toWellFormed() : item)),
   );
 }
 
 function digest(content: Buffer | string): string {
-  return createHash("sha256").update(content).digest("hex").slice(0, 8);
+  return hash("sha256", content).slice(0, 8);
 }
 
 /** A digest that does not change when a tool reorders keys or escapes text differently. */
