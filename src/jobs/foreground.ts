@@ -2,15 +2,10 @@ import type { Archive } from "../archive/database.js";
 import { authorizeChange, type Caller } from "../auth/caller.js";
 import { LazaretError } from "../errors.js";
 import type { MessageFormats } from "../message/formats.js";
-import {
-  type Operations,
-  operationsOn,
-  type PlannedReplay,
-  type ReplayRequest,
-  withReplayState,
-} from "../operations/operations.js";
+import { type Operations, operationsOn, type ReplayRequest } from "../operations/operations.js";
 import { checkFewGroups } from "../operations/replay/canaries.js";
 import type { ReplayControls } from "../operations/replay/engine.js";
+import { type PlannedReplay, withReplayState } from "../operations/replay/from-queue.js";
 import { INTERRUPTED, type ReplayReport } from "../operations/replay/report.js";
 import type { ReplayPace } from "../operations/replay/request.js";
 import type { BrokerAccess } from "../queue/session.js";

@@ -13,7 +13,7 @@ import {
   roleOn,
   unmasked,
 } from "../auth/caller.js";
-import { hasCode, LazaretError } from "../errors.js";
+import { LazaretError } from "../errors.js";
 import { type MessageFormats, NO_FORMATS } from "../message/formats.js";
 import type { Sink } from "../queue/export-file.js";
 import { type BrokerAccess, BrokerSession } from "../queue/session.js";
@@ -41,11 +41,11 @@ import {
   type ValuePage,
   valuePage,
 } from "./peek.js";
-import { checkFewGroups } from "./replay/canaries.js";
 import { type ReplayControls, ReplayEngine } from "./replay/engine.js";
-import { type Journal, MemoryJournal, type ReplayPreview, reportOf, skipTheRest } from "./replay/journal.js";
-import { GONE, INTERRUPTED, type ReplayReport } from "./replay/report.js";
-import { checkQueueName, checkReplay, type ReplayOptions, type ReplayPace } from "./replay/request.js";
+import { type PlannedReplay, planFromQueue, type QueueReplay, streamFromQueue } from "./replay/from-queue.js";
+import type { Journal } from "./replay/journal.js";
+import type { ReplayReport } from "./replay/report.js";
+import { checkQueueName, checkReplay, type ReplayOptions } from "./replay/request.js";
 import { authorizeDestination, limitToCaller } from "./replay/rights.js";
 import type { Controls } from "./select.js";
 import type { ArchiveStore } from "./store/archive.js";
@@ -83,12 +83,6 @@ export interface WhyRequest extends Omit<ReadRequest, "from" | "cursor"> {
 export interface DiscardRequest extends MessageRequest {
   /** What the action log says about it. */
   detail?: Record<string, unknown>;
-}
-
-/** A replay that waits for somebody to agree to it. Close it in a `finally`. */
-export interface PlannedReplay extends ReplayPreview {
-  execute(pace: ReplayPace, controls: ReplayControls): Promise<ReplayReport>;
-  close(): Promise<void>;
 }
 
 export interface OperationsContext {
@@ -279,7 +273,7 @@ export class Operations {
     const filter = await this.replayFilter(request);
     new ApprovalPolicy(this.#context.approvals, "replay", request).refuseWithoutPlan(request);
     if (request.from === "queue" && !request.canary && !filter.range.groups) {
-      return this.#replayFromQueue(request, new MemoryJournal(), controls, (engine) => engine.stream(filter));
+      return streamFromQueue(this.#queueReplay(request), filter, controls);
     }
     const planned = await this.#planReplay(request, filter, controls);
     return planned.execute({}, controls).finally(() => planned.close());
@@ -295,27 +289,7 @@ export class Operations {
     if (request.from === "archive") {
       return (this.#context.planJob ?? noArchive)(limitToCaller(this.#caller, request), controls);
     }
-    const journal = new MemoryJournal();
-    const { plan, canaries } = await this.withEngine(request, journal, controls, (engine) => engine.plan(filter));
-    Object.assign(journal.state, { plan, canaries });
-    if (request.canary) checkFewGroups(plan.canaries);
-    const execute = ({ canary = request.canary }: ReplayPace, controls: ReplayControls): Promise<ReplayReport> => {
-      if (canary) checkFewGroups(plan.canaries);
-      return this.#replayFromQueue({ ...request, canary }, journal, controls, async (engine) => {
-        const stopped = await engine.run();
-        const sent = canary ? canaries : [];
-        skipTheRest(
-          journal.tally,
-          plan.report.selected,
-          sent,
-          controls.signal?.aborted || stopped ? INTERRUPTED : GONE,
-        );
-        const warnings = [...plan.report.warnings, ...engine.session.warnings];
-        const outcome = { ...plan.report, dryRun: false, stopped: stopped ?? plan.report.stopped, warnings };
-        return reportOf(journal.tally, sent, outcome);
-      });
-    };
-    return { ...plan, execute, close: async () => {} };
+    return planFromQueue(this.#queueReplay(request), filter, controls);
   }
 
   /** Checks a replay's request and the caller's right to it, without touching a message, and gives its filter. */
@@ -442,27 +416,16 @@ export class Operations {
     return BrokerSession.run({ ...broker, ...access, formats: this.formats }, `lazaret ${name}`, work);
   }
 
-  async #replayFromQueue(
-    request: ReplayRequest,
-    journal: MemoryJournal,
-    controls: ReplayControls,
-    work: (engine: ReplayEngine) => Promise<ReplayReport>,
-  ): Promise<ReplayReport> {
-    authorizeChange(this.#caller, request);
-    const { counts } = journal.tally;
-    const entry = this.#entry("replay", request, "queue");
-    return withEntries([entry], () =>
-      this.withEngine(request, journal, controls, async (engine) => {
-        await entry.begin();
-        try {
-          return await work(engine);
-        } catch (error) {
-          throw withReplayState(error, `"${request.queue}"`, counts.replayed);
-        } finally {
-          entry.count = counts.replayed;
-        }
-      }),
-    );
+  #queueReplay(request: ReplayRequest): QueueReplay {
+    return {
+      queue: request.queue,
+      canary: request.canary,
+      authorize: () => {
+        authorizeChange(this.#caller, request);
+        return this.#entry("replay", request, "queue");
+      },
+      withEngine: (canary, journal, controls, work) => this.withEngine({ ...request, canary }, journal, controls, work),
+    };
   }
 
   /** The archive's own changes need none: they are logged in the transactions that make them. */
@@ -478,13 +441,6 @@ export function operationsOn(
   context: Omit<OperationsContext, "brokers"> = {},
 ): Operations {
   return new Operations({ ...context, brokers: new Map([[parseAddress(broker.url).vhost, broker]]) }, caller);
-}
-
-/** Adds to the error of an outage where the replay stands. `place` is where its messages come from. */
-export function withReplayState(error: unknown, place: string, replayed: number): unknown {
-  if (!hasCode(error, "UNREACHABLE")) return error;
-  const state = `${replayed} messages were replayed and the rest are still in ${place}. Some may be in both places.`;
-  return new LazaretError("UNREACHABLE", `${error.message}\n${state} Run the replay again to go on.`, { cause: error });
 }
 
 function noArchive(): never {

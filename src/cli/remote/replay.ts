@@ -1,7 +1,7 @@
 import { hasCode, LazaretError, messageOf } from "../../errors.js";
-import type { PlannedReplay } from "../../operations/operations.js";
 import { checkFewGroups } from "../../operations/replay/canaries.js";
 import type { ReplayControls } from "../../operations/replay/engine.js";
+import type { PlannedReplay } from "../../operations/replay/from-queue.js";
 import type { CanaryReport, ReplayReport } from "../../operations/replay/report.js";
 import type { ReplayPace } from "../../operations/replay/request.js";
 import { type ApiJob, type ApiJobRequest, job as jobShape } from "../../server/schemas/jobs.js";
