@@ -83,16 +83,19 @@ export async function addLettersAsItems(
   jobId: number,
   { ids, groups }: { ids: readonly number[]; groups: readonly string[] },
 ): Promise<void> {
-  // A group's id is hex digits, which need no escapes.
-  const items =
+  // A group's id is eight hex digits, which need no escapes. SQLite keeps its place in `letters` only in a join, and
+  // "or rollback" saves it a copy of each page that it changes. PostgreSQL might read the whole table for a join.
+  const into = sql`into job_items (job_id, position, group_id, message_id, outcome)`;
+  const insert =
     kind === "sqlite"
-      ? sql`select cast(key as integer) as id, value as group_id
-          from json_each(${`{${ids.map((id, index) => `"${id}":"${groups[index]}"`).join()}}`})`
-      : sql`select unnest(${`{${ids.join()}}`}::bigint[]) as id, unnest(${`{${groups.join()}}`}::text[]) as group_id`;
-  await sql`
-    insert into job_items (job_id, position, group_id, message_id, outcome)
-    select cast(${jobId} as bigint), id, group_id, (select message_id from letters where letters.id = item.id), 'pending'
-    from (${items}) as item`.execute(trx);
+      ? sql`insert or rollback ${into}
+          select ${jobId}, item.value, cast(substr(${Buffer.from(groups.join(""))}, 8 * item.key + 1, 8) as text),
+            message_id, 'pending'
+          from json_each(${JSON.stringify(ids)}) as item left join letters on letters.id = item.value`
+      : sql`insert ${into}
+          select ${jobId}::bigint, id, group_id, (select message_id from letters where letters.id = item.id), 'pending'
+          from (select unnest(${`{${ids.join()}}`}::bigint[]) as id, unnest(${`{${groups.join()}}`}::text[]) as group_id) as item`;
+  await insert.execute(trx);
 }
 
 /** In order, from the one after position `after`. */

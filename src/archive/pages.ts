@@ -16,6 +16,11 @@ interface IdRange extends Place {
 
 /** The next ids of a range, without reading any message. Fewer than `limit` means the end. */
 export async function letterIds(archive: Archive, range: IdRange, limit: number): Promise<string[]> {
+  return (await letterRowIds(archive, range, limit)).map(String);
+}
+
+/** The same as numbers, for a caller that goes through many. */
+export async function letterRowIds(archive: Archive, range: IdRange, limit: number): Promise<number[]> {
   const { state = "open", groups } = range;
   const newest = range.order === "newest";
   let ids: number[] = [];
@@ -28,10 +33,13 @@ export async function letterIds(archive: Archive, range: IdRange, limit: number)
         .select(sql<string | null>`string_agg(cast(id as text), ',')`.as("list"))
         .executeTakeFirstOrThrow();
       const found: number[] = JSON.parse(`[${list ?? ""}]`);
-      ids = [...ids, ...found].sort((a, b) => (newest ? b - a : a - b)).slice(0, limit);
+      ids = ids
+        .concat(found)
+        .sort((a, b) => (newest ? b - a : a - b))
+        .slice(0, limit);
     }
   }
-  return ids.map(String);
+  return ids;
 }
 
 /** The ids of one state, or of one group in that state, from the range's cursor on. */

@@ -1,9 +1,14 @@
 import { setImmediate } from "node:timers/promises";
 import type { Archive, Writing } from "../archive/database.js";
 import { addLettersAsItems } from "../archive/jobs.js";
-import { type LetterOutline, OUTLINES_AT_ONCE, readOutlines } from "../archive/outlines.js";
+import {
+  IDS_AT_ONCE,
+  PARTIAL_LETTERS_AT_ONCE,
+  type PartialLetter,
+  readPartialLetters,
+} from "../archive/partial-letters.js";
 import type { Examined } from "../message/examined.js";
-import { historyKeyOf, isOfFramework } from "../message/outline.js";
+import { groupAndRouteKeyOf, isOfFramework } from "../message/group-and-route-key.js";
 import type { BulkPlanner, PlannedOutcome } from "../operations/replay/journal.js";
 import type { ArchiveStore, IdPages } from "../operations/store/archive.js";
 import type { DeadLetter, Range } from "../operations/store/store.js";
@@ -17,31 +22,40 @@ interface PlanJournal {
   save(more: (record: JobRecord, trx: Writing) => Promise<void>): Promise<void>;
 }
 
-/** The outcome of a letter that the dry run has read whole. It holds for all of its history that are no larger. */
-interface Precedent extends PlannedOutcome {
+/** What the dry run decided for a message. It holds for every message with the same key that is no larger. */
+interface KnownOutcome extends PlannedOutcome {
   bodyBytes: number;
+  /** The size of the body and the properties together. */
   bytes: number;
-  /** How many letters have followed it since the last were counted. */
-  followers: number;
+  /** How many messages have been given this outcome, and are not yet in the plan's counts. */
+  uncounted: number;
 }
 
-const MAX_HISTORIES = 10_000;
+interface Page {
+  ids: number[];
+  /** In the order of `ids`, without those that have to be read whole. */
+  partial: PartialLetter[];
+}
+
+const MAX_KEYS = 10_000;
 const READ_AT_ONCE = 200;
 const STORED_AT_ONCE = 10_000;
 
 /**
- * Plans a whole range of the archive. The dry run gets only the letters without a precedent. Every other letter's own
- * properties show that its outcome is the same, so it is counted with that and becomes an item in the database.
+ * Plans a whole range of the archive without decoding most of it. Messages with the same `groupAndRouteKeyOf` have the
+ * same outcome, so the dry run gets only the first few of them. The others are counted with that outcome, and become
+ * the job's items in the database.
  */
 export class BulkPlan implements BulkPlanner {
   readonly #journal: PlanJournal;
   readonly #store: ArchiveStore;
   readonly #count: (outcome: PlannedOutcome, count: number) => void;
-  /** By history. `null` for a framework's, whose outcome can depend on anything in a message. */
-  readonly #precedents = new Map<string, Precedent | null>();
-  /** The letters that the dry run has just now, by id. */
-  readonly #asked = new Map<string, { outline: LetterOutline; history: string }>();
-  readonly #followed = new Set<Precedent>();
+  /** By key. `null` for a framework's messages, whose outcome can depend on anything in them. */
+  readonly #outcomes = new Map<string, KnownOutcome | null>();
+  /** The messages that the dry run has just now, by id. */
+  readonly #asked = new Map<string, { letter: PartialLetter; key: string }>();
+  /** The outcomes whose `uncounted` is above 0. */
+  readonly #toCount = new Set<KnownOutcome>();
   #unstored = { ids: [] as number[], groups: [] as string[] };
   #storing: Promise<void> = Promise.resolve();
 
@@ -74,27 +88,32 @@ export class BulkPlan implements BulkPlanner {
     const asked = this.#asked.get(id ?? "");
     // A lack of room can be due to its size.
     if (!asked || outcome.why.reason === "no-room") return;
-    const { outline, history } = asked;
-    if (this.#precedents.size >= MAX_HISTORIES) this.#precedents.clear();
-    const isOwn = isOfFramework(examined.view, examined.formats);
-    const { bodyBytes } = outline;
-    const earlier = this.#precedents.get(history);
+    const { letter, key } = asked;
+    if (this.#outcomes.size >= MAX_KEYS) this.#outcomes.clear();
+    const earlier = this.#outcomes.get(key);
     // A queue's limit counts either the body or the whole message, so each of the two sizes is known to fit by itself.
-    const sizes = {
-      bodyBytes: Math.max(bodyBytes, earlier?.bodyBytes ?? 0),
-      bytes: Math.max(sizeOf(outline), earlier?.bytes ?? 0),
+    const known: KnownOutcome = {
+      groupId: outcome.groupId,
+      why: outcome.why,
+      destination: outcome.destination,
+      bodyBytes: Math.max(letter.bodyBytes, earlier?.bodyBytes ?? 0),
+      bytes: Math.max(sizeOf(letter), earlier?.bytes ?? 0),
+      uncounted: 0,
     };
-    this.#precedents.set(history, isOwn ? null : { ...outcome, ...sizes, followers: 0 });
+    this.#outcomes.set(key, isOfFramework(examined.view, examined.formats) ? null : known);
   }
 
+  /** The messages that the dry run has to read whole. */
   async *#batches(pages: IdPages): AsyncGenerator<DeadLetter[], undefined> {
     const unknown: string[] = [];
-    for await (const outlines of this.#outlines(pages)) {
-      for (const outline of outlines) {
+    for await (const { ids, partial } of this.#pages(pages)) {
+      let next = 0;
+      for (const id of ids) {
+        const letter = partial[next]?.id === id ? partial[next++] : undefined;
         const isDue = this.#unstored.ids.length >= STORED_AT_ONCE;
-        // One letter goes to the dry run at each commit, which lets it report its progress and be stopped.
-        if (!isDue && this.#follow(outline)) continue;
-        if (unknown.push(String(outline.id)) < READ_AT_ONCE && !isDue) continue;
+        // One message goes to the dry run at each commit, which lets it report its progress and be stopped.
+        if (!isDue && letter && this.#addIfKnown(letter)) continue;
+        if (unknown.push(String(id)) < READ_AT_ONCE && !isDue) continue;
         if (isDue) await this.#commit();
         yield* this.#read(pages, unknown.splice(0));
       }
@@ -105,18 +124,10 @@ export class BulkPlan implements BulkPlanner {
   }
 
   /** Reads a page ahead, so that PostgreSQL works while this process does. */
-  async *#outlines({ total, idsAfter }: IdPages): AsyncGenerator<LetterOutline[], undefined> {
-    let left = total;
-    let cursor: string | undefined;
-    const nextIds = async (): Promise<number[]> => {
-      const ids = left > 0 ? await idsAfter(cursor, Math.min(left, OUTLINES_AT_ONCE)) : [];
-      left -= ids.length;
-      cursor = ids.at(-1);
-      return ids.map(Number);
-    };
-    let page: LetterOutline[] = [];
-    for (let ids = await nextIds(); ids.length > 0; ids = await nextIds()) {
-      const ahead = readOutlines(this.#journal.archive, ids);
+  async *#pages(pages: IdPages): AsyncGenerator<Page, undefined> {
+    let page: Page = { ids: [], partial: [] };
+    for await (const ids of idsByPage(pages)) {
+      const ahead = readPartialLetters(this.#journal.archive, ids);
       // Its failure is thrown when its turn comes.
       const settled = ahead.catch(() => {});
       try {
@@ -125,43 +136,43 @@ export class BulkPlan implements BulkPlanner {
       } finally {
         await settled;
       }
-      page = await ahead;
+      page = { ids, partial: await ahead };
     }
     yield page;
   }
 
-  /** False where the letter has no precedent. */
-  #follow(outline: LetterOutline): boolean {
-    const history = outline.isUsable ? historyKeyOf(outline) : undefined;
-    if (history === undefined) return false;
-    const precedent = this.#precedents.get(history);
-    if (!precedent || outline.bodyBytes > precedent.bodyBytes || sizeOf(outline) > precedent.bytes) {
-      if (precedent !== null) this.#asked.set(String(outline.id), { outline, history });
+  /** Adds the message to the plan if its outcome is known. Otherwise gives false, and `learn` is ready for it. */
+  #addIfKnown(letter: PartialLetter): boolean {
+    const key = groupAndRouteKeyOf(letter);
+    if (key === undefined) return false;
+    const known = this.#outcomes.get(key);
+    if (!known || letter.bodyBytes > known.bodyBytes || sizeOf(letter) > known.bytes) {
+      if (known !== null) this.#asked.set(String(letter.id), { letter, key });
       return false;
     }
-    if (precedent.followers++ === 0) this.#followed.add(precedent);
-    this.#unstored.ids.push(outline.id);
-    this.#unstored.groups.push(precedent.groupId);
+    if (known.uncounted++ === 0) this.#toCount.add(known);
+    this.#unstored.ids.push(letter.id);
+    this.#unstored.groups.push(known.groupId);
     return true;
   }
 
   async *#read(pages: IdPages, ids: readonly string[]): AsyncGenerator<DeadLetter[], undefined> {
     const source = pages.read(ids);
     for (let letters = await source.next(ids.length); letters.length > 0; letters = await source.next(ids.length)) {
-      // One that was edited since its outline was read is no precedent for that outline.
+      // The outcome of one that was edited meanwhile says nothing about the key of its earlier bytes.
       for (const { stored } of letters) if (stored?.original) this.#asked.delete(stored.id);
       yield letters;
     }
     this.#asked.clear();
   }
 
-  /** Counts the followers, and begins to store them once those before them are stored. */
+  /** Counts the messages that `#addIfKnown` added, and begins to store them once those before them are stored. */
   async #commit(): Promise<void> {
-    for (const precedent of this.#followed) {
-      this.#count(precedent, precedent.followers);
-      precedent.followers = 0;
+    for (const known of this.#toCount) {
+      this.#count(known, known.uncounted);
+      known.uncounted = 0;
     }
-    this.#followed.clear();
+    this.#toCount.clear();
     const { ids, groups } = this.#unstored;
     this.#unstored = { ids: [], groups: [] };
     await this.#storing;
@@ -174,6 +185,17 @@ export class BulkPlan implements BulkPlanner {
   }
 }
 
-function sizeOf({ bodyBytes, propertiesAt, bodyAt }: LetterOutline): number {
+async function* idsByPage({ total, idsAfter }: IdPages): AsyncGenerator<number[], undefined> {
+  let cursor: number | undefined;
+  for (let left = total; left > 0; ) {
+    const ids = await idsAfter(cursor, Math.min(left, IDS_AT_ONCE));
+    if (ids.length === 0) return;
+    left -= ids.length;
+    cursor = ids.at(-1);
+    while (ids.length > 0) yield ids.splice(0, PARTIAL_LETTERS_AT_ONCE);
+  }
+}
+
+function sizeOf({ bodyBytes, propertiesAt, bodyAt }: PartialLetter): number {
   return bodyBytes + bodyAt - propertiesAt;
 }

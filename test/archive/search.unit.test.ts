@@ -1,10 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { editLetter } from "../../src/archive/edit.js";
+import { readPartialLetters } from "../../src/archive/partial-letters.js";
 import { LAZARET, unmasked } from "../../src/auth/caller.js";
 import { viewerRedactor } from "../../src/auth/mask/redactor.js";
 import { Examined } from "../../src/message/examined.js";
 import { NO_FORMATS } from "../../src/message/formats.js";
+import { BODY_START, toWireMessage } from "../../src/message/partial-message.js";
 import { compileFilter } from "../../src/operations/filter/filter.js";
 import { Operations } from "../../src/operations/operations.js";
 import { ArchiveStore } from "../../src/operations/store/archive.js";
@@ -61,12 +63,51 @@ test("the archive rules out no message that the plain search finds", async () =>
   expect(ruledOut).toBeGreaterThan(5000);
 });
 
+test("a partial read has the stored bytes, and leaves out what has to be read whole", async () => {
+  const archive = await opened();
+  const bodies = ["", "\0é".repeat(500), "x".repeat(40_000), "edited", "a NEEDLE", "x".repeat(32 * 1024)];
+  const stored = bodies.map((body, n) => message(`m${n}`, { body }));
+  await store(archive, [...stored, message("m6", { headers: { long: "x".repeat(13_000) } })]);
+  await editLetter(archive, "4", { body: Buffer.from("new") }, LAZARET);
+  const idsOf = async (ids: number[], test?) => (await readPartialLetters(archive, ids, test)).map(({ id }) => id);
+  expect(await idsOf([7, 6, 5, 4, 3, 2, 1])).toEqual([1, 2, 5, 6]);
+  expect(await idsOf([1, 4, 5, 6, 99], { anyCase: Buffer.from("needle"), exact: [] })).toEqual([1, 6]);
+  expect(await idsOf([3])).toEqual([]);
+  for (const letter of await readPartialLetters(archive, [1, 2, 6])) {
+    const { exchange, routingKey, properties, body } = stored[letter.id - 1];
+    const read = toWireMessage(letter);
+    expect([read.exchange, read.routingKey, read.properties.bytes]).toEqual([exchange, routingKey, properties.bytes]);
+    expect([read.body, letter.bodyBytes]).toEqual([body.subarray(0, BODY_START), body.length]);
+  }
+});
+
+test("a search finds numbers and times that the properties do not hold as text", async () => {
+  const archive = await opened();
+  const having = (id: string, values: object) => {
+    const plain = message(id);
+    return { ...plain, properties: plain.properties.with(values) };
+  };
+  await store(archive, [
+    having("priority", { priority: 213 }),
+    having("timestamp", { timestamp: 9_876_543_210_987_654n }),
+    message("far", { headers: { due: new Date("+054321-01-01T00:00:00Z") } }),
+    message("zoned", { headers: { "lazaret-failed-at": "2026-03-01T01:00:00+02:00" } }),
+    message("seconds", { headers: { "lazaret-failed-at": 1_000_000_000 } }),
+  ]);
+  const operations = new Operations({ brokers: new Map(), archive }, LAZARET);
+  const texts = { priority: "213", timestamp: "98765432", far: "054321", zoned: "02-28T23", seconds: "2001-09-09" };
+  for (const [id, search] of Object.entries(texts)) {
+    const { messages } = await operations.page({ ...PLACE, selection: { search } }, signal);
+    expect(messages.map(({ letter }) => letter.properties.get("messageId"))).toEqual([id]);
+  }
+});
+
 test("pages and counts go past the messages that are ruled out, in either order", async () => {
   const archive = await opened();
-  const bodyOf = (n: number) => (n % 1100 === 7 ? "a NEEDLE" : "hay");
+  const bodyOf = (n: number) => (n % 2600 === 7 ? "a NEEDLE" : "hay");
   await store(
     archive,
-    numbered(2500).map((id, n) => message(id, { body: bodyOf(n) })),
+    numbered(5500).map((id, n) => message(id, { body: bodyOf(n) })),
   );
   const operations = new Operations({ brokers: new Map(), archive }, LAZARET);
   for (const order of ["oldest", "newest"] as const) {
@@ -81,10 +122,10 @@ test("pages and counts go past the messages that are ruled out, in either order"
       scanned += page.scanned;
       cursor = page.cursor ?? undefined;
     } while (cursor);
-    expect([order === "oldest" ? found : found.reverse(), scanned]).toEqual([["m7", "m1107", "m2207"], 2500]);
+    expect([order === "oldest" ? found : found.reverse(), scanned]).toEqual([["m7", "m2607", "m5207"], 5500]);
   }
   const report = await operations.peek({ ...PLACE, from: "archive", selection: { search: "needle" } });
-  expect(report).toMatchObject({ total: 2500, scanned: 2500, selected: 3, stopped: null });
+  expect(report).toMatchObject({ total: 5500, scanned: 5500, selected: 3, stopped: null });
 });
 
 test("the database never tests the text of somebody who sees masks", async () => {

@@ -4,6 +4,7 @@ import { within } from "../../waiting.js";
 import { storableText } from "../columns.js";
 import { nameOf } from "../location.js";
 import { adviceFor } from "./advice.js";
+import { copyOut } from "./copy.js";
 
 export interface Deadlines {
   connectMs: number;
@@ -17,7 +18,7 @@ export const DEADLINES: Deadlines = { connectMs: 5000, answerMs: 20_000, silence
 
 /** A connection taken from the pool. Its queries fail with UNREACHABLE. */
 export interface PooledConnection {
-  /** With several statements, the result is the last one's. */
+  /** With several statements, the result is the last one's. A `copy` must be one that `copyOut` can run. */
   query<Row>(sql: string, parameters?: readonly unknown[]): Promise<QueryResult<Row>>;
   /** Aborts when the connection has ended, or can no longer be trusted. */
   readonly broken: AbortSignal;
@@ -94,6 +95,7 @@ export class Connections {
       query: async <Row>(sql: string, parameters: readonly unknown[] = []) => {
         broken.signal.throwIfAborted();
         try {
+          if (sql.startsWith("copy ")) return (await copyOut(client, sql)) as QueryResult<Row>;
           const values = parameters.map((value) => (typeof value === "string" ? storableText(value) : value));
           return [await client.query(sql, values)].flat().at(-1) as QueryResult<Row>;
         } catch (error) {

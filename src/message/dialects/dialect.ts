@@ -35,7 +35,7 @@ export interface Dialect {
   readonly errorHeaders?: readonly string[];
   /**
    * Asked of every message: it may look at headers, properties and the body's first bytes, and parses nothing.
-   * A header's value or a body that it goes by must be known to `historyKeyOf` in outline.ts.
+   * A header's value or a body that it goes by must be known to `groupAndRouteKeyOf`.
    */
   recognises(view: MessageView): boolean;
   read(view: MessageView): FrameworkRecord;

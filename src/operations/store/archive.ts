@@ -3,9 +3,14 @@ import type { Archive } from "../../archive/database.js";
 import { type Author, type Changed, changeLetters } from "../../archive/discard.js";
 import { storeCopies } from "../../archive/ingest/ingest.js";
 import { type Place, rowId, type StoredLetter } from "../../archive/letter.js";
-import { type LetterOutline, OUTLINES_AT_ONCE, readOutlines } from "../../archive/outlines.js";
 import { countLetters, listGroups, type StoredGroup, summarizeQueues } from "../../archive/overview.js";
-import { letterIds } from "../../archive/pages.js";
+import { letterRowIds } from "../../archive/pages.js";
+import {
+  IDS_AT_ONCE,
+  PARTIAL_LETTERS_AT_ONCE,
+  type PartialLetter,
+  readPartialLetters,
+} from "../../archive/partial-letters.js";
 import type { IsVisible } from "../../archive/places.js";
 import { fewEnoughToRead, readLetters, withHistories } from "../../archive/read.js";
 import { type Caller, maySee, redactorOn, visibleTo } from "../../auth/caller.js";
@@ -88,11 +93,13 @@ export class ArchiveStore implements Store {
   async #pages(range: Range & Place): Promise<IdPages> {
     // Counted before the last id is read, so that a letter which arrives between the two is not missed as gone.
     const total = range.cursor === undefined ? await countLetters(this.#archive, range) : Number.POSITIVE_INFINITY;
-    const [last = 0] = await letterIds(this.#archive, { ...range, order: "newest", cursor: undefined }, 1);
-    const idsAfter = async (cursor = range.cursor, most: number): Promise<string[]> =>
-      (await letterIds(this.#archive, { ...range, cursor }, most)).filter((id) => Number(id) <= Number(last));
+    const [last = 0] = await letterRowIds(this.#archive, { ...range, order: "newest", cursor: undefined }, 1);
+    const idsAfter: IdsAfter = async (after, most) => {
+      const cursor = after === undefined ? range.cursor : String(after);
+      return (await letterRowIds(this.#archive, { ...range, cursor }, most)).filter((id) => id <= last);
+    };
     // Going backwards, a letter that has just arrived would take up the place of one that is wanted.
-    if (range.order === "newest") range.cursor ??= String(Number(last) + 1);
+    if (range.order === "newest") range.cursor ??= String(last + 1);
     return { total, idsAfter, read: (ids) => this.#listed({ ...range, ids }, ids) };
   }
 
@@ -155,9 +162,9 @@ export class ArchiveStore implements Store {
       .sort()
       .filter((id, index, all) => id !== all[index - 1]);
     let at = 0;
-    return new ArchiveSource(this.#archive, range, sorted.length, async (cursor = "-1", most) => {
-      while ((sorted[at] ?? Number.POSITIVE_INFINITY) <= Number(cursor)) at++;
-      return Array.from(sorted.subarray(at, at + most), String);
+    return new ArchiveSource(this.#archive, range, sorted.length, async (cursor = -1, most) => {
+      while ((sorted[at] ?? Number.POSITIVE_INFINITY) <= cursor) at++;
+      return Array.from(sorted.subarray(at, at + most));
     });
   }
 }
@@ -186,12 +193,12 @@ class RuledOut implements DeadLetter {
 }
 
 interface IdPage {
-  ids: string[];
+  ids: number[];
   /** Only in a search. */
-  outlines: LetterOutline[];
+  partial: PartialLetter[];
 }
 
-type IdsAfter = (cursor: string | undefined, most: number) => Promise<string[]>;
+type IdsAfter = (cursor: number | undefined, most: number) => Promise<number[]>;
 
 /** Reads letters in short steps, and locks none of them. */
 class ArchiveSource implements Source<DeadLetter> {
@@ -202,11 +209,13 @@ class ArchiveSource implements Source<DeadLetter> {
   readonly #idsAfter: IdsAfter;
   readonly #search: TextSearch | undefined;
   /** The next ids, which the search has been through. */
-  #ahead: string[] = [];
+  #ahead: number[] = [];
   #ruledOut = new Set<number>();
+  /** The page after `#ahead`, while PostgreSQL reads it. */
   #early: Promise<IdPage> | undefined;
-  #isAsked: Promise<void> | undefined;
-  #cursor: string | undefined;
+  /** The ids after those, and the last of them. */
+  #listed: number[] = [];
+  #cursor: number | undefined;
   #given = 0;
 
   constructor(archive: Archive, range: Range & Place, total: number, idsAfter: IdsAfter, search?: TextSearch) {
@@ -224,13 +233,13 @@ class ArchiveSource implements Source<DeadLetter> {
       const room = Math.min(most, this.total - this.#given);
       if (this.#ahead.length === 0) await this.#lookAhead(room);
       if (this.#ahead.length === 0) return this.#endShort();
-      const wanted = this.#ahead.slice(0, room).filter((id) => !this.#ruledOut.has(Number(id)));
-      const ids = await fewEnoughToRead(db, wanted.slice(0, STEP));
+      const wanted = this.#ahead.slice(0, room).filter((id) => !this.#ruledOut.has(id));
+      const ids = await fewEnoughToRead(db, wanted.slice(0, STEP).map(String));
       const firstUnread = wanted[ids.length];
       const step = this.#ahead.splice(0, firstUnread === undefined ? room : this.#ahead.indexOf(firstUnread));
-      const read = new Map((await this.#read(ids)).map((letter) => [letter.id, letter]));
+      const read = new Map((await this.#read(ids)).map((letter) => [Number(letter.id), letter]));
       const letters = step
-        .map((id) => (this.#ruledOut.has(Number(id)) ? new RuledOut(id) : read.get(id)))
+        .map((id) => (this.#ruledOut.has(id) ? new RuledOut(String(id)) : read.get(id)))
         .filter((letter) => letter !== undefined);
       this.#given += letters.length;
       if (letters.length > 0) return letters;
@@ -239,28 +248,29 @@ class ArchiveSource implements Source<DeadLetter> {
   }
 
   async #lookAhead(most: number): Promise<void> {
-    const search = this.#search;
-    const { ids, outlines } = await (this.#early ?? this.#fetch(most));
-    // PostgreSQL tests the next page meanwhile. A failure is thrown when its turn comes.
-    const isWorthIt = this.#archive.kind === "postgres" && ids.length === OUTLINES_AT_ONCE && most > ids.length;
-    this.#early = isWorthIt ? this.#fetch(most) : undefined;
-    this.#early?.catch(() => {});
-    // The queries have to be on their way before this thread is busy.
-    if (isWorthIt) await this.#isAsked;
+    const { ids, partial } = await (this.#early ?? this.#fetch(await this.#nextIds(most)));
+    this.#early = undefined;
+    if (this.#archive.kind === "postgres" && ids.length === PARTIAL_LETTERS_AT_ONCE && most > ids.length) {
+      // PostgreSQL tests the next page meanwhile. A failure is thrown when its turn comes.
+      this.#early = this.#fetch(await this.#nextIds(most));
+      this.#early.catch(() => {});
+      // The queries have to be on their way before this thread is busy.
+      await setImmediate();
+    }
     this.#ahead = ids;
-    this.#ruledOut = new Set(outlines.filter((outline) => !search?.mayMatch(outline)).map(({ id }) => id));
+    this.#ruledOut = this.#search?.ruleOut(partial) ?? this.#ruledOut;
   }
 
-  async #fetch(most: number): Promise<IdPage> {
-    const search = this.#search;
-    const asked = this.#idsAfter(this.#cursor, Math.min(most, search ? OUTLINES_AT_ONCE : STEP));
-    this.#isAsked = asked.then(
-      () => setImmediate(),
-      () => {},
-    );
-    const ids = await asked;
-    this.#cursor = ids.at(-1) ?? this.#cursor;
-    return { ids, outlines: search ? await readOutlines(this.#archive, ids.map(Number), search.bodyTest) : [] };
+  async #nextIds(most: number): Promise<number[]> {
+    if (this.#listed.length === 0) {
+      this.#listed = await this.#idsAfter(this.#cursor, Math.min(most, this.#search ? IDS_AT_ONCE : STEP));
+      this.#cursor = this.#listed.at(-1) ?? this.#cursor;
+    }
+    return this.#listed.splice(0, PARTIAL_LETTERS_AT_ONCE);
+  }
+
+  async #fetch(ids: number[]): Promise<IdPage> {
+    return { ids, partial: this.#search ? await readPartialLetters(this.#archive, ids, this.#search.bodyTest) : [] };
   }
 
   async #read(ids: readonly string[]): Promise<DeadLetter[]> {

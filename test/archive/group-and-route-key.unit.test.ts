@@ -1,15 +1,17 @@
 import { expect, test } from "vitest";
 import { Examined } from "../../src/message/examined.js";
 import { NO_FORMATS } from "../../src/message/formats.js";
+import { groupAndRouteKeyOf, isOfFramework } from "../../src/message/group-and-route-key.js";
 import type { WireMessage } from "../../src/message/message.js";
-import { BODY_START, historyKeyOf, isOfFramework } from "../../src/message/outline.js";
+import { BODY_START } from "../../src/message/partial-message.js";
 import { SAMPLE_NAMES, sample } from "../dialects/samples.js";
+import { message } from "./support.js";
 import { variedMessages } from "./varied.js";
 
-function history({ exchange, routingKey, properties, body }: WireMessage) {
+function keyOf({ exchange, routingKey, properties, body }: WireMessage) {
   const parts = [Buffer.from(exchange), Buffer.from(routingKey), properties.bytes, body.subarray(0, BODY_START)];
   const [keyAt, propertiesAt, bodyAt, end] = parts.map((_, index) => Buffer.concat(parts.slice(0, index + 1)).length);
-  return historyKeyOf({ bytes: Buffer.concat(parts), at: 0, keyAt, propertiesAt, bodyAt, end });
+  return groupAndRouteKeyOf({ bytes: Buffer.concat(parts), at: 0, keyAt, propertiesAt, bodyAt, end });
 }
 
 function meaningOf(message: WireMessage) {
@@ -19,12 +21,12 @@ function meaningOf(message: WireMessage) {
   return JSON.stringify([group, failedQueue, originalExchange, originalRoutingKey, reason]);
 }
 
-/** Fails where two messages have one history and differ in meaning. Gives how many shared an earlier one's. */
+/** Fails where two messages have one key and differ in meaning. Gives how many shared an earlier one's. */
 function compare(messages: WireMessage[]): number {
   const meanings = new Map<string, string>();
   let shared = 0;
   for (const message of messages) {
-    const key = history(message);
+    const key = keyOf(message);
     if (key === undefined) continue;
     if (!meanings.has(key)) meanings.set(key, meaningOf(message));
     else if (++shared) expect(meaningOf(message)).toBe(meanings.get(key));
@@ -32,11 +34,18 @@ function compare(messages: WireMessage[]): number {
   return shared;
 }
 
-test("messages with one history have one group and one origin", () => {
+test("messages with one key have one group and one origin", () => {
   expect(compare(variedMessages(4000, 1))).toBeGreaterThan(1500);
 });
 
-test("whatever a dialect recognises a message by is part of its history", () => {
+test("keys stay apart and the same, also where there are more than are remembered", () => {
+  const messages = Array.from({ length: 3000 }, (_, n) => message("a", { headers: { "lazaret-queue": `q${n}` } }));
+  const keys = messages.map(keyOf);
+  expect(new Set(keys).size).toBe(messages.length);
+  expect(messages.toReversed().map(keyOf)).toEqual(keys.toReversed());
+});
+
+test("whatever a dialect recognises a message by is part of its key", () => {
   for (const message of SAMPLE_NAMES.map(sample)) {
     const { properties } = message;
     const { headers } = properties;
