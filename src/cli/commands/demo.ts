@@ -1,10 +1,10 @@
 import { InvalidArgumentError, Option } from "commander";
 import { type DemoEnvironment, onOwnBroker, onPrivateBroker } from "../../demo/environment.js";
 import { type Ledger, tellStory } from "../../demo/story.js";
-import { shellWord } from "../../message/shell-word.js";
 import type { CliCommand } from "../command.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { note, print, printJson } from "../output.js";
+import { ownCommand } from "../own-command.js";
 
 export const command: CliCommand<{ once?: boolean; port?: number; managementUrl?: string }> = {
   configure(command) {
@@ -69,7 +69,7 @@ function parsePort(text: string): number {
 }
 
 function invitation({ prefix, addresses }: DemoEnvironment, link: string): string {
-  const lazaret = `node ${shellWord(process.argv[1] ?? "")}`;
+  const lazaret = ownCommand(process.argv[1] ?? "", process.env, process.cwd());
   const settings = addresses
     ? `AMQP_URL=${addresses.url} LAZARET_MANAGEMENT_URL=${addresses.managementUrl}`
     : "AMQP_URL=YOUR_URL LAZARET_MANAGEMENT_URL=YOUR_MANAGEMENT_URL";
@@ -80,7 +80,7 @@ function invitation({ prefix, addresses }: DemoEnvironment, link: string): strin
     `  ${prefix}payments.dlq   The outage is over: replay the group, and see its canary succeed.`,
     `  ${prefix}shipments.dlq  Edit a country from "UK" to "GB" and replay it. A CarrierError dies again.`,
     `  ${"Topology".padEnd(prefix.length + 13)}  See where ${prefix}analytics would lose a message.`,
-    "\nOr in another terminal:",
+    "\nOr in another terminal, in this folder:",
     `  export ${settings}`,
     `  ${lazaret} ls`,
     `  ${lazaret} peek ${prefix}emails.dlq`,
