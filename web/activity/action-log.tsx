@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { ApiActionMessagePage, ApiActionPage } from "../../src/server/schemas/actions";
 import { usePages } from "../api/read";
-import { useMayOperate } from "../api/session";
+import { useMayOperate, useSession } from "../api/session";
 import { Undo } from "../replay/discard";
 import { href, useRoute } from "../route";
 import { counted, figure } from "../ui/figures";
@@ -14,9 +14,11 @@ type Action = ApiActionPage["actions"][number];
 
 export function ActionLog(): ReactNode {
   const filter = logFilterOf(useRoute().params);
+  // A link can carry a filter, and a filtered log must not look like the whole.
+  const showsFilters = useSession().teams || Object.keys(filter).length > 0;
   return (
     <>
-      <LogFilters filter={filter} />
+      {showsFilters && <LogFilters filter={filter} />}
       <Entries filter={filter} />
     </>
   );

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { ApiNote } from "../../src/server/schemas/notes";
 import { send, useChange } from "../api/change";
-import { useMayOperate } from "../api/session";
+import { useMayOperate, useSession } from "../api/session";
 import { Dialog } from "../ui/dialog";
 import { Linked } from "../ui/linked";
 import { OptionalReason } from "../ui/reason";
@@ -15,11 +15,12 @@ interface NoteProps {
   note: ApiNote | null;
 }
 
-/** A group's note. An operator can change that of the chosen group. */
+/** A group's note. An operator can change that of the chosen group, and add one once the service is set up for teams. */
 export function GroupNote({ view, group, note }: NoteProps): ReactNode {
   const [isEditing, setEditing] = useState(false);
   const canEdit = useMayOperate(view.shelf) && view.filter.group === group;
-  if (!note && !canEdit) return null;
+  const { teams } = useSession();
+  if (!note && !(canEdit && teams)) return null;
   return (
     <div className="group-note">
       {note && (

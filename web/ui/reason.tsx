@@ -1,6 +1,7 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { MAX_REASON_CHARS } from "../../src/auth/reason";
 import { useWaitingForReason } from "../api/reason";
+import { useSession } from "../api/session";
 import { Dialog } from "./dialog";
 
 interface ReasonProps {
@@ -26,6 +27,7 @@ export function ReasonField({ value, onChange, required }: ReasonProps): ReactNo
 
 /** For a dialog that makes a change. Where a reason is required and this is left empty, `send` asks for one. */
 export function OptionalReason(props: ReasonProps): ReactNode {
+  if (!useSession().teams) return null;
   return (
     <details>
       <summary>Add a reason</summary>

@@ -262,7 +262,16 @@ export const configSchema = z.strictObject({
 export type Config = z.output<typeof configSchema>;
 
 /** `/metrics` names every queue, so by default it needs a token as soon as somebody may see only some of them. */
-export function metricsNeedToken({ metrics, tokens, sso }: Config): boolean {
-  const grants = [...tokens.flatMap(grantsOf), ...(sso?.groups ?? [])];
-  return metrics.requireToken ?? grants.some((grant) => !covers(grant, { vhost: null }));
+export function metricsNeedToken(config: Config): boolean {
+  return config.metrics.requireToken ?? hasLimitedRoles(config);
+}
+
+/** Whether the config has anything for sharing the service between teams. Tokens for every queue do not count. */
+export function isSetUpForTeams(config: Config): boolean {
+  const { sso, approvals, requireReason } = config;
+  return hasLimitedRoles(config) || sso !== undefined || approvals.length > 0 || requireReason.length > 0;
+}
+
+function hasLimitedRoles({ tokens, sso }: Config): boolean {
+  return [...tokens.flatMap(grantsOf), ...(sso?.groups ?? [])].some((grant) => !covers(grant, { vhost: null }));
 }

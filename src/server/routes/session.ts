@@ -4,6 +4,7 @@ import { grantsOf } from "../../auth/caller.js";
 import type { OpenSession } from "../../auth/sessions.js";
 import { sha256Of } from "../../auth/tokens.js";
 import { messageOf } from "../../errors.js";
+import { isSetUpForTeams } from "../config/config.js";
 import { cookieNameOf, findSession } from "../gate.js";
 import { callerOf, vhostsOf } from "../parts.js";
 import { Refusal } from "../refusal.js";
@@ -37,6 +38,7 @@ export const sessionRoutes: Routes = (api, parts) => {
       })),
       masked,
       approvals: config.approvals.length > 0,
+      teams: isSetUpForTeams(config),
       csrfToken,
       expiresAt: iso(expiresAt),
       vhosts: vhostsOf(parts, request).map(({ name }) => name),

@@ -8,6 +8,9 @@ export const session = z
     grants: z.array(z.object(grantKeys)).describe("The roles, each on the vhosts and queues that its patterns match"),
     masked: z.boolean().describe("Whether masks apply to anything that this session sees"),
     approvals: z.boolean().describe("Whether any change needs a second person"),
+    teams: z
+      .boolean()
+      .describe("Whether the config has a role on only some queues, single sign-on, approvals or required reasons"),
     csrfToken: z
       .string()
       .nullable()
