@@ -1,23 +1,9 @@
 import { expect, test } from "vitest";
-import {
-  button,
-  DLQ,
-  link,
-  sees,
-  serveShop,
-  shop,
-  signedIn,
-  startPlainly,
-  TOKENS,
-  useChromium,
-  visit,
-} from "../console/support.js";
+import { button, DLQ, link, sees, serveShop, shop, signedIn, startPlainly, TOKENS, visit } from "../console/support.js";
 import { parked } from "../server/letters.js";
 import { cli } from "../support/cli.js";
 import { until } from "../support/until.js";
 import { BODIES, EMAIL, FOLDER, ORDER, ORDER_JSON } from "./samples.js";
-
-useChromium();
 
 test("the console finds and shows Protobuf, and an edit and a replay keep its bytes", async () => {
   const v = await shop([

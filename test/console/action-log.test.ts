@@ -1,28 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { expect } from "vitest";
 import { slowTest } from "../support/slow.js";
-import {
-  button,
-  DLQ,
-  faultsOf,
-  letters,
-  link,
-  sees,
-  serveShop,
-  shop,
-  signedIn,
-  useChromium,
-  visit,
-} from "./support.js";
-
-useChromium();
+import { button, DLQ, faultsOf, letters, link, openShop, sees, signedIn, visit } from "./support.js";
 
 slowTest(
   "an operator notes a ticket and is asked for reasons, and an auditor filters and exports the log",
   async () => {
-    const v = await shop(letters(3));
-    const served = await serveShop(v, 3, { requireReason: [{ queues: [DLQ] }] });
-    const page = await signedIn(served);
+    const { v, served, page } = await openShop(letters(3), { requireReason: [{ queues: [DLQ] }] });
     const prompt = page.getByRole("dialog", { name: "This change needs a reason" });
     const give = async (reason: string) => {
       await prompt.getByLabel("Reason").fill(reason);

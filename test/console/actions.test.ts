@@ -4,19 +4,20 @@ import { openArchive } from "../../src/archive/database.js";
 import { readRecord } from "../../src/jobs/job.js";
 import type { ApiJob } from "../../src/server/schemas/jobs.js";
 import { parked } from "../server/letters.js";
-import { caller } from "../server/service.js";
 import { startCli } from "../support/cli.js";
 import { newDatabase } from "../support/postgres.js";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import {
+  apiOf,
   button,
   DLQ,
   expectRows,
   faultsOf,
   letters,
   link,
-  type Served,
+  openShop,
+  picture,
   sees,
   serve,
   serveShop,
@@ -24,23 +25,10 @@ import {
   signedIn,
   startPlainly,
   TOKENS,
-  useChromium,
   visit,
 } from "./support.js";
 
-useChromium();
-
 const ALL = { queue: DLQ, selection: { all: true } };
-
-function apiOf({ home }: Pick<Served, "home">): ReturnType<typeof caller> {
-  return caller(`${home}api/`, TOKENS.operator);
-}
-
-/** LAZARET_TEST_SCREENSHOTS names a folder for the pictures. */
-async function picture(page: Page, name: string): Promise<void> {
-  const folder = process.env.LAZARET_TEST_SCREENSHOTS;
-  if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
-}
 
 function figureOf(page: Page, label: string): Promise<string | null> {
   return page.locator(".figures div", { hasText: label }).locator("dd").textContent();
@@ -118,9 +106,7 @@ test("an edit keeps line endings and typed text, and neither replaces nor sends 
 slowTest(
   "a start whose reply is lost is found, a double click pauses, and an edit during the pause is not sent",
   async () => {
-    const v = await shop(letters(12));
-    const served = await serveShop(v, 12);
-    const page = await signedIn(served);
+    const { v, served, page } = await openShop(letters(12));
     await link(page, DLQ).click();
     await button(page, "Replay all").click();
     await page.getByLabel("Messages a second").fill("2");
@@ -211,9 +197,7 @@ slowTest("after kill -9, a watched replay says which messages were probably sent
 });
 
 slowTest("a watched replay that is cancelled does not claim that none died again", async () => {
-  const v = await shop(letters(50));
-  const served = await serveShop(v, 50, { keep: "watch" });
-  const page = await signedIn(served);
+  const { v, served, page } = await openShop(letters(50), { keep: "watch" });
   const { id } = await apiOf(served).post("jobs", ALL);
   await apiOf(served).post(`jobs/${id}/start`, { canary: false, rate: 2 });
   await until(() => v.depth("orders"));

@@ -1,47 +1,29 @@
 import { expect } from "vitest";
 import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
-import {
-  button,
-  DLQ,
-  faultsOf,
-  letters,
-  link,
-  sees,
-  serveShop,
-  shop,
-  signedIn,
-  TOKENS,
-  useChromium,
-  visit,
-} from "./support.js";
-
-useChromium();
+import { button, DLQ, faultsOf, letters, link, openShop, picture, sees, signedIn, TOKENS, visit } from "./support.js";
 
 slowTest("one person asks for an edit, a discard and a replay, and another decides", async () => {
   const tokens = [
     { name: "ann", role: "operator", token: TOKENS.operator },
     { name: "bob", role: "operator", token: TOKENS.viewer },
   ];
-  const v = await shop(letters(3));
-  const served = await serveShop(v, 3, { tokens, approvals: [{ queues: [DLQ] }] });
-  const [ann, bob] = [await signedIn(served), await signedIn(served, "viewer")];
-  const folder = process.env.LAZARET_TEST_SCREENSHOTS;
-  const shoot = async (page: typeof ann, name: string) => folder && page.screenshot({ path: `${folder}/${name}.png` });
+  const { v, served, page: ann } = await openShop(letters(3), { tokens, approvals: [{ queues: [DLQ] }] });
+  const bob = await signedIn(served, "viewer");
 
   async function ask(action: string, submit: string, title: string): Promise<void> {
     await sees(ann.getByRole("dialog"), `This ${action} needs an approval.`);
-    await shoot(ann, `ask-${action}`);
+    await picture(ann, `ask-${action}`);
     await button(ann.getByRole("dialog"), submit).click();
     await sees(ann, "This waits for a second person.");
     await button(ann, "Withdraw").waitFor();
     expect(await button(ann, /Approve/).count()).toBe(0);
     await link(bob, "Approvals 1").click();
     await link(bob, title).waitFor();
-    await shoot(bob, "approvals");
+    await picture(bob, "approvals");
     await link(bob, title).click();
     await link(bob, "order-0").waitFor();
-    await shoot(bob, `approve-${action}`);
+    await picture(bob, `approve-${action}`);
   }
 
   await visit(ann, "/message", { id: "1" });

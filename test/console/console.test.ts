@@ -13,6 +13,7 @@ import {
   faultsOf,
   letters,
   link,
+  openShop,
   rows,
   sees,
   serve,
@@ -22,13 +23,10 @@ import {
   startPlainly,
   TOKENS,
   tab,
-  useChromium,
   visit,
 } from "./support.js";
 
 // These are one file, so that a new machine downloads Chromium once. test/full/console.test.ts has the slower ones.
-
-useChromium();
 
 const BIG = "7310442918004736001";
 
@@ -72,9 +70,7 @@ test("from the overview through a group and a canary to an empty DLQ, behind a p
 });
 
 test("a watched queue is read only by a look, which leaves it whole, and a group is replayed from it", async () => {
-  const v = await shop([...letters(3), ...letters(2, "refund", "RangeError")]);
-  const served = await serveShop(v, 5, { keep: "watch" });
-  const page = await signedIn(served);
+  const { v, served, page } = await openShop([...letters(3), ...letters(2, "refund", "RangeError")], { keep: "watch" });
   await link(page, DLQ).click();
   await sees(page, "This queue is only watched");
   expect(await served.get("queues")).toMatchObject({ queues: [{ look: null }] });
@@ -98,8 +94,7 @@ test("a watched queue is read only by a look, which leaves it whole, and a group
 test("an edit shows its diff, and the broker gets it with big numbers intact", async () => {
   const body = `{"id":${BIG},"price":1.10,"country":"UK"}`;
   const headers = parked("unknown country", { serial: { "!": "int64", value: BigInt(BIG) }, tenant: "acme" });
-  const v = await shop([{ body, messageId: "parcel", headers }]);
-  const page = await signedIn(await serveShop(v, 1));
+  const { v, page } = await openShop([{ body, messageId: "parcel", headers }]);
   await link(page, DLQ).click();
   await link(page, "parcel").click();
   const shown = page.getByRole("figure", { name: "Body" });
@@ -209,9 +204,7 @@ test("by keyboard: a link leads through signing in, a filter, a message, and a d
 });
 
 test("a replay is paused, resumed and cancelled, a viewer can only watch, and each message is in one place", async () => {
-  const v = await shop(letters(400));
-  const served = await serveShop(v, 400);
-  const page = await signedIn(served);
+  const { v, served, page } = await openShop(letters(400));
   await link(page, DLQ).click();
   await page.getByLabel("Select order-399").check();
   await button(page, "Discard 1 selected").click();

@@ -10,17 +10,15 @@ import {
   expectRows,
   letters,
   link,
+  openShop,
   sees,
   serve,
   serveShop,
   shop,
   signedIn,
   startPlainly,
-  useChromium,
   visit,
 } from "./support.js";
-
-useChromium();
 
 async function apply(page: Page, label: string, text: string): Promise<void> {
   await page.getByRole("textbox", { name: label, exact: true }).fill(text);
@@ -61,8 +59,8 @@ test("a search finds what is there, counts it, and says what it left out", async
 });
 
 slowTest("a selection never turns into all, and leaving as a poll arrives leaves", async () => {
-  const served = await serveShop(await shop(letters(3)), 3, { keep: "watch" });
-  const [page, colleague] = await Promise.all([signedIn(served), signedIn(served, "viewer")]);
+  const { served, page } = await openShop(letters(3), { keep: "watch" });
+  const colleague = await signedIn(served, "viewer");
   await link(page, DLQ).click();
   await button(page, "Take a safe look").click();
   await page.getByLabel("Select order-1").check();
@@ -85,8 +83,7 @@ slowTest("a selection never turns into all, and leaving as a poll arrives leaves
 });
 
 slowTest("a watched queue's figures say what they are, and a paused replay can be looked at", async () => {
-  const v = await shop([...letters(70, "card", "CardError"), ...letters(1130)]);
-  const page = await signedIn(await serveShop(v, 1200, { keep: "watch" }));
+  const { v, page } = await openShop([...letters(70, "card", "CardError"), ...letters(1130)], { keep: "watch" });
   await sees(page, "The oldest has waited at least");
   await link(page, DLQ).click();
   await button(page, "Take a safe look").click();

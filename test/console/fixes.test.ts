@@ -1,8 +1,6 @@
 import { expect } from "vitest";
 import { slowTest } from "../support/slow.js";
-import { letters, sees, serveShop, shop, signedIn, useChromium, visit } from "./support.js";
-
-useChromium();
+import { letters, sees, serveShop, shop, signedIn, visit } from "./support.js";
 
 slowTest("a finding says what its fix changes and gives one command, and repeated information is folded", async () => {
   const v = await shop(letters(1));

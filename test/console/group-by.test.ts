@@ -1,4 +1,3 @@
-import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { cli } from "../support/cli.js";
 import { newDatabase } from "../support/postgres.js";
@@ -13,16 +12,14 @@ import {
   type Letter,
   letters,
   link,
+  openShop,
+  picture,
   sees,
   serve,
-  serveShop,
   shop,
   signedIn,
-  useChromium,
   visit,
 } from "./support.js";
-
-useChromium();
 
 /** One failure group of Celery messages: t-0, t-3 and t-6 are of the task "broken", and the other six of "fixed". */
 function tasks(): Letter[] {
@@ -46,11 +43,6 @@ async function worker(v: Vhost): Promise<string[]> {
 }
 
 const SENT = ["t-0", "t-1", "t-2", "t-4", "t-5", "t-7", "t-8"];
-
-async function picture(page: Page, name: string): Promise<void> {
-  const folder = process.env.LAZARET_TEST_SCREENSHOTS;
-  if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
-}
 
 test("peek splits a group by a value, and a replay holds back only the value whose canary died", async () => {
   const v = await shop(tasks());
@@ -76,8 +68,7 @@ test("peek splits a group by a value, and a replay holds back only the value who
 });
 
 slowTest("the console splits by a value, and its job sends a canary for each", async () => {
-  const v = await shop(tasks());
-  const page = await signedIn(await serveShop(v, 9));
+  const { v, page } = await openShop(tasks());
   await visit(page, "/failures", { queue: DLQ });
   await page.getByLabel("Expression").fill("headers.task");
   await button(page, "Split").click();

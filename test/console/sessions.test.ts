@@ -3,27 +3,11 @@ import { expect } from "vitest";
 import { parked } from "../server/letters.js";
 import { tempFolder } from "../support/folder.js";
 import { slowTest } from "../support/slow.js";
-import {
-  button,
-  DLQ,
-  letters,
-  link,
-  sees,
-  serveShop,
-  shop,
-  signedIn,
-  TOKENS,
-  tab,
-  useChromium,
-  visit,
-} from "./support.js";
-
-useChromium();
+import { button, DLQ, letters, link, openShop, sees, serveShop, shop, TOKENS, tab, visit } from "./support.js";
 
 slowTest("a sign-in or sign-out in one tab clears the others", async () => {
   const dead = { body: '{"email":"ann@example.com"}', headers: parked("no ann@example.com") };
-  const served = await serveShop(await shop([dead]), 1, { masks: { fields: ["email"] } });
-  const first = await signedIn(served);
+  const { served, page: first } = await openShop([dead], { masks: { fields: ["email"] } });
   await visit(first, "/message", { id: "1" });
   await sees(first, "ann@example.com");
   const second = await first.context().newPage();
@@ -49,10 +33,8 @@ slowTest("two services on one host keep their own sessions", async () => {
 });
 
 slowTest("a page whose first read failed recovers after a restart, still signed in", async () => {
-  const v = await shop(letters(2));
   const db = join(tempFolder(), "archive.db");
-  const served = await serveShop(v, 2, { db });
-  const page = await signedIn(served);
+  const { v, served, page } = await openShop(letters(2), { db });
   await sees(page, `2 dead letters in ${DLQ}`);
   await served.close();
   await visit(page, "/message", { id: "1" });
@@ -68,7 +50,7 @@ slowTest("a page whose first read failed recovers after a restart, still signed 
 });
 
 slowTest("a service that hangs is reported, and the page recovers", async () => {
-  const page = await signedIn(await serveShop(await shop(letters(2)), 2));
+  const { page } = await openShop(letters(2));
   await sees(page, `2 dead letters in ${DLQ}`);
   let hangs = true;
   await page.route("**/api/**", (route) => (hangs ? undefined : route.continue()));

@@ -4,9 +4,7 @@ import { expect, test } from "vitest";
 import { CLIENT, employee, identityProvider, listening } from "../support/oidc.js";
 import { newDatabase } from "../support/postgres.js";
 import { slowTest } from "../support/slow.js";
-import { button, faultsOf, letters, sees, serveShop, shop, TOKENS, tab, useChromium } from "./support.js";
-
-useChromium();
+import { button, faultsOf, letters, sees, serveShop, shop, TOKENS, tab } from "./support.js";
 
 const SIGN_IN = "Sign in with your company account";
 const ANN = "sso:ann@example.com";

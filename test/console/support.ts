@@ -4,6 +4,7 @@ import axe from "axe-core";
 import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { parked } from "../server/letters.js";
+import { caller } from "../server/service.js";
 import { built } from "../support/child.js";
 import { launchChromium } from "../support/chromium.js";
 import { newDatabase } from "../support/postgres.js";
@@ -17,13 +18,11 @@ const PATIENCE_MS = 30_000;
 
 let browser: Browser;
 
-/** One browser for the file. The first run on a machine downloads it. */
-export function useChromium(): void {
-  beforeAll(async () => {
-    browser = await launchChromium();
-  }, 300_000);
-  afterAll(() => browser?.close());
-}
+// Each test file that imports this one gets one browser. The first run on a machine downloads it.
+beforeAll(async () => {
+  browser = await launchChromium();
+}, 300_000);
+afterAll(() => browser?.close());
 
 export interface Letter extends Options.Publish {
   body: string | Buffer;
@@ -76,15 +75,19 @@ export async function serve(settings: Record<string, unknown>): Promise<Served> 
   return { home, close, get: async (path) => (await fetch(`${home}api/${path}`, { headers })).json() };
 }
 
+/** Calls the API as an operator. */
+export function apiOf({ home }: Pick<Served, "home">): ReturnType<typeof caller> {
+  return caller(`${home}api/`, TOKENS.operator);
+}
+
+/** Keys of the service's config, with the DLQ's name and whether it is archived or watched. */
+type ShopSettings = Record<string, unknown> & { dlq?: string; keep?: "archive" | "watch" };
+
 /** Serves a shop, once its `count` dead letters are counted where they belong. */
 export async function serveShop(
   { url, managementUrl }: Pick<Vhost, "url" | "managementUrl">,
   count: number,
-  {
-    dlq = DLQ,
-    keep = "archive" as "archive" | "watch",
-    ...settings
-  }: Record<string, unknown> & { dlq?: string; keep?: "archive" | "watch" } = {},
+  { dlq = DLQ, keep = "archive", ...settings }: ShopSettings = {},
 ): Promise<Served> {
   const served = await serve({ url, managementUrl, vhosts: [{ [keep]: [dlq] }], ...settings });
   await until(async () => {
@@ -124,6 +127,16 @@ export async function signedIn(
   return page;
 }
 
+/** A shop with these dead letters, its service, and an operator's tab on the overview. */
+export async function openShop(
+  dead: Letter[],
+  settings: ShopSettings = {},
+): Promise<{ v: Vhost; served: Served; page: Page }> {
+  const v = await shop(dead, settings.dlq);
+  const served = await serveShop(v, dead.length, settings);
+  return { v, served, page: await signedIn(served) };
+}
+
 export function visit(page: Page, path: string, params: Record<string, string> = {}): Promise<unknown> {
   return page.goto(new URL(`#${path}?${new URLSearchParams(params)}`, page.url()).href);
 }
@@ -153,6 +166,12 @@ export function expectRows(page: Page, ids: string[]): Promise<void> {
 export async function startPlainly(page: Page, what: string): Promise<void> {
   await page.getByLabel("Send a canary first").uncheck();
   await button(page.getByRole("dialog"), `Replay ${what}`).click();
+}
+
+/** Saves a screenshot, if LAZARET_TEST_SCREENSHOTS names a folder for it. */
+export async function picture(page: Page, name: string): Promise<void> {
+  const folder = process.env.LAZARET_TEST_SCREENSHOTS;
+  if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
 }
 
 /** Checks what is on show with axe in both themes, and for overflow on a phone. Faults start with `name`. */

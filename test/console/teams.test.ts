@@ -3,9 +3,7 @@ import { slowTest } from "../support/slow.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";
 import { declare, park, SHOP_DLQ, ZEBRA_DLQ } from "../teams/company.js";
-import { button, faultsOf, rows, sees, serve, signedIn, TOKENS, useChromium, visit } from "./support.js";
-
-useChromium();
+import { button, faultsOf, picture, rows, sees, serve, signedIn, TOKENS, visit } from "./support.js";
 
 slowTest("somebody who is an operator here and a viewer there has actions only on their own queues", async () => {
   const v = await vhost();
@@ -32,7 +30,6 @@ slowTest("somebody who is an operator here and a viewer there has actions only o
     ],
   });
   await until(async () => (await served.get<{ total: number }>("find?search=failed")).total === 3, "three letters");
-  const folder = process.env.LAZARET_TEST_SCREENSHOTS;
   const page = await signedIn(served, "viewer");
   await sees(page, ZEBRA_DLQ);
   await sees(page, "operator of some queues");
@@ -63,5 +60,5 @@ slowTest("somebody who is an operator here and a viewer there has actions only o
   await visit(page, "/topology");
   await sees(page, "another team's queue");
   expect(await page.locator("body").textContent()).not.toContain("hidden");
-  if (folder) await page.screenshot({ path: `${folder}/teams-topology.png` });
+  await picture(page, "teams-topology");
 });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openArchive } from "../../src/archive/database.js";
 import { newDeliveryRun, storeLetters } from "../../src/archive/ingest/ingest.js";
-import { button, DLQ, link, rows, sees, shop, startPlainly, TOKENS, tab, useChromium } from "../console/support.js";
+import { button, DLQ, link, rows, sees, shop, startPlainly, TOKENS, tab } from "../console/support.js";
 import { parked, wire } from "../server/letters.js";
 import { startCli } from "../support/cli.js";
 import { tempFolder } from "../support/folder.js";
@@ -15,8 +15,6 @@ const GROUPS = 50;
 const BATCH = 5000;
 /** No step may need more, however large the archive. */
 const MOST = { requests: 25, elements: 3000, kB: 800 };
-
-useChromium();
 
 /** One dead letter every two seconds up to now. */
 async function fill(db: string, v: Vhost): Promise<void> {

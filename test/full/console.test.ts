@@ -10,6 +10,8 @@ import {
   faultsOf,
   letters,
   link,
+  openShop,
+  picture,
   rows,
   sees,
   serve,
@@ -19,7 +21,6 @@ import {
   startPlainly,
   TOKENS,
   tab,
-  useChromium,
   visit,
 } from "../console/support.js";
 import { parked } from "../server/letters.js";
@@ -27,13 +28,10 @@ import { proxy } from "../support/proxy.js";
 import { until } from "../support/until.js";
 import { vhost } from "../support/vhost.js";
 
-useChromium();
-
-/** Waits for a state's text, and checks it with axe and on a phone. LAZARET_TEST_SCREENSHOTS names a folder for its picture. */
+/** Waits for a state's text, and checks it with axe and on a phone. */
 async function expectState(page: Page, name: string, text: string | RegExp): Promise<void> {
   await sees(page, text);
-  const folder = process.env.LAZARET_TEST_SCREENSHOTS;
-  if (folder) await page.screenshot({ path: `${folder}/${name}.png` });
+  await picture(page, name);
   expect(await faultsOf(page, name)).toEqual([]);
 }
 
@@ -87,7 +85,7 @@ test("the archive stays readable while the broker is down, a failed plan can be 
 });
 
 test("the overview is all clear once the last alert has ended", async () => {
-  const page = await signedIn(await serveShop(await shop(letters(1)), 1, { alerts: { resolveAfter: "1s" } }));
+  const { page } = await openShop(letters(1), { alerts: { resolveAfter: "1s" } });
   await sees(page, "has 1 open dead letter");
   await link(page, DLQ).click();
   await button(page, "Discard all").click();
@@ -99,7 +97,7 @@ test("the overview is all clear once the last alert has ended", async () => {
 });
 
 test("a slow list shows that it loads, a failed one recovers, and an ended session keeps the view", async () => {
-  const page = await signedIn(await serveShop(await shop(letters(2)), 2));
+  const { page } = await openShop(letters(2));
   let fail = (): void => {};
   const failing = new Promise<void>((resolve) => {
     fail = resolve;
