@@ -6,6 +6,7 @@ import { Undo } from "../replay/discard";
 import { href, useRoute } from "../route";
 import { counted, figure } from "../ui/figures";
 import { Linked } from "../ui/linked";
+import { MessageLink } from "../ui/message-link";
 import { Badge, Empty, Loaded, More } from "../ui/states";
 import { Ago } from "../ui/time";
 import { type LogFilter, LogFilters, logFilterOf } from "./log-filters";
@@ -108,9 +109,7 @@ function Changed({ actionId }: { actionId: string }): ReactNode {
             {read.pages
               .flatMap((page) => page.messages)
               .map(({ id, messageId, kind }) => (
-                <a key={id + kind} href={href("/message", { id })}>
-                  {messageId || `No id (${id})`}
-                </a>
+                <MessageLink key={id + kind} id={id} messageId={messageId} />
               ))}
           </div>
           <More pages={pages} />

@@ -7,9 +7,9 @@ import { Diff, HeaderDiff } from "../message/diff";
 import { Conditions } from "../replay/conditions";
 import { useJob } from "../replay/job-state";
 import { Report } from "../replay/report";
-import { href } from "../route";
 import { FailureName } from "../ui/failure-name";
 import { figure, span } from "../ui/figures";
+import { MessageLink } from "../ui/message-link";
 import { Panel } from "../ui/page";
 import { Loaded, More, Notice } from "../ui/states";
 
@@ -111,15 +111,9 @@ function Messages({ id }: { id: string }): ReactNode {
             <div className="padded actions">
               {read.pages
                 .flatMap((page) => page.messages)
-                .map(({ id, messageId }, index) =>
-                  id === null ? (
-                    <span key={index}>{messageId || "No id"}</span>
-                  ) : (
-                    <a key={index} href={href("/message", { id })}>
-                      {messageId || `No id (${id})`}
-                    </a>
-                  ),
-                )}
+                .map(({ id, messageId }, index) => (
+                  <MessageLink key={index} id={id} messageId={messageId} />
+                ))}
             </div>
             <More pages={pages} />
           </>

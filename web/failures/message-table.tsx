@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 import type { ApiMessageRow } from "../../src/server/schemas/messages";
-import { href } from "../route";
 import { FailureName } from "../ui/failure-name";
 import { size } from "../ui/figures";
+import { MessageLink } from "../ui/message-link";
 import { Badge } from "../ui/states";
 import { Ago } from "../ui/time";
 import { listing, returnedFrom } from "./listing";
@@ -66,13 +66,12 @@ export function MessageTable({ rows, ticked, onTick }: MessageTableProps): React
               </td>
             )}
             <td className="lead name">
-              <a
-                href={href("/message", { id: row.id })}
+              <MessageLink
+                id={row.id}
+                messageId={row.messageId}
                 ref={row.id === returned ? takeFocus : undefined}
                 onClick={remember}
-              >
-                {row.messageId || `No id (${row.id})`}
-              </a>
+              />
               <small>
                 {row.edited && <Badge tone="busy">edited</Badge>}
                 {row.replayCount > 0 && <Badge tone="bad">died again</Badge>}

@@ -6,6 +6,7 @@ import { useSession } from "../api/session";
 import { go, href, useRoute } from "../route";
 import { FailureName } from "../ui/failure-name";
 import { counted, figure } from "../ui/figures";
+import { MessageLink } from "../ui/message-link";
 import { Page, Panel } from "../ui/page";
 import { Badge, Loaded, Notice } from "../ui/states";
 import { Ago } from "../ui/time";
@@ -120,7 +121,7 @@ function Matches({ rows, search }: { rows: ApiMessageRow[]; search: string }): R
           return (
             <tr key={id}>
               <td className="lead name">
-                <a href={href("/message", { id })}>{row.messageId || `No id (${id})`}</a>
+                <MessageLink id={id} messageId={row.messageId} />
                 <small>
                   in {vhosts.length > 1 && `${vhost} · `}
                   <a href={href("/failures", { vhost, queue, from: "archive", state, search })}>{queue}</a>

@@ -6,6 +6,7 @@ import { useMayOperate } from "../api/session";
 import { href, useRoute } from "../route";
 import { FailureName } from "../ui/failure-name";
 import { counted, figure } from "../ui/figures";
+import { MessageLink } from "../ui/message-link";
 import { Page, Panel } from "../ui/page";
 import { Empty, Loaded, More, Notice, Problem } from "../ui/states";
 import { Ago, Clock } from "../ui/time";
@@ -157,9 +158,7 @@ function DiedAgain({ job }: { job: ApiJob }): ReactNode {
             <ul className="entries">
               {messages.map(({ id, messageId, diedAgainAs, diedAgainOf }) => (
                 <li key={`${id} ${diedAgainAs}`}>
-                  <a href={href("/message", { id: diedAgainAs ?? id })}>
-                    {messageId || `No id (${diedAgainAs ?? id})`}
-                  </a>
+                  <MessageLink id={diedAgainAs ?? id} messageId={messageId} />
                   <div>{diedAgainOf && <FailureName of={diedAgainOf} />}</div>
                 </li>
               ))}
