@@ -1,11 +1,12 @@
 import { type ReactNode, useState } from "react";
 import type { ApiActionMessagePage, ApiActionPage } from "../../src/server/schemas/actions";
 import { usePages } from "../api/read";
-import { useMayOperate } from "../api/session";
+import { useMayOperate, useSession } from "../api/session";
 import { Undo } from "../replay/discard";
 import { href, useRoute } from "../route";
 import { counted, figure } from "../ui/figures";
 import { Linked } from "../ui/linked";
+import { MessageLink } from "../ui/message-link";
 import { Badge, Empty, Loaded, More } from "../ui/states";
 import { Ago } from "../ui/time";
 import { type LogFilter, LogFilters, logFilterOf } from "./log-filters";
@@ -14,9 +15,11 @@ type Action = ApiActionPage["actions"][number];
 
 export function ActionLog(): ReactNode {
   const filter = logFilterOf(useRoute().params);
+  // A link can carry a filter, and a filtered log must not look like the whole.
+  const showsFilters = useSession().teams || Object.keys(filter).length > 0;
   return (
     <>
-      <LogFilters filter={filter} />
+      {showsFilters && <LogFilters filter={filter} />}
       <Entries filter={filter} />
     </>
   );
@@ -106,9 +109,7 @@ function Changed({ actionId }: { actionId: string }): ReactNode {
             {read.pages
               .flatMap((page) => page.messages)
               .map(({ id, messageId, kind }) => (
-                <a key={id + kind} href={href("/message", { id })}>
-                  {messageId || `No id (${id})`}
-                </a>
+                <MessageLink key={id + kind} id={id} messageId={messageId} />
               ))}
           </div>
           <More pages={pages} />
