@@ -12,8 +12,9 @@ export const inserts: Archive["inserts"] = (trx, table, typedRows) => {
   const rows = typedRows as readonly Record<string, unknown>[];
   const [first = {}] = rows;
   const columns = Object.keys(first);
-  // A statement needs at least one column for each row.
-  const shared = columns.slice(1).filter((column) => rows.every((row) => row[column] === first[column]));
+  const shared = columns.filter((column) => rows.every((row) => row[column] === first[column]));
+  // Each row needs at least one value of its own.
+  if (shared.length === columns.length) shared.pop();
   const varying = columns.filter((column) => !shared.includes(column));
   // The names are the keys of rows of this table, which the compiler cannot follow through `Object.keys`.
   const into = trx.insertInto(table).columns([...shared, ...varying] as never[]);
