@@ -20,7 +20,7 @@ export interface RunOptions<Body = unknown>
 /** What a consumer would do with the message. `error` is what the handler threw, or why it was not called. */
 export type Outcome =
   | { readonly action: "ack" }
-  /** `delayMs` is the least it would wait. It is `undefined` in somebody else's wait loop. */
+  /** `delayMs` is the least it would wait. It is `undefined` in a reject loop. */
   | { readonly action: "retry"; readonly delayMs: number | undefined; readonly error: unknown }
   | { readonly action: "park"; readonly reason: ParkReason; readonly error: unknown };
 

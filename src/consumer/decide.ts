@@ -16,7 +16,7 @@ export interface Failed {
 export type FailureDecision =
   | { readonly action: "park"; readonly reason: ParkReason }
   | { readonly action: "retry"; readonly wait: WaitQueue; readonly dueAt: number | undefined }
-  /** Reject it into somebody else's wait loop. */
+  /** Reject it, so that the broker dead-letters it into a wait queue. */
   | { readonly action: "loop"; readonly waitQueue: string };
 
 /** Why no retry could help with this failure, if that is so. `alsoPermanent` is the user's test for their own errors. */

@@ -11,7 +11,7 @@ interface FailureEvent {
 }
 
 export interface RetriedEvent extends FailureEvent {
-  /** `undefined` in somebody else's wait loop, whose TTL is not known. */
+  /** `undefined` in a reject loop, where the wait queue's TTL decides. */
   readonly delayMs: number | undefined;
 }
 

@@ -132,6 +132,11 @@ test("a close right after a burst of acks lets the quorum queue have them all", 
     const deliveries: Delivery[] = [];
     await channel.on("delivery", (delivery) => deliveries.push(delivery)).consume("from", 300);
     await until(() => deliveries.length === 300);
+    // In every other round, an earlier burst has already been waited for.
+    if (round % 2 === 0) {
+      for (const delivery of deliveries.splice(1, 50)) delivery.ack();
+      await channel.sync();
+    }
     for (const delivery of deliveries.slice(1)) delivery.ack();
     await channel.close();
     expect(await until(() => v.depth("from"))).toBe(1);

@@ -3,6 +3,8 @@ import { expect, test } from "vitest";
 import { timeOrNull } from "../../src/message/deaths.js";
 import { Examined } from "../../src/message/examined.js";
 import { UNKNOWN_FAILURE } from "../../src/message/failure.js";
+import { FieldTable } from "../../src/message/field-table.js";
+import { encodeField } from "../../src/message/field-value.js";
 import { NO_FORMATS } from "../../src/message/formats.js";
 import { computeGroup, groupOf } from "../../src/message/group.js";
 import { Properties } from "../../src/message/properties.js";
@@ -60,5 +62,21 @@ test("a whole body is shown as JSON exactly where a filter can read it as JSON",
       expect(show(examined, Number.POSITIVE_INFINITY).body.kind === "json").toBe(examined.json !== undefined);
     }),
     SEEDED,
+  );
+});
+
+test("headers are sorted as Array.sort does it, whether few or many, and also where names repeat", () => {
+  const names = fc.array(fc.string({ unit: fc.constantFrom(..."abé"), maxLength: 3 }), { maxLength: 60, size: "max" });
+  fc.assert(
+    fc.property(names, (all) => {
+      const table = FieldTable.read(Buffer.concat(all.map((name, index) => encodeField(name, index).bytes)));
+      const sorted = table.sorted(
+        (name) => name !== "a",
+        (a, b) => a.name < b.name,
+      );
+      const expected = table.fields.filter(({ name }) => name !== "a").sort((a, b) => (a.name < b.name ? -1 : 1));
+      expect(sorted.map((field) => field.decode())).toEqual(expected.map((field) => field.decode()));
+    }),
+    { ...SEEDED, numRuns: 500 },
   );
 });

@@ -32,7 +32,9 @@ export const inserts: Archive["inserts"] = (trx, table, typedRows) => {
     }
     const placeholders = sql.raw(restOfRow + `, (?${restOfRow}`.repeat(count - 1));
     // Without a `where`, SQLite would take an `on conflict` for the start of a join's condition.
-    statements.push(insert.expression(sql`select ${selected} from (values (${sql.val(values)}${placeholders}) where true`));
+    statements.push(
+      insert.expression(sql`select ${selected} from (values (${sql.val(values)}${placeholders}) where true`),
+    );
     from += count;
   }
   return statements;

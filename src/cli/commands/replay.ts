@@ -52,7 +52,10 @@ export const command: CliCommand<Options> = {
       .option("--canary", "send one message of each group first, and the rest of a group only if that one passes")
       .option("--group-by <expression>", "send a canary for each value of this CEL expression in each group")
       .option("--no-canary", "do not offer that when asking")
-      .option("--canary-wait <duration>", "how long to wait for a canary (default: the target's retries, and a margin)")
+      .option(
+        "--canary-wait <duration>",
+        "send canaries, and wait this long for each (default: the target's retries, and a margin)",
+      )
       .option(
         "--rate <count>",
         "the most messages a second, or as in 30/m; it stops when too many die again",
