@@ -35,7 +35,8 @@ test("a consumer that only rejects gets one replay for each delay, also from two
   const { seen } = await s.consume("work", (id) => id === "poison" || (id === "flaky" && times(seen, id) === 1));
   await service(s.config);
   if (s.archive.kind === "postgres") await service(s.config);
-  await s.when(({ counts }) => counts.givenUp === 1 && counts.recovered === 2);
+  // A replay is counted when its job has ended, which can be after the message has died again.
+  await s.when(({ counts, jobId }) => counts.givenUp === 1 && counts.recovered === 2 && jobId === null);
   expect(seen.sort()).toEqual(["fine", "flaky", "flaky", "poison", "poison"]);
   expect((await s.rules.first()).counts).toEqual({ waiting: 0, retried: 5, recovered: 2, givenUp: 1 });
   expect(await s.letters("open")).toHaveLength(1);
@@ -58,7 +59,7 @@ test.each([
     ch.ack(message);
   });
   await service(s.config);
-  await s.when(({ counts }) => counts.givenUp === 1);
+  await s.when(({ counts, jobId }) => counts.givenUp === 1 && jobId === null);
   // RabbitMQ 3.13 drops an incomplete entry. The message then names no queue, so its second attempt cannot be sent.
   const sent = !time && parsesDeaths(s.v.version) ? 1 : 2;
   expect(deliveries).toBe(sent);
