@@ -190,6 +190,14 @@ test("by keyboard: a link leads through signing in, a filter, a message, and a d
   await page.getByRole("dialog").waitFor({ state: "detached" });
   expect(await focused()).toBe("Discard 2 selected");
   await keyboard.press("Enter");
+  // A dialog is gone before the next key can come, or that key could not open it again.
+  const isGone = await page.getByRole("dialog").evaluate(async (dialog: HTMLDialogElement) => {
+    dialog.requestClose();
+    await Promise.resolve();
+    return !dialog.isConnected;
+  });
+  expect(isGone).toBe(true);
+  await keyboard.press("Enter");
   await tabTo("Discard");
   await keyboard.press("Enter");
   await expectRows(page, ["order-4"]);

@@ -29,8 +29,10 @@ export function Dialog({ title, wide, hasChanges, actions, onSubmit, onClose, ch
     if (hasChanges) setAsking(true);
     else onClose();
   };
+  // Escape fires "cancel" at once, and "close" only later. A key that opened the dialog again in between would be lost.
+  const cancel = hasChanges ? undefined : onClose;
   return (
-    <dialog ref={ref} className={wide ? "wide" : undefined} aria-labelledby={id} onClose={close}>
+    <dialog ref={ref} className={wide ? "wide" : undefined} aria-labelledby={id} onCancel={cancel} onClose={close}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
