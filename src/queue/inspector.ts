@@ -6,7 +6,7 @@ import { hasCode } from "../errors.js";
 import type { ManagementClient } from "../management/client.js";
 import { type EffectiveSettings, effectiveSettings, type QueueFacts } from "../topology/effective.js";
 import { waitQueueOf } from "../topology/names.js";
-import { delaysReturns, notUnderstood, rankOf } from "../topology/understood.js";
+import { delaysReturns, notUnderstood, rankingOf } from "../topology/understood.js";
 import { pause } from "../waiting.js";
 
 /** What could be learned about a queue. Unless `known` is `everything`, assume that it can drop messages. */
@@ -152,7 +152,7 @@ function knowledgeOf(facts: QueueFacts, read: QueueKnowledge["known"]): QueueKno
     settings: effectiveSettings(facts),
     notUnderstood: strange,
     delaysReturns: delaysReturns(facts),
-    rankOf: (priority) => (read === "nothing" ? (priority ?? 0) : rankOf(facts, priority)),
+    rankOf: read === "nothing" ? (priority) => priority ?? 0 : rankingOf(facts),
     singleActiveConsumer: facts.arguments["x-single-active-consumer"] === true,
   };
 }

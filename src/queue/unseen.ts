@@ -20,8 +20,6 @@ export class Overtaking {
   readonly #rankOf: QueueKnowledge["rankOf"];
   #lowest = Number.POSITIVE_INFINITY;
   #hasPriority = false;
-  /** That of the message before. */
-  #last: { priority: number | undefined; rank: number } | undefined;
   /** How many messages came after one of a lower rank. */
   #late = 0;
 
@@ -36,8 +34,7 @@ export class Overtaking {
 
   see({ properties }: WireMessage): void {
     const priority = properties.get("priority");
-    if (!this.#last || this.#last.priority !== priority) this.#last = { priority, rank: this.#rankOf?.(priority) ?? 0 };
-    const { rank } = this.#last;
+    const rank = this.#rankOf?.(priority) ?? 0;
     if (rank > this.#lowest) this.#late++;
     this.#lowest = Math.min(this.#lowest, rank);
     this.#hasPriority ||= priority !== undefined && rank > 0;

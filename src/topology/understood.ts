@@ -57,8 +57,8 @@ export function delaysReturns({ type, arguments: args, policy, brokerVersion }: 
 }
 
 /** How a queue ranks a message by its priority. A later message of a higher rank is delivered first. */
-export function rankOf({ type, arguments: args, brokerVersion }: QueueFacts, priority: number | undefined): number {
-  if (type !== "quorum") return Math.min(priority ?? 0, Number(args["x-max-priority"]) || 0);
-  if (isAtLeast(brokerVersion, 4, 3)) return Math.min(priority ?? 4, 31);
-  return isAtLeast(brokerVersion, 4, 0) && (priority ?? 0) > 4 ? 1 : 0;
+export function rankingOf({ type, arguments: args, brokerVersion }: QueueFacts): (priority?: number) => number {
+  if (type !== "quorum") return (priority = 0) => Math.min(priority, Number(args["x-max-priority"]) || 0);
+  if (isAtLeast(brokerVersion, 4, 3)) return (priority = 4) => Math.min(priority, 31);
+  return isAtLeast(brokerVersion, 4, 0) ? (priority = 0) => (priority > 4 ? 1 : 0) : () => 0;
 }
