@@ -208,7 +208,7 @@ export class Channel extends EventEmitter<ChannelEvents> implements DeliveryChan
     const burst = this.#burst;
     await pause(BURST.ms);
     await this.#roundTrip();
-    // These acks have had their time. Any that were sent meanwhile have replaced the object, and still count.
+    // The next call need not wait for these acks again. Acks sent during the wait are counted in a new object.
     burst.acks = 0;
   }
 

@@ -30,13 +30,13 @@ const remembered = new Map<string, Readonly<Group>>();
 /** Failures that differ only in their numbers and ids are folded and hashed once. */
 export function groupOf(failure: Failure): Group {
   const { failedQueue, errorType, errorMessage, reason } = failure;
-  const outline = errorMessage?.slice(0, MAX_FOLDED).replace(FROM_DIGIT, "0");
-  const key = keyPart(failedQueue) + keyPart(errorType) + keyPart(reason) + keyPart(outline);
+  const withoutNumbers = errorMessage?.slice(0, MAX_FOLDED).replace(FROM_DIGIT, "0");
+  const key = keyPart(failedQueue) + keyPart(errorType) + keyPart(reason) + keyPart(withoutNumbers);
   if (key.length > 2 * MAX_FOLDED) return computeGroup(failure);
   const known = remembered.get(key);
   if (known) return { ...known };
   const group = computeGroup(failure);
-  // A digit that comes late in a very long token is not folded, so the outline does not determine that pattern.
+  // A digit that comes late in a very long token is not folded, so the key does not determine that pattern.
   if (/\d/.test(group.pattern ?? "")) return group;
   if (remembered.size >= MAX_REMEMBERED) remembered.clear();
   // The clones do not keep alive the whole header that their texts were cut from.
